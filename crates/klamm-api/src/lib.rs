@@ -1,0 +1,5 @@
+//! The interface between Klamm and its plugins.
+
+mod settings;
+
+pub use settings::{SettingError, Settings};
