@@ -1,0 +1,84 @@
+//! What a plugin can ask of the worker, and tell it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::host::{ConnectorHost, TaskHost};
+use crate::{Budget, Error, Result, Route, SourceOffset, SourcePartition};
+
+/// A connector's link to its worker.
+#[derive(Clone)]
+pub struct ConnectorContext(pub(crate) Arc<dyn ConnectorHost>);
+
+impl ConnectorContext {
+    /// Has [`task_settings`](crate::SourceConnector::task_settings) called again.
+    pub fn reconfigure_tasks(&self) {
+        self.0.reconfigure_tasks();
+    }
+
+    /// Fails the connector, from work that it runs in the background.
+    pub fn fail(&self, error: Error) {
+        self.0.fail(error);
+    }
+
+    /// Replaces the troubles that the status lists for the connector. The new ones are logged.
+    pub fn set_problems(&self, problems: Vec<String>) {
+        self.0.set_problems(problems);
+    }
+}
+
+/// Something that an operator must be able to see about a route.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Report {
+    /// Copying starts, or starts again, at this source offset.
+    StartsAt(i64),
+    /// The source has data up to this offset.
+    EndsAt(i64),
+    /// These source offsets were gone before they could be copied, for the given cause.
+    Lost(Range<i64>, String),
+    /// The source no longer continues what was copied, for the given cause.
+    Diverged(String),
+    /// The task cannot read the route, for the given cause.
+    Held(String),
+    /// The task reads the route again.
+    Released,
+    /// This many records were copied although their transaction was aborted.
+    CopiedAborted(u64),
+}
+
+/// A task's link to its worker.
+#[derive(Clone)]
+pub struct TaskContext(pub(crate) Arc<dyn TaskHost>);
+
+impl TaskContext {
+    /// The stored offset of each partition. Offsets that are not yet durable are never returned.
+    pub async fn offsets(
+        &self,
+        partitions: &[SourcePartition],
+    ) -> Result<Vec<Option<SourceOffset>>> {
+        self.0.offsets(partitions).await
+    }
+
+    /// The memory that this connector's batches may hold.
+    pub fn budget(&self) -> &Budget {
+        self.0.budget()
+    }
+
+    /// Opens a route from `source`, which logs and the status will call `name`.
+    pub fn route(
+        &self,
+        name: String,
+        source: SourcePartition,
+        topic: &str,
+        partition: i32,
+    ) -> Route {
+        let index = self.0.add_route(&name, topic, partition);
+        Route::new(index, name, source, topic, partition)
+    }
+
+    /// Passes `report` to the log, the status and the metrics.
+    pub fn report(&self, route: &Route, report: Report) {
+        self.0.report(route, report);
+    }
+}
