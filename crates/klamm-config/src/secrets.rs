@@ -1,0 +1,56 @@
+//! Keeps secrets out of messages.
+
+/// Whether a setting's value must stay out of messages.
+///
+/// The value counts too, because a stray backslash pulls the next line into it.
+pub fn may_be_secret(key: &str, value: &str) -> bool {
+    const ANYWHERE: [&str; 7] = [
+        "passw",
+        "secret",
+        "jaas",
+        "token",
+        "credential",
+        "private key",
+        "user.info",
+    ];
+    let (key, value) = (key.to_ascii_lowercase(), value.to_ascii_lowercase());
+    ANYWHERE
+        .iter()
+        .any(|word| key.contains(word) || value.contains(word))
+        || key.ends_with(".key")
+        || ["ssl.", "sasl.", ".param."]
+            .iter()
+            .any(|part| key.contains(part))
+        || value.contains("store.key")
+}
+
+/// What can be said of `cause` without showing any part of `value`.
+pub fn redact(cause: &str, value: &str) -> String {
+    fn words(text: &str) -> impl Iterator<Item = &str> {
+        text.split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+    }
+    let kept = cause.split(", found ").next().unwrap_or_default();
+    if words(value).any(|secret| words(kept).any(|word| word.eq_ignore_ascii_case(secret))) {
+        "this version cannot use the value, which is hidden because it may be a secret".into()
+    } else {
+        kept.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_part_of_a_value_survives() {
+        assert_eq!(
+            redact("expected a number, found \"s3\"", "s3"),
+            "expected a number"
+        );
+        assert!(!redact("hunter2 has no port", "x:1,hunter2").contains("hunter2"));
+        assert!(may_be_secret("A.ssl.keystore.key", "x"));
+        assert!(may_be_secret("topics", "a, A.ssl.key.password=x"));
+        assert!(!may_be_secret("key.converter", "x"));
+    }
+}
