@@ -1,1 +1,11 @@
-//! The mirror connectors, and flows from mm2.properties. Internal to Klamm, with no stable API.
+//! The mirror connectors, and flows from `mm2.properties`.
+
+mod config;
+mod filter;
+pub mod flows;
+mod policy;
+
+pub use config::{MirrorConfig, OffsetReset};
+pub use filter::Verdict;
+pub use flows::{Flow, Notice, Plan};
+pub use policy::ReplicationPolicy;

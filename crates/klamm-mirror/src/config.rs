@@ -1,0 +1,381 @@
+//! The source connector's settings, parsed.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use klamm_api::{SettingError, Settings};
+use klamm_config::JavaRegex;
+
+use crate::filter::{self, TopicFilter, Verdict};
+use crate::policy::{KEEP_ALL_NAMES, ReplicationPolicy};
+
+pub(crate) const MIRROR_PACKAGE: &str = "org.apache.kafka.connect.mirror.";
+pub(crate) const CONVERTERS: [&str; 3] = ["key.converter", "value.converter", "header.converter"];
+/// `klamm.loop.<loop>.<flow>.topics` and its excludes: the filters of the other flows of a loop.
+pub(crate) const LOOP_PREFIX: &str = "klamm.loop.";
+
+/// Where to start without a usable position.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OffsetReset {
+    Earliest,
+    Latest,
+    None,
+}
+
+/// What the source connector of one flow does.
+#[derive(Clone)]
+pub struct MirrorConfig {
+    pub enabled: bool,
+    pub source_alias: String,
+    pub target_alias: String,
+    pub policy: ReplicationPolicy,
+    /// -1 leaves it to the target.
+    pub replication_factor: i16,
+    /// How often to look for new topics and partitions. `None` is never.
+    pub refresh_interval: Option<Duration>,
+    pub admin_timeout: Duration,
+    /// Client settings after precedence, without prefixes.
+    pub source_consumer: Settings,
+    pub source_admin: Settings,
+    pub target_admin: Settings,
+    pub read_committed: bool,
+    pub offset_reset: OffsetReset,
+    pub fetch_max_bytes: Option<usize>,
+    pub partition_fetch_bytes: Option<usize>,
+    pub fetch_max_wait: Duration,
+    pub fetch_min_bytes: i32,
+    /// Whether topic configs that are defaults on the source are set on the target too.
+    pub copy_source_defaults: bool,
+    pub max_bytes_per_second: Option<usize>,
+    /// Whether to stop when the source has deleted records that were not yet copied.
+    pub halt_on_loss: bool,
+    pub(crate) topics: TopicFilter,
+    always_heartbeats: bool,
+    excluded_configs: JavaRegex,
+    loops: Vec<Vec<TopicFilter>>,
+}
+
+impl MirrorConfig {
+    /// Reads a connector configuration with the keys of Java's `MirrorSourceConnector`.
+    pub fn parse(settings: &Settings) -> Result<Self, SettingError> {
+        const MAX: i32 = i32::MAX;
+        refuse_unsupported(settings)?;
+        let source_alias = settings.required("source.cluster.alias")?;
+        let source_consumer = client(settings, "source", "consumer")?;
+        let target_admin = client(settings, "target", "admin")?;
+        if settings.boolean(KEEP_ALL_NAMES)? == Some(true)
+            && same_cluster(&source_consumer, &target_admin)
+        {
+            let cause = "source and target are the same cluster, so each topic would be copied into itself for ever";
+            return Err(SettingError::new("target.cluster.bootstrap.servers", cause));
+        }
+        // The key that gives the consumer a setting, so that an error blames the right one.
+        let consumer = |name: &str| {
+            let specific = format!("source.consumer.{name}");
+            if settings.raw(&specific).is_some() {
+                specific
+            } else {
+                format!("consumer.{name}")
+            }
+        };
+        let size = |name| settings.integer(&consumer(name), 0..=MAX as usize);
+        let reset = consumer("auto.offset.reset");
+        if settings
+            .text(&reset)
+            .is_some_and(|value| value.starts_with("by_duration:"))
+        {
+            return Err(unsupported(
+                settings,
+                &reset,
+                "it has earliest, latest and none",
+            ));
+        }
+        let resets = [
+            ("earliest", OffsetReset::Earliest),
+            ("latest", OffsetReset::Latest),
+            ("none", OffsetReset::None),
+        ];
+        let isolation = [("read_uncommitted", false), ("read_committed", true)];
+        let refresh = settings
+            .integer("refresh.topics.interval.seconds", i64::MIN..=i64::MAX)?
+            .unwrap_or(5);
+        let refreshes = settings.boolean("refresh.topics.enabled")?.unwrap_or(true) && refresh >= 0;
+        let admin_timeout = settings
+            .integer("admin.timeout.ms", 1..=i64::MAX as u64)?
+            .unwrap_or(15_000);
+        let fetch_max_wait = settings
+            .integer(&consumer("fetch.max.wait.ms"), 0..=MAX as u64)?
+            .unwrap_or(500);
+        let replication_factor = settings
+            .integer("replication.factor", -1..=i16::MAX)?
+            .unwrap_or(2);
+        if replication_factor == 0 {
+            let cause = "expected at least 1, or -1 for the target's default";
+            return Err(SettingError::new("replication.factor", cause));
+        }
+        Ok(Self {
+            enabled: settings.boolean("enabled")?.unwrap_or(true),
+            source_alias: source_alias.into(),
+            target_alias: settings
+                .text("target.cluster.alias")
+                .unwrap_or("target")
+                .into(),
+            policy: ReplicationPolicy::parse(settings, source_alias)?,
+            replication_factor,
+            // The upper bounds keep deadlines from overflowing.
+            refresh_interval: refreshes
+                .then(|| Duration::from_secs(refresh.clamp(1, MAX.into()) as u64)),
+            admin_timeout: Duration::from_millis(admin_timeout.min(MAX as u64)),
+            source_consumer,
+            source_admin: client(settings, "source", "admin")?,
+            target_admin,
+            read_committed: settings
+                .choice(&consumer("isolation.level"), &isolation)?
+                .unwrap_or(false),
+            offset_reset: settings
+                .choice(&reset, &resets)?
+                .unwrap_or(OffsetReset::Earliest),
+            fetch_max_bytes: size("fetch.max.bytes")?,
+            partition_fetch_bytes: size("max.partition.fetch.bytes")?,
+            fetch_max_wait: Duration::from_millis(fetch_max_wait),
+            fetch_min_bytes: settings
+                .integer(&consumer("fetch.min.bytes"), 0..=MAX)?
+                .unwrap_or(1),
+            copy_source_defaults: settings
+                .choice("use.defaults.from", &[("target", false), ("source", true)])?
+                .unwrap_or(false),
+            max_bytes_per_second: settings.bytes("klamm.max.bytes.per.second", 1)?,
+            halt_on_loss: settings
+                .choice(
+                    "klamm.on.source.loss",
+                    &[("continue", false), ("halt", true)],
+                )?
+                .unwrap_or(false),
+            topics: TopicFilter::parse(settings)?,
+            always_heartbeats: settings
+                .boolean("heartbeats.replication.enabled")?
+                .unwrap_or(true),
+            excluded_configs: filter::excluded_configs(settings)?,
+            loops: loops(&settings.under(LOOP_PREFIX)).map_err(|error| error.under(LOOP_PREFIX))?,
+        })
+    }
+
+    /// Whether a source topic is mirrored.
+    pub fn verdict(&self, topic: &str) -> Verdict {
+        if self.policy.is_internal(topic) {
+            return Verdict::Internal;
+        }
+        let exempt = self.always_heartbeats && self.policy.is_heartbeats(topic);
+        match if exempt {
+            Verdict::Mirrored
+        } else {
+            self.topics.verdict(topic)
+        } {
+            Verdict::Mirrored if self.policy.came_from(topic, &self.target_alias) => Verdict::Cycle,
+            Verdict::Mirrored if self.may_come_back(topic) => Verdict::Undecided,
+            verdict => verdict,
+        }
+    }
+
+    /// Whether a topic config of the source is set on the target.
+    pub fn copies_topic_config(&self, key: &str) -> bool {
+        self.excluded_configs.matches(key) == Ok(false)
+    }
+
+    fn may_come_back(&self, topic: &str) -> bool {
+        let selects = |filter: &TopicFilter| {
+            matches!(
+                filter.verdict(topic),
+                Verdict::Mirrored | Verdict::Undecided
+            )
+        };
+        self.loops.iter().any(|others| others.iter().all(selects))
+            && self.policy.remote_topic(topic) == topic
+    }
+}
+
+fn loops(settings: &Settings) -> Result<Vec<Vec<TopicFilter>>, SettingError> {
+    let groups = |settings: &Settings| {
+        let names: BTreeSet<&str> = settings
+            .iter()
+            .filter_map(|(key, _)| key.split('.').next())
+            .collect();
+        Vec::from_iter(
+            names
+                .into_iter()
+                .map(|name| settings.under(&format!("{name}."))),
+        )
+    };
+    groups(settings)
+        .iter()
+        .map(|flows| groups(flows).iter().map(TopicFilter::parse).collect())
+        .collect()
+}
+
+/// The keys that MirrorMaker passes from a cluster to each of its clients.
+pub(crate) fn is_connection_key(key: &str) -> bool {
+    matches!(key, "bootstrap.servers" | "security.protocol")
+        || key.starts_with("ssl.")
+        || key.starts_with("sasl.")
+}
+
+fn client(settings: &Settings, side: &str, role: &str) -> Result<Settings, SettingError> {
+    let prefixes = [
+        format!("{side}.cluster."),
+        format!("{role}."),
+        format!("{side}.{role}."),
+    ];
+    let mut client: Settings = settings
+        .under(&prefixes[0])
+        .iter()
+        .filter(|(key, _)| is_connection_key(key))
+        .collect();
+    for prefix in &prefixes[1..] {
+        // `admin.timeout.ms` and `consumer.poll.timeout.ms` only look like client settings.
+        client.extend(
+            settings
+                .under(prefix)
+                .iter()
+                .filter(|(key, _)| !matches!(*key, "timeout.ms" | "poll.timeout.ms")),
+        );
+    }
+    let key = |name: &str| {
+        let given = prefixes
+            .iter()
+            .map(|prefix| format!("{prefix}{name}"))
+            .rfind(|key| settings.raw(key).is_some());
+        given.unwrap_or_else(|| format!("{}{name}", prefixes[0]))
+    };
+    refuse_security(settings, &key("security.protocol"))?;
+    refuse_classes(settings, &key("interceptor.classes"))?;
+    if client.text("bootstrap.servers").is_none_or(str::is_empty) {
+        return Err(SettingError::new(
+            key("bootstrap.servers"),
+            "this setting is required",
+        ));
+    }
+    Ok(client)
+}
+
+/// Whether two clients share a bootstrap address.
+pub(crate) fn same_cluster(a: &Settings, b: &Settings) -> bool {
+    let addresses = |client: &Settings| -> BTreeSet<String> {
+        let list = client.list("bootstrap.servers").unwrap_or_default();
+        let bare = list
+            .into_iter()
+            .filter_map(|address| address.rsplit("://").next())
+            .filter(|address| !address.is_empty());
+        bare.map(|address| {
+            address
+                .to_ascii_lowercase()
+                .replace("localhost:", "127.0.0.1:")
+        })
+        .collect()
+    };
+    !addresses(a).is_disjoint(&addresses(b))
+}
+
+fn refuse_unsupported(settings: &Settings) -> Result<(), SettingError> {
+    for (key, built_in) in [
+        ("topic.filter.class", "DefaultTopicFilter"),
+        (
+            "config.property.filter.class",
+            "DefaultConfigPropertyFilter",
+        ),
+        (
+            "forwarding.admin.class",
+            "org.apache.kafka.clients.admin.ForwardingAdmin",
+        ),
+    ] {
+        if settings
+            .text(key)
+            .is_some_and(|class| class.trim_start_matches(MIRROR_PACKAGE) != built_in)
+        {
+            return Err(unsupported(
+                settings,
+                key,
+                &format!("it has only {built_in}"),
+            ));
+        }
+    }
+    if settings
+        .text("transforms")
+        .is_some_and(|names| !names.is_empty())
+    {
+        return Err(unsupported(settings, "transforms", "it runs no transforms"));
+    }
+    refuse_exactly_once(settings, "exactly.once.support", "required")?;
+    CONVERTERS
+        .iter()
+        .try_for_each(|key| refuse_converter(settings, key))?;
+    for key in [
+        "security.protocol",
+        "interceptor.classes",
+        "partitioner.class",
+    ] {
+        refuse_producer_key(settings, &format!("producer.override.{key}"))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn unsupported(settings: &Settings, key: &str, reason: &str) -> SettingError {
+    let value = settings.text(key).unwrap_or_default();
+    SettingError::new(
+        key,
+        format!("{value:?} is not supported by this version: {reason}"),
+    )
+}
+
+pub(crate) fn refuse_security(settings: &Settings, key: &str) -> Result<(), SettingError> {
+    match settings.text(key) {
+        Some(protocol) if !protocol.eq_ignore_ascii_case("PLAINTEXT") => Err(unsupported(
+            settings,
+            key,
+            "it connects only with PLAINTEXT",
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn refuse_exactly_once(
+    settings: &Settings,
+    key: &str,
+    on: &str,
+) -> Result<(), SettingError> {
+    match settings.text(key) {
+        Some(value) if value.eq_ignore_ascii_case(on) => {
+            Err(unsupported(settings, key, "it delivers at least once"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn refuse_converter(settings: &Settings, key: &str) -> Result<(), SettingError> {
+    match settings
+        .text(key)
+        .map(|class| class.trim_start_matches("org.apache.kafka.connect.converters."))
+    {
+        None | Some("ByteArrayConverter" | "ByteArray") => Ok(()),
+        Some(_) => Err(unsupported(settings, key, "it has only ByteArrayConverter")),
+    }
+}
+
+pub(crate) fn refuse_producer_key(settings: &Settings, key: &str) -> Result<(), SettingError> {
+    if key.ends_with("security.protocol") {
+        refuse_security(settings, key)
+    } else {
+        refuse_classes(settings, key)
+    }
+}
+
+/// Kafka's own partitioners pass, because a mirrored record already has its partition.
+fn refuse_classes(settings: &Settings, key: &str) -> Result<(), SettingError> {
+    let classes = settings.list(key).unwrap_or_default();
+    if classes
+        .iter()
+        .all(|class| class.starts_with("org.apache.kafka.clients.producer."))
+    {
+        return Ok(());
+    }
+    Err(unsupported(settings, key, "it loads no Java classes"))
+}

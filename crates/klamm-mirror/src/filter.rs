@@ -1,0 +1,86 @@
+//! Include and exclude lists.
+
+use std::fmt;
+
+use klamm_api::{SettingError, Settings};
+use klamm_config::{GaveUp, JavaRegex};
+
+const EXCLUDED_TOPICS: &str = r"mm2.*\.internal|.*\.replica|__.*";
+const EXCLUDED_CONFIGS: &str = "follower.replication.throttled.replicas|leader.replication.throttled.replicas|\
+    message.timestamp.difference.max.ms|log.message.timestamp.before.max.ms|log.message.timestamp.after.max.ms|\
+    message.timestamp.type|unclean.leader.election.enable|min.insync.replicas";
+
+/// Whether a topic is mirrored, and if not, why.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Mirrored,
+    NotIncluded,
+    Excluded,
+    Internal,
+    /// Its prefix says that it came from the target.
+    Cycle,
+    /// The filters select it, but mirroring it is unsafe: a pattern gave up on the name, or other
+    /// flows would bring it back. Unlike the other reasons, this one deserves a warning.
+    Undecided,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Mirrored => "it is mirrored",
+            Self::NotIncluded => "it does not match `topics`",
+            Self::Excluded => "it matches `topics.exclude`",
+            Self::Internal => "it is an internal topic",
+            Self::Cycle => "its name says that it came from the target",
+            Self::Undecided => {
+                "a filter backtracks too much on its name, or every flow of a loop selects it"
+            }
+        })
+    }
+}
+
+/// `topics` and `topics.exclude`.
+#[derive(Clone)]
+pub(crate) struct TopicFilter {
+    pub(crate) include: JavaRegex,
+    pub(crate) exclude: JavaRegex,
+}
+
+impl TopicFilter {
+    pub(crate) fn parse(settings: &Settings) -> Result<Self, SettingError> {
+        Ok(Self {
+            include: pattern(settings, &["topics"], ".*")?,
+            exclude: pattern(
+                settings,
+                &["topics.exclude", "topics.blacklist"],
+                EXCLUDED_TOPICS,
+            )?,
+        })
+    }
+
+    pub(crate) fn verdict(&self, topic: &str) -> Verdict {
+        match (self.include.matches(topic), self.exclude.matches(topic)) {
+            (Ok(false), _) => Verdict::NotIncluded,
+            (_, Ok(true)) => Verdict::Excluded,
+            (Err(GaveUp), _) | (_, Err(GaveUp)) => Verdict::Undecided,
+            _ => Verdict::Mirrored,
+        }
+    }
+}
+
+pub(crate) fn excluded_configs(settings: &Settings) -> Result<JavaRegex, SettingError> {
+    pattern(
+        settings,
+        &["config.properties.exclude", "config.properties.blacklist"],
+        EXCLUDED_CONFIGS,
+    )
+}
+
+/// The list under the first of `keys` that is set, as one pattern.
+fn pattern(settings: &Settings, keys: &[&str], default: &str) -> Result<JavaRegex, SettingError> {
+    let given = keys
+        .iter()
+        .find_map(|key| Some((*key, settings.list(key)?.join("|"))));
+    let (key, text) = given.unwrap_or((keys[0], default.into()));
+    JavaRegex::new(&text).map_err(|error| SettingError::new(key, error.to_string()))
+}

@@ -1,0 +1,35 @@
+//! The flow of `klamm mirror --from --to`.
+
+use super::{Flow, layers};
+use crate::config::MIRROR_PACKAGE;
+use crate::policy::KEEP_ALL_NAMES;
+
+impl Flow {
+    /// A flow between two bootstrap addresses that keeps every topic's name.
+    ///
+    /// The source's alias is its cluster id, so positions stored for one cluster never apply to another.
+    pub fn direct(from: &str, to: &str, topics: Option<&str>, source_cluster_id: &str) -> Self {
+        let mut flow = layers::defaults(source_cluster_id, "target");
+        for prefix in ["", "producer.", "consumer.", "admin."] {
+            flow.worker.set(format!("{prefix}bootstrap.servers"), to);
+        }
+        for store in ["offset", "config", "status"] {
+            flow.worker
+                .set(format!("{store}.storage.replication.factor"), "-1");
+        }
+        flow.connector.extend([
+            ("enabled", "true"),
+            ("source.cluster.bootstrap.servers", from),
+            ("target.cluster.bootstrap.servers", to),
+            ("replication.factor", "-1"),
+            (
+                "replication.policy.class",
+                &format!("{MIRROR_PACKAGE}IdentityReplicationPolicy"),
+            ),
+            (KEEP_ALL_NAMES, "true"),
+        ]);
+        flow.connector
+            .extend(topics.map(|topics| ("topics", topics)));
+        flow
+    }
+}

@@ -1,0 +1,210 @@
+//! Every key that Klamm or MirrorMaker knows: where it is written, and what it does here.
+
+use Effect::{Always, Ignored, Missing, Renamed, Works};
+
+use crate::config::is_connection_key;
+
+/// Where a key is written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Home {
+    /// At top level only.
+    File,
+    /// At top level, or after `A->B.`.
+    Connector,
+    /// After `A->B.` only.
+    Flow,
+    /// After the target's alias, and at top level if [`reaches_worker`] says so.
+    Worker,
+    /// At top level, after an alias, or after the prefix of any client.
+    Connection,
+    /// After the prefix of any client.
+    Client,
+    Consumer,
+    Producer,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Effect {
+    Works,
+    /// Works, but has a newer name.
+    Renamed(&'static str),
+    /// Has no effect, for this reason.
+    Ignored(&'static str),
+    /// Has no effect, which matters only if the value is none of these.
+    Always(&'static [&'static str], &'static str),
+    /// Belongs to a feature that this version lacks.
+    Missing(Feature),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Feature {
+    /// Completes "this version does not".
+    pub(super) does: &'static str,
+    /// The stem of its `.enabled` and `.interval.seconds` keys, if it has them.
+    pub(super) switch: Option<&'static str>,
+    pub(super) on_in_java: bool,
+}
+
+const fn missing(does: &'static str, switch: Option<&'static str>, on_in_java: bool) -> Effect {
+    Missing(Feature {
+        does,
+        switch,
+        on_in_java,
+    })
+}
+
+const HEARTBEATS: Effect = missing("emit heartbeats", Some("emit.heartbeats"), true);
+const CHECKPOINTS: Effect = missing("emit checkpoints", Some("emit.checkpoints"), true);
+const GROUP_SYNC: Effect = missing(
+    "sync consumer group offsets",
+    Some("sync.group.offsets"),
+    false,
+);
+const OFFSET_SYNCS: Effect = missing("emit offset syncs", Some("emit.offset-syncs"), true);
+const CONFIG_SYNC: Effect = missing(
+    "sync topic configs after it has created a topic",
+    Some("sync.topic.configs"),
+    true,
+);
+const ACL_SYNC: Effect = missing("sync ACLs", Some("sync.topic.acls"), true);
+const STORES: Effect = missing("keep config and status topics", None, true);
+const ONE_NODE: &str = "this version runs on one node, without a worker group";
+const IDEMPOTENT: &str = "the producer is always idempotent, with acks=all";
+const AT_LEAST_ONCE: &str = "this version delivers at least once, without transactions";
+const RETRIES: &str = "Klamm retries until it succeeds, at its own pace";
+const NO_CLASSES: &str = "this version loads no Java classes";
+const METRICS: &str = "Klamm has no JMX metrics or reporters";
+
+/// Names are separated by blanks. One that ends in `*` stands for every key that starts so.
+#[rustfmt::skip]
+const KEYS: &[(Home, Effect, &str)] = &[
+    (Home::File, Works, "clusters listeners klamm.memory.bytes config.providers config.providers.*"),
+    (Home::File, Always(&["false"], ONE_NODE), "dedicated.mode.enable.internal.rest rest.* listeners.*"),
+
+    (Home::Connector, Works, "enabled name source.cluster.alias target.cluster.alias topics topics.exclude \
+        config.properties.exclude replication.factor replication.policy.class replication.policy.separator \
+        replication.policy.internal.topic.separator.enabled refresh.topics.enabled refresh.topics.interval.seconds \
+        heartbeats.replication.enabled admin.timeout.ms tasks.max errors.tolerance topic.filter.class \
+        config.property.filter.class forwarding.admin.class transforms key.converter value.converter header.converter \
+        klamm.coalesce klamm.max.bytes.per.second klamm.on.source.loss klamm.keep.all.names"),
+    (Home::Connector, Renamed("topics.exclude"), "topics.blacklist"),
+    (Home::Connector, Renamed("config.properties.exclude"), "config.properties.blacklist"),
+    (Home::Connector, HEARTBEATS, "emit.heartbeats.enabled emit.heartbeats.interval.seconds heartbeats.topic.replication.factor"),
+    (Home::Connector, CHECKPOINTS, "emit.checkpoints.enabled emit.checkpoints.interval.seconds \
+        checkpoints.topic.replication.factor groups groups.exclude groups.blacklist group.filter.class \
+        refresh.groups.enabled refresh.groups.interval.seconds"),
+    (Home::Connector, GROUP_SYNC, "sync.group.offsets.enabled sync.group.offsets.interval.seconds"),
+    (Home::Connector, OFFSET_SYNCS, "emit.offset-syncs.enabled offset-syncs.topic.location \
+        offset-syncs.topic.replication.factor offset.lag.max"),
+    (Home::Connector, CONFIG_SYNC, "sync.topic.configs.enabled sync.topic.configs.interval.seconds use.incremental.alter.configs"),
+    (Home::Connector, ACL_SYNC, "sync.topic.acls.enabled sync.topic.acls.interval.seconds"),
+    (Home::Connector, Ignored("a fetch waits for the consumer's fetch.max.wait.ms"), "consumer.poll.timeout.ms"),
+    (Home::Connector, Ignored(METRICS), "metric.reporters metric.names.formats add.source.alias.to.metrics auto.include.jmx.reporter"),
+    (Home::Connector, Ignored(RETRIES), "errors.retry.timeout errors.retry.delay.max.ms"),
+    (Home::Connector, Always(&["true"], "Klamm always logs what it cannot copy"), "errors.log.enable"),
+    (Home::Connector, Always(&["false"], "Klamm never logs the contents of records"), "errors.log.include.messages"),
+    (Home::Connector, Always(&["true"], "Klamm never runs more than tasks.max tasks"), "tasks.max.enforce"),
+    (Home::Connector, Always(&["none"], "placeholders are resolved once, at start"), "config.action.reload"),
+    (Home::Connector, Ignored("every flow runs the source connector"), "connector.class"),
+    (Home::Connector, Ignored("this version runs no transforms"), "predicates predicates.* transforms.*"),
+
+    (Home::Flow, Works, "use.defaults.from"),
+    (Home::Flow, Ignored(AT_LEAST_ONCE), "exactly.once.support transaction.boundary transaction.boundary.interval.ms"),
+    (Home::Flow, Ignored("positions are kept in the worker's offset.storage.topic"), "offsets.storage.topic"),
+
+    (Home::Worker, Works, "offset.storage.topic offset.storage.partitions offset.storage.replication.factor offset.storage.* \
+        offset.flush.interval.ms offset.flush.timeout.ms task.shutdown.graceful.timeout.ms client.id \
+        key.converter value.converter header.converter"),
+    (Home::Worker, STORES, "config.storage.* status.storage.*"),
+    (Home::Worker, Always(&["disabled"], AT_LEAST_ONCE), "exactly.once.source.support"),
+    (Home::Worker, Ignored("bytes are copied as they are"), "key.converter.* value.converter.* header.converter.*"),
+    (Home::Worker, Ignored(ONE_NODE), "group.id session.timeout.ms heartbeat.interval.ms rebalance.timeout.ms \
+        scheduled.rebalance.max.delay.ms connect.protocol worker.sync.timeout.ms worker.unsync.backoff.ms"),
+    (Home::Worker, Ignored(NO_CLASSES), "plugin.path plugin.discovery connector.client.config.override.policy"),
+
+    (Home::Connection, Works, "bootstrap.servers security.protocol"),
+    (Home::Connection, Ignored("the connection is PLAINTEXT"), "ssl.* sasl.*"),
+
+    (Home::Client, Works, "client.id request.timeout.ms socket.connection.setup.timeout.ms send.buffer.bytes receive.buffer.bytes"),
+    (Home::Client, Ignored(RETRIES), "retries retry.backoff.ms retry.backoff.max.ms reconnect.backoff.ms \
+        reconnect.backoff.max.ms default.api.timeout.ms socket.connection.setup.timeout.max.ms"),
+    (Home::Client, Ignored("Klamm manages connections and metadata itself"), "connections.max.idle.ms client.dns.lookup \
+        metadata.max.age.ms metadata.max.idle.ms metadata.recovery.*"),
+    (Home::Client, Ignored(METRICS), "metric.reporters metrics.* enable.metrics.push"),
+    (Home::Client, Always(&[""], NO_CLASSES), "interceptor.classes security.providers"),
+
+    (Home::Consumer, Works, "isolation.level auto.offset.reset fetch.max.bytes max.partition.fetch.bytes fetch.max.wait.ms fetch.min.bytes"),
+    (Home::Consumer, Ignored("Klamm fetches whole batches, bounded in bytes"), "max.poll.records max.poll.interval.ms"),
+    (Home::Consumer, Ignored("this version fetches from partition leaders"), "client.rack"),
+    (Home::Consumer, Always(&["true"], "Klamm handles checksums and internal topics itself"), "check.crcs exclude.internal.topics"),
+    (Home::Consumer, Always(&["false"], "nothing is written to the source"), "enable.auto.commit allow.auto.create.topics"),
+    (Home::Consumer, Ignored("the consumer joins no group"), "group.id group.instance.id group.protocol \
+        session.timeout.ms heartbeat.interval.ms auto.commit.interval.ms partition.assignment.strategy"),
+    (Home::Consumer, Ignored("bytes are copied as they are"), "key.deserializer value.deserializer"),
+
+    (Home::Producer, Works, "compression.type max.request.size batch.size max.in.flight.requests.per.connection"),
+    (Home::Producer, Always(&["all", "-1"], IDEMPOTENT), "acks"),
+    (Home::Producer, Always(&["true"], IDEMPOTENT), "enable.idempotence"),
+    (Home::Producer, Always(&["0"], "the producer never waits: it merges the batches that queue up"), "linger.ms"),
+    (Home::Producer, Ignored("klamm.memory.bytes bounds all buffers"), "buffer.memory"),
+    (Home::Producer, Always(&["2147483647", "9223372036854775807"], RETRIES), "retries delivery.timeout.ms max.block.ms"),
+    (Home::Producer, Ignored("each record keeps its partition"), "partitioner.*"),
+    (Home::Producer, Ignored("rebuilt batches use each codec's default level"), "compression.gzip.level compression.lz4.level compression.zstd.level"),
+    (Home::Producer, Ignored(AT_LEAST_ONCE), "transactional.id transaction.timeout.ms"),
+    (Home::Producer, Ignored("bytes are copied as they are"), "key.serializer value.serializer"),
+];
+
+/// Names that people expect to work, and the keys they mean.
+const MISTAKES: [(&str, &str); 5] = [
+    ("topics.whitelist", "topics"),
+    ("topics.include", "topics"),
+    ("topics.regex", "topics"),
+    ("groups.whitelist", "groups"),
+    ("replication.policy", "replication.policy.class"),
+];
+
+/// The homes of `key`, and its effect in each.
+pub(super) fn lookup(key: &str) -> impl Iterator<Item = (Home, Effect)> {
+    let fits = move |name: &str| {
+        name.strip_suffix('*')
+            .map_or(name == key, |prefix| key.starts_with(prefix))
+    };
+    KEYS.iter()
+        .filter(move |(_, _, names)| names.split(' ').any(fits))
+        .map(|(home, effect, _)| (*home, *effect))
+}
+
+/// The known key that `key` most likely means.
+pub(super) fn nearest(key: &str) -> Option<&'static str> {
+    let key = key.to_ascii_lowercase().replace('_', ".");
+    if let Some((_, meant)) = MISTAKES.iter().find(|(mistake, _)| *mistake == key) {
+        return Some(meant);
+    }
+    let names = KEYS
+        .iter()
+        .flat_map(|(_, _, names)| names.split(' '))
+        .filter(|name| !name.ends_with('*'));
+    let allowed = (key.len() / 4).clamp(1, 4);
+    let close = names.filter(|name| name.len().abs_diff(key.len()) <= allowed);
+    let (distance, name) = close
+        .map(|name| (strsim::osa_distance(&key, name), name))
+        .min()?;
+    (distance <= allowed).then_some(name)
+}
+
+/// Whether a top-level key goes to every connector.
+pub(super) fn reaches_connector(key: &str) -> bool {
+    key.starts_with("config.providers")
+        || key.starts_with("replication.policy")
+        || (is_connection_key(key) && key != "bootstrap.servers")
+        || (lookup(key).any(|(home, _)| home == Home::Connector)
+            && !key.starts_with("transforms.")
+            && !key.starts_with("predicates."))
+}
+
+/// Whether a top-level key goes to every worker.
+pub(super) fn reaches_worker(key: &str) -> bool {
+    const PREFIXES: &str = "offset.storage config.storage status.storage key.converter value.converter \
+        header.converter task worker replication.policy config.providers";
+    PREFIXES.split(' ').any(|prefix| key.starts_with(prefix))
+}

@@ -1,0 +1,190 @@
+//! Finds cycles of flows that would copy a topic round and round.
+
+use klamm_api::Settings;
+use klamm_config::{JavaRegex, Search, find_name};
+
+use super::layers::Layered;
+use crate::config::{LOOP_PREFIX, same_cluster};
+use crate::{MirrorConfig, Verdict};
+
+/// The characters of topic names, those that make readable examples first.
+pub(super) const TOPIC_ALPHABET: &str =
+    "xabcdefghijklmnopqrstuvwyz0123456789-_.ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+const MAX_TOPIC_LENGTH: usize = 249;
+/// A full mesh has factorially many paths; real files stay far below this.
+const MAX_PATHS: usize = 20_000;
+
+/// An enabled flow, whether or not this node runs it.
+pub(super) struct Edge {
+    pub(super) layered: Layered,
+    pub(super) config: MirrorConfig,
+    pub(super) runs_here: bool,
+}
+
+/// Cycles are indexes of edges, in the order that records travel.
+pub(super) enum Finding {
+    Loop {
+        cycle: Vec<usize>,
+        topic: String,
+    },
+    /// The patterns are beyond analysis, so real names must be checked as they appear.
+    Unproven(Vec<usize>),
+    TooManyPaths,
+}
+
+pub(super) fn find(edges: &[Edge]) -> Vec<Finding> {
+    let feeds = edges
+        .iter()
+        .map(|from| edges.iter().map(|to| from.feeds(to)).collect())
+        .collect();
+    let mut walk = Walk {
+        edges,
+        feeds,
+        findings: Vec::new(),
+        paths: 0,
+    };
+    let pairs = || (0..edges.len()).flat_map(|from| (0..edges.len()).map(move |to| (from, to)));
+    if pairs().all(|(from, to)| !walk.feeds[from][to] || edges[from].is_traced_by(&edges[to])) {
+        return Vec::new();
+    }
+    for first in 0..edges.len() {
+        walk.extend(&mut vec![first]);
+    }
+    walk.findings
+        .extend((walk.paths > MAX_PATHS).then_some(Finding::TooManyPaths));
+    walk.findings
+}
+
+/// The connector settings that make the flow at `own` hold back what the rest of `cycle` selects.
+pub(super) fn guard(edges: &[Edge], cycle: &[usize], own: usize, number: usize) -> Settings {
+    let mut settings = Settings::new();
+    for other in cycle.iter().filter(|other| **other != own) {
+        let connector = &edges[*other].layered.flow.connector;
+        let prefix = format!("{LOOP_PREFIX}{number}.{other}.");
+        settings.set(format!("{prefix}topics"), ".*");
+        for key in ["topics", "topics.exclude", "topics.blacklist"] {
+            settings.extend(
+                connector
+                    .raw(key)
+                    .map(|value| (format!("{prefix}{key}"), value)),
+            );
+        }
+    }
+    settings
+}
+
+impl Edge {
+    /// Whether `next` reads the cluster that this flow writes.
+    fn feeds(&self, next: &Self) -> bool {
+        let worker = &self.layered.flow.worker;
+        self.layered.flow.target == next.layered.flow.source
+            || [&self.config.target_admin, &worker.under("producer.")]
+                .iter()
+                .any(|target| same_cluster(target, &next.config.source_consumer))
+    }
+
+    /// Whether `next` records this step in a prefix that stops the topic from returning.
+    fn is_traced_by(&self, next: &Self) -> bool {
+        let separator = self.config.policy.traceable_separator();
+        separator.is_some()
+            && separator == next.config.policy.traceable_separator()
+            && self.config.target_alias == next.config.source_alias
+    }
+}
+
+struct Walk<'a> {
+    edges: &'a [Edge],
+    feeds: Vec<Vec<bool>>,
+    findings: Vec<Finding>,
+    paths: usize,
+}
+
+impl Walk<'_> {
+    /// Visits each cycle once, from its lowest edge.
+    fn extend(&mut self, path: &mut Vec<usize>) {
+        self.paths += 1;
+        if self.paths > MAX_PATHS || matches!(self.findings.last(), Some(Finding::Loop { .. })) {
+            return;
+        }
+        let (first, last) = (path[0], path[path.len() - 1]);
+        if self.feeds[last][first] {
+            if path.iter().any(|edge| self.edges[*edge].runs_here) {
+                self.findings.extend(self.judge(path));
+            }
+            return;
+        }
+        let revisits = path[1..].iter().any(|edge| self.feeds[last][*edge]);
+        if revisits || (self.keeps_names(path) && self.search(path, |_| true) == Search::None) {
+            return;
+        }
+        for next in first + 1..self.edges.len() {
+            if self.feeds[last][next] {
+                path.push(next);
+                self.extend(path);
+                path.pop();
+            }
+        }
+    }
+
+    fn keeps_names(&self, path: &[usize]) -> bool {
+        path.iter()
+            .all(|edge| self.edges[*edge].config.policy.keeps_names())
+    }
+
+    fn judge(&self, cycle: &[usize]) -> Option<Finding> {
+        let mut cycle = cycle.to_vec();
+        if self.keeps_names(&cycle) {
+            return match self.search(&cycle, |topic| self.never_stops(&cycle, topic)) {
+                Search::Found(topic) => Some(Finding::Loop { cycle, topic }),
+                Search::Undecided => Some(Finding::Unproven(cycle)),
+                Search::None => None,
+            };
+        }
+        // Names grow on each round, so no one name fits every filter: follow examples instead.
+        for _ in 0..cycle.len() {
+            if let Search::Found(topic) =
+                self.search(&cycle[..1], |topic| self.never_stops(&cycle, topic))
+            {
+                return Some(Finding::Loop { cycle, topic });
+            }
+            cycle.rotate_left(1);
+        }
+        None
+    }
+
+    /// A name that the filters of all the flows on `path` select.
+    fn search(&self, path: &[usize], accept: impl Fn(&str) -> bool) -> Search {
+        const EXAMPLE: &str = "orders";
+        let configs = || path.iter().map(|edge| &self.edges[*edge].config);
+        if configs().all(|config| config.verdict(EXAMPLE) == Verdict::Mirrored) && accept(EXAMPLE) {
+            return Search::Found(EXAMPLE.into());
+        }
+        let never: Vec<JavaRegex> = configs()
+            .filter_map(|config| JavaRegex::new(&config.policy.never_kept()).ok())
+            .collect();
+        let all: Vec<&JavaRegex> = configs().map(|config| &config.topics.include).collect();
+        let none: Vec<&JavaRegex> = configs()
+            .map(|config| &config.topics.exclude)
+            .chain(&never)
+            .collect();
+        find_name(&all, &none, TOPIC_ALPHABET, accept)
+    }
+
+    /// Whether the topic returns to itself, or goes round until its name is too long for Kafka.
+    fn never_stops(&self, cycle: &[usize], topic: &str) -> bool {
+        let mut name = topic.to_owned();
+        while name.len() <= MAX_TOPIC_LENGTH {
+            let before = name.len();
+            for config in cycle.iter().map(|edge| &self.edges[*edge].config) {
+                if config.verdict(&name) != Verdict::Mirrored {
+                    return false;
+                }
+                name = config.policy.remote_topic(&name);
+            }
+            if name.len() == before {
+                break;
+            }
+        }
+        true
+    }
+}

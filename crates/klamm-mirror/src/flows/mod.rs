@@ -1,0 +1,321 @@
+//! From an `mm2.properties` file to the flows that a node runs.
+
+#![allow(
+    clippy::result_large_err,
+    reason = "a file is loaded once, so the size of a notice costs nothing"
+)]
+
+mod direct;
+mod file;
+mod keys;
+mod layers;
+mod lint;
+mod loops;
+mod node;
+mod notice;
+mod spelling;
+
+use std::fmt;
+use std::path::Path;
+
+use klamm_api::{SettingError, Settings};
+
+use self::file::File;
+use self::layers::Layered;
+use self::lint::Lint;
+use self::loops::{Edge, Finding};
+pub use self::node::DEFAULT_MEMORY_BYTES;
+pub use self::notice::Notice;
+use crate::MirrorConfig;
+use crate::config::{
+    CONVERTERS, refuse_converter, refuse_exactly_once, refuse_producer_key, refuse_security,
+};
+
+/// What a file tells one node to do.
+pub struct Plan {
+    /// The enabled flows into the chosen clusters. Never empty.
+    pub flows: Vec<Flow>,
+    /// In the order of their lines.
+    pub warnings: Vec<Notice>,
+    /// The byte budget that the flows share.
+    pub memory_bytes: usize,
+    /// Addresses to serve HTTP on, as `host:port`.
+    pub listeners: Vec<String>,
+    file: File,
+}
+
+/// One direction between two clusters, as MirrorMaker would configure it.
+#[derive(Debug, Clone)]
+pub struct Flow {
+    pub source: String,
+    pub target: String,
+    /// The configuration of the worker, which connects to the target.
+    pub worker: Settings,
+    /// The configuration of the source connector.
+    pub connector: Settings,
+}
+
+impl Plan {
+    /// Reads and checks a file. Only flows into `target_clusters` run, or all if it is empty.
+    pub fn load(path: &Path, target_clusters: &[String]) -> Result<Self, Notice> {
+        let file = File::load(path)?;
+        let mut aliases = aliases(&file, target_clusters)?;
+        let mut warnings = Vec::new();
+        let mut edges = Vec::new();
+        for (source, target) in aliases
+            .iter()
+            .flat_map(|source| aliases.iter().map(move |target| (source, target)))
+        {
+            let layered = Layered::new(&file.settings, source, target);
+            if source == target {
+                continue;
+            } else if let Err(error) = layered.flow.connector.boolean("enabled") {
+                let notice = file.blame(&SettingError::new(
+                    layered.connector_origin("enabled"),
+                    error.cause(),
+                ));
+                warnings.push(Notice {
+                    message: format!("the flow does not run: {}", notice.message),
+                    ..notice
+                });
+            } else if is_enabled(&file.settings, &layered.flow) {
+                let runs_here = target_clusters.is_empty()
+                    || target_clusters.iter().any(|alias| alias == target);
+                match validate(&file, &layered) {
+                    Ok(config) => edges.push(Edge {
+                        layered,
+                        config,
+                        runs_here,
+                    }),
+                    Err(notice) if runs_here => return Err(notice),
+                    Err(notice) => warnings.push(notice),
+                }
+            }
+        }
+        if !edges.iter().any(|edge| edge.runs_here) {
+            return Err(nothing_to_run(&file, &aliases, target_clusters, warnings));
+        }
+        warnings.extend(guard_loops(&file, &mut edges)?);
+
+        let running: Vec<&Layered> = edges
+            .iter()
+            .filter(|edge| edge.runs_here)
+            .map(|edge| &edge.layered)
+            .collect();
+        aliases.sort_by_key(|alias| std::cmp::Reverse(alias.len()));
+        warnings.extend(
+            Lint {
+                file: &file,
+                aliases: &aliases,
+                running: &running,
+            }
+            .run()?,
+        );
+        warnings.sort_by_key(|notice| notice.line);
+        warnings.dedup();
+        Ok(Self {
+            flows: running.iter().map(|layered| layered.flow.clone()).collect(),
+            warnings,
+            memory_bytes: node::memory_bytes(&file.settings, running.len())
+                .map_err(|error| file.blame(&error))?,
+            listeners: node::listeners(&file.settings).map_err(|error| file.blame(&error))?,
+            file,
+        })
+    }
+
+    /// Points an error about a key of `flow.worker` at the line that gave the value.
+    pub fn blame_worker(&self, flow: &Flow, error: &SettingError) -> Notice {
+        let key = Layered::new(&self.file.settings, &flow.source, &flow.target)
+            .worker_origin(error.key());
+        self.file.blame(&SettingError::new(key, error.cause()))
+    }
+
+    /// Points an error about a key of `flow.connector` at the line that gave the value.
+    ///
+    /// Errors of the connector's clients have the keys `source.consumer.*`, `source.admin.*` and `target.admin.*`.
+    pub fn blame_connector(&self, flow: &Flow, error: &SettingError) -> Notice {
+        let key = Layered::new(&self.file.settings, &flow.source, &flow.target)
+            .connector_origin(error.key());
+        self.file.blame(&SettingError::new(key, error.cause()))
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan")
+            .field("flows", &self.flows)
+            .field("warnings", &self.warnings)
+            .finish_non_exhaustive()
+    }
+}
+
+fn aliases<'a>(file: &'a File, target_clusters: &[String]) -> Result<Vec<&'a str>, Notice> {
+    let mut aliases = Vec::new();
+    for alias in file.settings.list("clusters").unwrap_or_default() {
+        if !alias.is_empty() && !aliases.contains(&alias) {
+            aliases.push(alias);
+        }
+    }
+    if aliases.len() < 2 {
+        let notice = file.notice(
+            "clusters",
+            "this setting must list at least two aliases, separated by commas",
+        );
+        return Err(notice.help("for example: clusters = A, B"));
+    }
+    match target_clusters
+        .iter()
+        .find(|alias| !aliases.contains(&alias.as_str()))
+    {
+        Some(alias) => Err(file.notice(
+            "clusters",
+            format!("--clusters names {alias}, which is not listed here"),
+        )),
+        None => Ok(aliases),
+    }
+}
+
+/// A top-level `enabled` counts only for the pairs that Java starts for their heartbeats.
+fn is_enabled(file: &Settings, flow: &Flow) -> bool {
+    let own = file
+        .raw(&format!("{}->{}.enabled", flow.source, flow.target))
+        .is_some();
+    flow.connector.boolean("enabled") == Ok(Some(true))
+        && (own || flow.connector.boolean("emit.heartbeats.enabled") != Ok(Some(false)))
+}
+
+fn nothing_to_run(
+    file: &File,
+    aliases: &[&str],
+    target_clusters: &[String],
+    warnings: Vec<Notice>,
+) -> Notice {
+    let is_switch = |notice: &Notice| {
+        notice
+            .key
+            .as_ref()
+            .is_some_and(|key| key.ends_with("enabled"))
+    };
+    if let Some(bad_switch) = warnings.into_iter().find(is_switch) {
+        return bad_switch;
+    }
+    let target = target_clusters.first().map_or(aliases[1], String::as_str);
+    let source = aliases[usize::from(aliases[0] == target)];
+    let message = if target_clusters.is_empty() {
+        "no flow is enabled"
+    } else {
+        "no flow into the clusters of --clusters is enabled"
+    };
+    let attempt = file.properties.entries.iter().find(|entry| {
+        let text = format!("{}{}", entry.key, entry.value);
+        text.contains("->") && text.contains("enable") && target_clusters.is_empty()
+    });
+    let notice = attempt.map_or_else(
+        || Notice::new(&file.path, message),
+        |entry| file.notice(&entry.key, message),
+    );
+    notice.help(format!("write {source}->{target}.enabled = true, with aliases from `clusters` and no blanks around the arrow"))
+}
+
+fn validate(file: &File, layered: &Layered) -> Result<MirrorConfig, Notice> {
+    for (key, failure) in &file.unresolved {
+        if let Some(cause) = failure.as_ref().filter(|_| layered.uses(key)) {
+            return Err(file.notice(key, cause));
+        }
+    }
+    let config = MirrorConfig::parse(&layered.flow.connector).map_err(|error| {
+        file.blame(&SettingError::new(
+            layered.connector_origin(error.key()),
+            error.cause(),
+        ))
+    })?;
+    validate_worker(&layered.flow).map_err(|error| {
+        file.blame(&SettingError::new(
+            layered.worker_origin(error.key()),
+            error.cause(),
+        ))
+    })?;
+    Ok(config)
+}
+
+fn validate_worker(
+    Flow {
+        worker, connector, ..
+    }: &Flow,
+) -> Result<(), SettingError> {
+    worker.required("bootstrap.servers")?;
+    refuse_security(worker, "security.protocol")?;
+    refuse_exactly_once(worker, "exactly.once.source.support", "enabled")?;
+    for key in CONVERTERS.iter().filter(|key| connector.raw(key).is_none()) {
+        refuse_converter(worker, key)?;
+    }
+    for key in [
+        "security.protocol",
+        "interceptor.classes",
+        "partitioner.class",
+    ] {
+        if connector.raw(&format!("producer.override.{key}")).is_none() {
+            refuse_producer_key(worker, &format!("producer.{key}"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a loop, and has the connectors watch for one that cannot be ruled out.
+fn guard_loops(file: &File, edges: &mut [Edge]) -> Result<Vec<Notice>, Notice> {
+    const HELP: &str = "give these flows `topics` or `topics.exclude` that share no name, or use the default \
+        replication policy with one alias for each cluster";
+    let route = |edges: &[Edge], cycle: &[usize]| {
+        Vec::from_iter(cycle.iter().map(|edge| edges[*edge].layered.name())).join(", ")
+    };
+    let switch = |edges: &[Edge], cycle: &[usize]| {
+        edges[cycle[cycle.len() - 1]]
+            .layered
+            .connector_origin("enabled")
+    };
+    let mut warnings = Vec::new();
+    for (number, finding) in loops::find(edges).into_iter().enumerate() {
+        match finding {
+            Finding::Loop { cycle, topic } => {
+                let flows = || cycle.iter().map(|edge| &edges[*edge]);
+                let hidden =
+                    flows().any(|edge| file.hides(&edge.layered.connector_origin("topics")));
+                let topic = if hidden {
+                    "a topic".into()
+                } else {
+                    format!("a topic such as {topic:?}")
+                };
+                let next = flows().cycle().skip(1);
+                let twins = flows()
+                    .zip(next)
+                    .map(|(a, b)| (&a.layered.flow.target, &b.layered.flow.source))
+                    .find(|(a, b)| a != b);
+                let twins = twins
+                    .map(|(a, b)| format!(" ({a} and {b} have the same bootstrap servers)"))
+                    .unwrap_or_default();
+                let message = format!(
+                    "replication loop through {}{twins}: {topic} would return to the cluster it came from, and \
+                     be copied again without end, because its name does not show that it has been there",
+                    route(edges, &cycle)
+                );
+                return Err(file.notice(&switch(edges, &cycle), message).help(HELP));
+            }
+            Finding::Unproven(cycle) => {
+                for own in &cycle {
+                    let guard = loops::guard(edges, &cycle, *own, number);
+                    edges[*own].layered.flow.connector.extend(guard.iter());
+                }
+                let message = format!(
+                    "the filters of {} are too complex to rule out a loop; a topic that all of them select is not mirrored",
+                    route(edges, &cycle)
+                );
+                warnings.push(file.notice(&switch(edges, &cycle), message).help(HELP));
+            }
+            Finding::TooManyPaths => warnings.push(file.notice(
+                "clusters",
+                "there are too many flows to check every cycle for loops",
+            )),
+        }
+    }
+    Ok(warnings)
+}

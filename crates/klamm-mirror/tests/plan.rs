@@ -1,0 +1,282 @@
+//! Whole `mm2.properties` files.
+
+use klamm_api::SettingError;
+use klamm_mirror::{MirrorConfig, Notice, Plan, Verdict};
+
+/// Five lines, so that what a test adds starts on line 6.
+const BASE: &str = "clusters = A, B, C\r\nA.bootstrap.servers = a:1\r\nB.bootstrap.servers = b:1\r\n\
+    C.bootstrap.servers = c:1\r\nA->B.enabled = true \r\n";
+const IDENTITY: &str =
+    "replication.policy.class = org.apache.kafka.connect.mirror.IdentityReplicationPolicy";
+
+/// Loads the base file and `extra`, in which `;` ends a line.
+fn load_for(extra: &str, clusters: &[String]) -> Result<Plan, Box<Notice>> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("\u{feff}{BASE}{}", extra.replace(';', "\n"))).unwrap();
+    Ok(Plan::load(file.path(), clusters)?)
+}
+
+fn load(extra: &str) -> Result<Plan, Box<Notice>> {
+    load_for(extra, &[])
+}
+
+#[test]
+fn precedence_and_blame() {
+    let plan = load(
+        "topics = top;A->B.topics = own;A.consumer.fetch.min.bytes = 2;A->B.consumer.fetch.min.bytes = 3;\
+         offset.storage.partitions = 4;B.offset.storage.partitions = 5;A->B.consumer.client.id = me;\
+         klamm.on.source.loss = halt;listeners = http://:8083;klamm.memory.bytes = 32 MiB",
+    )
+    .unwrap();
+    let [flow] = &plan.flows[..] else {
+        panic!("{plan:?}")
+    };
+    let config = MirrorConfig::parse(&flow.connector).unwrap();
+    assert_eq!(
+        (
+            flow.connector.raw("topics"),
+            config.fetch_min_bytes,
+            config.halt_on_loss
+        ),
+        (Some("own"), 2, true)
+    );
+    assert_eq!(config.source_consumer.raw("bootstrap.servers"), Some("a:1"));
+    let worker = [
+        "offset.storage.partitions",
+        "producer.bootstrap.servers",
+        "group.id",
+    ]
+    .map(|key| flow.worker.raw(key));
+    assert_eq!(worker, [Some("4"), Some("b:1"), Some("A-mm2")]);
+    assert_eq!(
+        (plan.memory_bytes, &*plan.listeners[0]),
+        (32 << 20, "0.0.0.0:8083")
+    );
+    assert_eq!(
+        Vec::from_iter(plan.warnings.iter().map(|notice| notice.line)),
+        [Some(9), Some(11)]
+    );
+
+    let error = |key| SettingError::new(key, "bad");
+    assert_eq!(
+        plan.blame_worker(flow, &error("producer.bootstrap.servers"))
+            .line,
+        Some(3)
+    );
+    assert_eq!(
+        plan.blame_connector(flow, &error("source.admin.bootstrap.servers"))
+            .line,
+        Some(2)
+    );
+    let notice = plan.blame_connector(flow, &error("source.consumer.client.id"));
+    assert!(
+        notice
+            .to_string()
+            .ends_with(":12: A->B.consumer.client.id: bad")
+    );
+    assert_eq!(
+        notice.excerpt.as_deref(),
+        Some("A->B.consumer.client.id = me")
+    );
+}
+
+#[test]
+fn keys_without_effect_get_the_spelling_that_works() {
+    for (line, advice) in [
+        (
+            "A->B.producer.compression.type = lz4",
+            "write A->B.producer.override.compression.type",
+        ),
+        ("task.max = 4", "write tasks.max"),
+        ("topics.whitelist = a", "write topics"),
+        ("A->B.topics.blacklist = a", "write A->B.topics.exclude"),
+        ("A.topics = a", "write A->B.topics"),
+        ("producer.batch.size = 1", "write B.producer.batch.size"),
+        ("A.producer.batch.size = 1", "write B.producer.batch.size"),
+        (
+            "consumer.isolation.level = read_committed",
+            "write A.consumer.isolation.level",
+        ),
+        (
+            "offset.flush.interval.ms = 1",
+            "write B.offset.flush.interval.ms",
+        ),
+        ("use.defaults.from = source", "write A->B.use.defaults.from"),
+        ("A -> C.enabled = true", "write A->C.enabled"),
+        ("a->b.topics = a", "write A->B.topics"),
+        ("D.security.protocol = SSL", "does not list"),
+        ("B->A.topics = *", "add B->A.enabled"),
+        ("B->A.enabled = true # back", "line of its own"),
+        ("B.producer.acks = 1", "always idempotent"),
+        ("A.ssl.truststore.location = x", "PLAINTEXT"),
+        (
+            "groups = g;emit.checkpoints.interval.seconds = 1",
+            "does not emit checkpoints",
+        ),
+        ("topics = a,\\ ", "blanks follow the backslash"),
+        ("topics = a;topics = b", "line 7 sets it again"),
+        ("A.consumer.client.id = ${env:ID}", "resolves to nothing"),
+    ] {
+        let warnings = load(line).unwrap().warnings;
+        let [warning] = &warnings[..] else {
+            panic!("{line}: {warnings:?}")
+        };
+        assert!(
+            warning.line == Some(6) && format!("{warning:?}").contains(advice),
+            "{warning:?}"
+        );
+    }
+}
+
+#[test]
+fn harmless_keys_get_no_warning() {
+    let plan = load(
+        "B.producer.acks = all;emit.checkpoints.enabled = false;groups = g;sync.topic.acls.enabled = false;\
+         C.security.protocol = SSL;B->A.enabled = false;B->A.replication.factor = x;transforms =;\
+         security.protocol = SSL;A.security.protocol = plaintext;B.security.protocol = PLAINTEXT",
+    );
+    assert_eq!(plan.unwrap().warnings, []);
+}
+
+#[test]
+fn refusals_name_line_and_cause() {
+    for line in [
+        "security.protocol = SSL",
+        "A.consumer.security.protocol = SASL_SSL",
+        "A->B.security.protocol = SSL",
+        "A -> B.security.protocol = SSL",
+        "producer.security.protocol = SSL",
+        "b.security.protcol = SSL",
+        "replication.policy.class = com.example.Policy",
+        "A->B.topic.filter.class = com.example.Filter",
+        "B.producer.interceptor.classes = com.example.Spy",
+        "A->B.producer.override.partitioner.class = com.example.Split",
+        "transforms = route",
+        "B.value.converter = org.apache.kafka.connect.json.JsonConverter",
+        "B.exactly.once.source.support = enabled",
+        "A->B.exactly.once.support = required",
+        "listeners = https://:1",
+        "config.providers.v.class = com.example.Vault;config.providers = v",
+    ] {
+        let error = load(line).expect_err(line);
+        assert!(
+            error.line == Some(6) && error.message.contains("not supported by this version"),
+            "{error}"
+        );
+    }
+    for line in [
+        "topics = *",
+        "topics = x{1,3}",
+        "replication.factor = 0",
+        "klamm.memory.bytes = 1 MiB",
+        "a = \\u12",
+    ] {
+        assert_eq!(load(line).expect_err(line).line, Some(6));
+    }
+    assert!(
+        load("A->B.enabled = false")
+            .unwrap_err()
+            .help
+            .unwrap()
+            .contains("A->B.enabled = true")
+    );
+    let missing = load("clusters = A, B, D;D->B.enabled = true").unwrap_err();
+    assert_eq!(missing.key.as_deref(), Some("D.bootstrap.servers"));
+    assert_eq!(
+        load_for("A->C.enabled = true;A->B.topics = *", &["C".into()])
+            .unwrap()
+            .flows
+            .len(),
+        1
+    );
+}
+
+#[test]
+fn secrets_stay_out_of_notices() {
+    let secrets = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&secrets, "k = hunter2").unwrap();
+    let provider = "config.providers = f;config.providers.f.class = FileConfigProvider";
+    let placeholder = format!("${{f:{}:k}}", secrets.path().display());
+    let plan = load(&format!("{provider};topics = {placeholder}")).unwrap();
+    assert_eq!(plan.flows[0].connector.raw("topics"), Some("hunter2"));
+    for text in [
+        format!("{provider};replication.factor = {placeholder}"),
+        format!("{provider};security.protocol = {placeholder}"),
+        format!("{provider};topics = {placeholder};{IDENTITY};B->A.enabled = true"),
+        "A.sasl.jaas.config = Module required;password=\"hunter2\";hunter2;A.pasword = hunter2"
+            .into(),
+        "tasks.max = 1;replication.factor = 1\\;ssl.key.password = hunter2".into(),
+    ] {
+        let said = format!("{:?}", load(&text));
+        assert!(
+            said.contains("line: Some") && !said.contains("hunter2"),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn loops_are_refused_with_an_example() {
+    let back = format!("{IDENTITY};B->A.enabled = true");
+    for (text, expected) in [
+        (back.clone(), "A->B, B->A"),
+        (format!("{back};A->B.topics = eu-.*;B->A.topics = .*-logs"), "\"eu-logs\""),
+        (format!("{IDENTITY};B->C.enabled = true;C->A.enabled = true"), "A->B, B->C, C->A"),
+        (format!("{IDENTITY};B.bootstrap.servers = x:1, A:1"), "same bootstrap servers"),
+        ("B.bootstrap.servers = a:1".into(), "same bootstrap servers"),
+        (format!("B->A.enabled = true;B->A.{IDENTITY}"), "\"orders\""),
+        ("B->A.enabled = true;replication.policy.separator =;source.cluster.alias =;target.cluster.alias =".into(), "orders"),
+    ] {
+        let error = load(&text).expect_err(&text);
+        assert!(error.message.contains("replication loop") && error.message.contains(expected), "{error}");
+    }
+    assert!(load_for(&back, &["B".into()]).is_err());
+}
+
+#[test]
+fn cycles_that_cannot_loop_run() {
+    let back = format!("{IDENTITY};B->A.enabled = true");
+    for text in [
+        "enabled = true".into(),
+        "clusters = A, B, D;D.bootstrap.servers = a:1;A->D.enabled = true;topics = orders".into(),
+        format!("{back};A->B.topics = a, b;B->A.topics = c, d"),
+        format!("{back};A->B.topics = eu-.*, heartbeats;B->A.topics = us-.*, heartbeats"),
+        format!("{back};A->B.topics = eu-.*;B->A.topics.exclude = eu-.*"),
+        format!("{back};A->B.topics = eu-.*;B->A.topics = ^(?!eu-).*$"),
+        format!("{IDENTITY};B->C.enabled = true;A->C.enabled = true"),
+    ] {
+        let warnings = load(&text).expect(&text).warnings;
+        assert!(
+            warnings
+                .iter()
+                .all(|notice| !notice.message.contains("loop")),
+            "{warnings:?}"
+        );
+    }
+}
+
+#[test]
+fn a_full_mesh_with_a_prefix_for_each_source_runs() {
+    let mut text = format!("{IDENTITY};enabled = true;clusters = A, B, C, D, E");
+    for source in ["A", "B", "C", "D", "E"] {
+        text += &format!(";{source}.bootstrap.servers = {source}:1");
+        for target in ["A", "B", "C", "D", "E"] {
+            text += &format!(";{source}->{target}.topics = {source}-.*");
+        }
+    }
+    assert_eq!(load(&text).unwrap().flows.len(), 20);
+}
+
+#[test]
+fn a_loop_that_cannot_be_ruled_out_is_checked_on_real_names() {
+    let plan = load(&format!(
+        "{IDENTITY};B->A.enabled = true;A->B.topics = .*(?<=-eu);B->A.topics = .*(?<=-us|both-eu)"
+    ))
+    .unwrap();
+    assert!(plan.warnings[0].message.contains("too complex"));
+    let config = MirrorConfig::parse(&plan.flows[0].connector).unwrap();
+    assert_eq!(
+        ["x-eu", "both-eu"].map(|topic| config.verdict(topic)),
+        [Verdict::Mirrored, Verdict::Undecided]
+    );
+}
