@@ -1,0 +1,57 @@
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.NewPartitionReassignment;
+import org.apache.kafka.common.ElectionType;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.quota.ClientQuotaAlteration;
+import org.apache.kafka.common.quota.ClientQuotaEntity;
+
+/** The administrative requests that librdkafka lacks, behind {@link Commands}. */
+public final class Operate {
+    private final Admin admin;
+
+    private Operate(Admin admin) {
+        this.admin = admin;
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        var commands = new Commands();
+        try (var admin = Admin.create(Commands.settings(arguments))) {
+            commands.serve(new Operate(admin)::run);
+        }
+    }
+
+    private void run(String[] words) throws Exception {
+        switch (words[0]) {
+            case "assign" -> assign(partition(words), words[3]);
+            case "elect" -> admin.electLeaders(ElectionType.PREFERRED, Set.of(partition(words)))
+                    .partitions()
+                    .get();
+            case "quota" -> quota(words[1], words[2], words.length > 3 ? words[3] : null);
+            default -> throw new IllegalArgumentException(words[0]);
+        }
+    }
+
+    private static TopicPartition partition(String[] words) {
+        return new TopicPartition(words[1], Integer.parseInt(words[2]));
+    }
+
+    private void assign(TopicPartition partition, String replicas) throws Exception {
+        var ids = Arrays.stream(replicas.split(",")).map(Integer::valueOf).toList();
+        var assignment = Optional.of(new NewPartitionReassignment(ids));
+        admin.alterPartitionReassignments(Map.of(partition, assignment)).all().get();
+    }
+
+    /** A rate of "-" removes the quota. A null client id stands for every client. */
+    private void quota(String key, String rate, String clientId) throws Exception {
+        var entity = new ClientQuotaEntity(
+                Collections.singletonMap(ClientQuotaEntity.CLIENT_ID, clientId));
+        var change = new ClientQuotaAlteration.Op(key, rate.equals("-") ? null : Double.valueOf(rate));
+        admin.alterClientQuotas(List.of(new ClientQuotaAlteration(entity, List.of(change)))).all().get();
+    }
+}

@@ -1,0 +1,61 @@
+//! Leader moves and quotas, through Kafka's Java admin client. They need Kafka 3.9 or later.
+
+use super::Cluster;
+use crate::java::Helper;
+use crate::wait::{PATIENCE, lock, wait_for};
+
+/// What a broker's byte-rate quota limits.
+#[derive(Clone, Copy, Debug)]
+pub enum Quota {
+    /// Bytes written to the broker.
+    Produce,
+    /// Bytes read from the broker.
+    Fetch,
+}
+
+impl Cluster {
+    /// Makes the broker `to` lead a partition, while all brokers keep running.
+    #[track_caller]
+    pub fn move_leader(&self, topic: &str, partition: i32, to: i32) {
+        let mut replicas = self.replicas(topic, partition);
+        match replicas.iter().position(|&id| id == to) {
+            Some(index) => replicas.swap(0, index),
+            None => replicas[0] = to,
+        }
+        let replicas: Vec<_> = replicas.iter().map(i32::to_string).collect();
+        self.operate(&format!(
+            "assign {topic} {partition} {}",
+            replicas.join(",")
+        ));
+
+        let what = format!("broker {to} to lead {topic}-{partition}");
+        wait_for(&what, PATIENCE, || {
+            // The election does nothing until the new leader is in sync.
+            self.operate(&format!("elect {topic} {partition}"));
+            match self.leader(topic, partition) {
+                leader if leader == to => Ok(()),
+                leader => Err(format!("broker {leader} leads")),
+            }
+        });
+    }
+
+    /// Sets a quota in bytes a second, or removes it with `None`. Without a client id it binds
+    /// every client, the kit's included, which is no thing to do to a shared cluster.
+    #[track_caller]
+    pub fn set_quota(&self, quota: Quota, client_id: Option<&str>, rate: Option<u64>) {
+        let key = match quota {
+            Quota::Produce => "producer_byte_rate",
+            Quota::Fetch => "consumer_byte_rate",
+        };
+        let rate = rate.map_or("-".to_owned(), |rate| rate.to_string());
+        self.operate(&format!("quota {key} {rate} {}", client_id.unwrap_or("")));
+    }
+
+    #[track_caller]
+    fn operate(&self, command: &str) {
+        let settings = [("bootstrap.servers".to_owned(), self.bootstrap())];
+        lock(&self.operator)
+            .get_or_insert_with(|| Helper::start("Operate", &settings))
+            .call(command);
+    }
+}
