@@ -1,1 +1,86 @@
-fn main() {}
+//! Klamm's development commands.
+//!
+//! This crate builds with Rust alone, so that it can install or name a missing tool before anything
+//! needs it. The demo and the benchmark need librdkafka, and therefore live in `klamm-lab`.
+
+mod suites;
+mod tools;
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../Cargo.toml");
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Klamm's development commands")]
+enum Task {
+    /// Check formatting and lints, then run every test
+    Test {
+        /// Only this: `lint`, `unit`, `kit`, `e2e`, or part of the name of end-to-end tests
+        suite: Option<String>,
+        /// Arguments for the test harness, such as `--nocapture`
+        #[arg(last = true)]
+        harness: Vec<String>,
+    },
+    /// Mirror one real Kafka cluster to another on loopback
+    #[command(disable_help_flag = true)]
+    Demo {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Measure Klamm against Java's MirrorMaker 2
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Test { suite, harness } => suites::run(suite.as_deref(), &harness),
+        Task::Demo { args } => lab("demo", &args),
+        Task::Bench { args } => lab("bench", &args),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Becomes the lab, so that on Ctrl-C the prompt returns only once it has cleaned up.
+fn lab(task: &str, args: &[OsString]) -> Result<()> {
+    let mut needed = tools::TEST_KIT.to_vec();
+    if args.iter().any(|arg| arg == "--profile") {
+        needed.push(tools::PERF);
+    }
+    tools::provide(&needed)?;
+    let error = cargo("run")
+        .args(["--release", "--package", "klamm-lab", "--", task])
+        .args(args)
+        .exec();
+    Err(error).context("cannot run cargo")
+}
+
+fn cargo(subcommand: &str) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.args([subcommand, "--manifest-path", WORKSPACE]);
+    command
+}
+
+fn run(what: &str, command: &mut Command) -> Result<()> {
+    eprintln!("==> {what}");
+    let status = command
+        .status()
+        .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    ensure!(status.success(), "{what}: failed with {status}");
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! The two clusters, and one measured run between them.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use klamm_testkit::{Cluster, Process, mm2_properties, unique, wait_until};
+
+use super::meter::Meter;
+use super::mirror::Mirror;
+use super::report::Figures;
+use super::workload::{BACKLOG_BYTES, Link, Side, Workload};
+use crate::feed::{Feed, Shape};
+use crate::wire::Wire;
+
+const BACKLOG_PREFIX: &str = "backlog";
+
+pub struct Rig {
+    source: Cluster,
+    target: Cluster,
+}
+
+pub struct Run<'a> {
+    pub workload: &'a Workload,
+    pub mirror: &'a Mirror,
+    pub backlog: &'a Feed,
+    pub link: Option<Link>,
+    /// Where `perf` writes its profile, if one is wanted.
+    pub profile: Option<&'a Path>,
+}
+
+impl Rig {
+    /// Starts the clusters, and runs data through both so that their JVMs have compiled the paths.
+    pub fn start() -> Result<Self> {
+        let (source, target) = Cluster::builder().full_speed().proxies(1).start_pair();
+        let shape = Shape {
+            batch_records: 8,
+            ..Shape::USUAL
+        };
+        for cluster in [&source, &target] {
+            let feed = fill(cluster, "warm-up", shape, BACKLOG_BYTES / 4)?;
+            feed.digest.verify(cluster, &feed.topic)?;
+            clear(cluster, |_| false);
+        }
+        Ok(Self { source, target })
+    }
+
+    /// Removes earlier backlogs, and warms the target up for batches of this shape.
+    pub fn prepare(&self, shape: Shape) -> Result<()> {
+        clear(&self.source, |_| false);
+        fill(&self.target, "warm-up", shape, BACKLOG_BYTES / 8)?;
+        clear(&self.target, |_| false);
+        Ok(())
+    }
+
+    pub fn backlog(&self, shape: Shape, value_bytes: u64) -> Result<Feed> {
+        let feed = fill(&self.source, BACKLOG_PREFIX, shape, value_bytes)?;
+        feed.verify_shape(&self.source)?;
+        Ok(feed)
+    }
+
+    /// Has a mirror copy a backlog to an empty target, checks the copy, and removes it.
+    pub fn measure(&self, run: &Run<'_>) -> Result<Figures> {
+        let (mut from, mut to) = (self.source.bootstrap(), self.target.bootstrap());
+        let _proxy = run.link.map(|link| {
+            let (cluster, address) = match link.side {
+                Side::Source => (&self.source, &mut from),
+                Side::Target => (&self.target, &mut to),
+            };
+            let proxy = cluster.proxy();
+            proxy.set_round_trip(link.round_trip);
+            *address = proxy.bootstrap();
+            proxy
+        });
+        // A group of its own spares each mirror the wait for its killed predecessor's session.
+        let (topic, group) = (&run.backlog.topic, unique("bench"));
+        let properties = mm2_properties(("A", &from), ("B", &to))
+            + &format!("A->B.topics={topic}\nA.group.id={group}\nB.group.id={group}\n");
+
+        let copy = format!("A.{topic}");
+        let figures = watch(run, &properties, Wire::connect(&self.target, &copy)?)?;
+        run.backlog.digest.verify(&self.target, &copy)?;
+        clear(&self.target, |_| false);
+        clear(&self.source, |topic| topic.starts_with(BACKLOG_PREFIX));
+        Ok(figures)
+    }
+}
+
+/// Runs the mirror. The first third of the backlog covers its start-up and warm-up.
+fn watch(run: &Run<'_>, properties: &str, wire: Wire) -> Result<Figures> {
+    let (shape, total) = (run.backlog.shape, run.backlog.records());
+    let launch = Instant::now();
+    let running = run.mirror.start(properties, run.workload);
+    let mut meter = Meter {
+        wire,
+        partitions: shape.partitions,
+        mirror: running.process(),
+    };
+    let first = meter.first_record()?;
+    let start = meter.reach(total / 3, first)?;
+    let perf = run.profile.map(|file| start_perf(running.process(), file));
+    let end = meter.reach(total, first)?;
+    if let Some(perf) = perf {
+        ensure!(perf.exit_status().is_none(), "perf: {}", perf.log_tail());
+        perf.interrupt();
+    }
+    ensure!(
+        start.records < total * 2 / 3,
+        "the copy was too quick to measure"
+    );
+
+    let bytes = (end.records - start.records) as f64 * shape.value_bytes as f64;
+    let figures = Figures {
+        cpu_seconds_per_gb: (end.cpu - start.cpu).as_secs_f64() / (bytes / 1e9),
+        megabytes_per_second: bytes / 1e6 / (end.at - start.at).as_secs_f64(),
+        peak_mib: running.process().peak_rss() as f64 / f64::from(1 << 20),
+        first_record_seconds: (first.at - launch).as_secs_f64(),
+        passed_megabytes: running.batch_megabytes("passed"),
+        rebuilt_megabytes: running.batch_megabytes("rebuilt"),
+    };
+    running.stop()?;
+    Ok(figures)
+}
+
+fn start_perf(mirror: &Process, file: &Path) -> Process {
+    let mut command = Command::new("perf");
+    command.args(["record", "-g", "-p", &mirror.pid().to_string(), "-o"]);
+    Process::spawn("perf", command.arg(file))
+}
+
+fn fill(cluster: &Cluster, stem: &str, shape: Shape, value_bytes: u64) -> Result<Feed> {
+    let mut feed = Feed::create(cluster, &unique(stem), shape, &[])?;
+    feed.write(cluster, value_bytes)?;
+    Ok(feed)
+}
+
+/// Deletes topics, and waits for their files to go so that no later run pays for that.
+fn clear(cluster: &Cluster, keep: impl Fn(&str) -> bool) {
+    let mut doomed = cluster.topics();
+    doomed.retain(|topic| !topic.starts_with("__") && !keep(topic));
+    doomed.iter().for_each(|topic| cluster.delete_topic(topic));
+    wait_until("deleted topics to leave the disk", || {
+        let entries = fs::read_dir(cluster.data_dir(1)).into_iter().flatten();
+        !entries.flatten().any(|entry| {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let partition_of = |topic: &String| name.starts_with(&format!("{topic}-"));
+            doomed.iter().any(partition_of)
+        })
+    });
+}

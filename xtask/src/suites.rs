@@ -1,0 +1,55 @@
+//! `cargo xtask test`.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, ensure};
+
+use crate::{cargo, run as step, tools};
+
+pub fn run(suite: Option<&str>, harness: &[String]) -> Result<()> {
+    tools::provide(tools::TEST_KIT)?;
+    let tests = |what: &str, selection: &[&str]| step(what, cargo_test(selection).args(harness));
+    match suite {
+        None => lint().and_then(|()| tests("all tests", &[])),
+        Some("lint") => lint(),
+        Some("unit") => tests("unit tests", &["--lib", "--bins"])
+            .and_then(|()| tests("documentation tests", &["--doc"])),
+        Some("kit") => tests("the test kit's tests", &["--test", "kit"]),
+        Some("e2e") => tests("end-to-end tests", &["--test", "e2e"]),
+        Some(filter) => {
+            let selection = ["--test", "e2e", filter];
+            ensure_some_test(&selection, filter)?;
+            tests(&format!("end-to-end tests named {filter}"), &selection)
+        }
+    }
+}
+
+fn lint() -> Result<()> {
+    tools::provide_components(&[("rustfmt", "fmt"), ("clippy", "clippy")])?;
+    step("rustfmt", cargo("fmt").args(["--all", "--check"]))?;
+    let everything = ["--workspace", "--all-targets", "--", "-D", "warnings"];
+    step("clippy", cargo("clippy").args(everything))?;
+    let javac = ["--test", "kit", "java_helpers_compile_without_warnings"];
+    step("javac's lints", &mut cargo_test(&javac))
+}
+
+/// Always the whole workspace: with fewer packages, Cargo picks other features for the
+/// dependencies and builds them again.
+fn cargo_test(selection: &[&str]) -> Command {
+    let mut command = cargo("test");
+    command.args(["--workspace", "--no-fail-fast"]);
+    command.args(selection).arg("--");
+    command
+}
+
+/// A mistyped name would otherwise pass, with no test run.
+fn ensure_some_test(selection: &[&str], filter: &str) -> Result<()> {
+    let mut command = cargo_test(selection);
+    let listing = command.arg("--list").stderr(Stdio::inherit()).output()?;
+    ensure!(listing.status.success(), "cannot build the tests");
+    ensure!(
+        String::from_utf8_lossy(&listing.stdout).contains(": test"),
+        "no end-to-end test has `{filter}` in its name; the suites are lint, unit, kit and e2e"
+    );
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! Finds the tools that a task needs, and installs or names the missing ones.
+
+use std::env;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+
+use crate::run;
+
+const OLDEST_JDK: u32 = 17;
+
+#[derive(Clone, Copy)]
+pub struct Tool {
+    name: &'static str,
+    /// Debian's and Ubuntu's packages that provide it. The first that exists is installed.
+    packages: &'static [&'static str],
+    is_present: fn() -> bool,
+}
+
+/// What runs Kafka and builds librdkafka.
+pub const TEST_KIT: &[Tool] = &[
+    Tool {
+        name: "a JDK, version 17 or later (JAVA_HOME, if set, must point to it)",
+        packages: &["openjdk-17-jdk-headless", "default-jdk-headless"],
+        is_present: has_jdk,
+    },
+    Tool {
+        name: "Maven",
+        packages: &["maven"],
+        is_present: || succeeds("sh", &["-c", "command -v mvn"]),
+    },
+    Tool {
+        name: "a C compiler",
+        packages: &["gcc"],
+        is_present: || succeeds("cc", &["--version"]),
+    },
+    Tool {
+        name: "a C++ compiler",
+        packages: &["g++"],
+        is_present: || succeeds("c++", &["--version"]),
+    },
+    Tool {
+        name: "make",
+        packages: &["make"],
+        is_present: || succeeds("make", &["--version"]),
+    },
+    Tool {
+        name: "bash",
+        packages: &["bash"],
+        is_present: || succeeds("bash", &["--version"]),
+    },
+    Tool {
+        name: "zlib's headers",
+        packages: &["zlib1g-dev"],
+        is_present: || succeeds("cc", &["-E", "-include", "zlib.h", "-xc", "/dev/null"]),
+    },
+];
+
+pub const PERF: Tool = Tool {
+    name: "perf",
+    packages: &["linux-perf", "linux-tools-generic"],
+    is_present: || succeeds("perf", &["--version"]),
+};
+
+impl Tool {
+    fn package(&self) -> &'static str {
+        let mut packages = self.packages.iter().copied();
+        let known = packages.find(|package| succeeds("apt-cache", &["show", package]));
+        known.unwrap_or(self.packages[0])
+    }
+}
+
+/// Installs the missing tools with `apt-get` if that needs no password, or says what to install.
+pub fn provide(tools: &[Tool]) -> Result<()> {
+    let missing = || -> Vec<_> { tools.iter().filter(|tool| !(tool.is_present)()).collect() };
+    let mut absent = missing();
+    if !absent.is_empty() && can_install() {
+        if let Err(error) = install(&absent) {
+            eprintln!("warning: {error:#}");
+        }
+        absent = missing();
+    }
+    if absent.is_empty() {
+        return Ok(());
+    }
+    let names: Vec<_> = absent.iter().map(|tool| tool.name).collect();
+    let packages: Vec<_> = absent.iter().map(|tool| tool.package()).collect();
+    bail!(
+        "please install:\n  - {}\nOn Debian or Ubuntu: sudo apt-get install {}",
+        names.join("\n  - "),
+        packages.join(" ")
+    )
+}
+
+/// Adds the missing Rust components, each given with the Cargo subcommand that it provides.
+pub fn provide_components(components: &[(&str, &str)]) -> Result<()> {
+    for (component, subcommand) in components {
+        if !succeeds("cargo", &[subcommand, "--version"]) {
+            let mut rustup = Command::new("rustup");
+            rustup.args(["component", "add", component]);
+            run(&format!("installing {component}"), &mut rustup).with_context(|| {
+                format!("please install {component} (rustup component add {component})")
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn can_install() -> bool {
+    succeeds("apt-get", &["--version"]) && (is_root() || succeeds("sudo", &["-n", "true"]))
+}
+
+fn install(tools: &[&Tool]) -> Result<()> {
+    run("apt-get update", apt_get().arg("update"))?;
+    let packages: Vec<_> = tools.iter().map(|tool| tool.package()).collect();
+    let mut command = apt_get();
+    command.args(["install", "--yes", "--no-install-recommends"]);
+    let what = format!("installing {}", packages.join(", "));
+    run(&what, command.args(packages))
+}
+
+fn apt_get() -> Command {
+    let mut command = Command::new("env");
+    if !is_root() {
+        command.args(["sudo", "-n", "env"]);
+    }
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]);
+    command
+}
+
+fn is_root() -> bool {
+    let id = Command::new("id").arg("-u").output();
+    id.is_ok_and(|id| id.stdout.trim_ascii() == b"0")
+}
+
+/// Looks where the test kit does: in `JAVA_HOME`, then on the path.
+fn has_jdk() -> bool {
+    ["java", "javac"].into_iter().all(|name| {
+        let in_home = env::var_os("JAVA_HOME").map(|home| Path::new(&home).join("bin").join(name));
+        let program = in_home.filter(|path| path.exists()).unwrap_or(name.into());
+        let output = Command::new(program).arg("--version").output();
+        output.is_ok_and(|output| {
+            major_version(&String::from_utf8_lossy(&output.stdout)) >= Some(OLDEST_JDK)
+        })
+    })
+}
+
+fn major_version(banner: &str) -> Option<u32> {
+    let version = banner.split_whitespace().nth(1)?;
+    version.split(['.', '-', '+']).next()?.parse().ok()
+}
+
+fn succeeds(program: &str, args: &[&str]) -> bool {
+    let mut command = Command::new(program);
+    command.args(args).stdin(Stdio::null());
+    command.output().is_ok_and(|output| output.status.success())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::major_version;
+
+    #[test]
+    fn reads_the_major_version_of_a_jdk() {
+        assert_eq!(major_version("openjdk 17.0.15 2025-04-15\n"), Some(17));
+        assert_eq!(major_version("javac 25-ea\n"), Some(25));
+        assert_eq!(major_version(""), None);
+    }
+}
