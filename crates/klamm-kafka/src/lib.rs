@@ -1,1 +1,36 @@
 //! A Kafka client that works on raw record batches. Internal to Klamm, with no stable API.
+//!
+//! A [`Client`] makes single requests and leaves retries to its caller, except where a function says
+//! otherwise. Bulk data has connections of its own: a [`Fetcher`] or a [`Pipe`].
+
+mod admin;
+mod client;
+mod config;
+mod connection;
+mod error;
+mod fetch;
+mod isolation;
+mod log;
+mod metadata;
+mod offsets;
+mod partitioner;
+mod pipe;
+mod produce;
+mod retry;
+mod transport;
+mod window;
+
+pub use admin::{ConfigEntry, ConfigOrigin, NewTopic};
+pub use client::Client;
+pub use config::ClientConfig;
+pub use error::{Code, Error, Result};
+pub use fetch::{FetchLimits, FetchPosition, Fetched, FetchedPartition, Fetcher};
+pub use isolation::{Fate, Isolation, TransactionFilter};
+pub use log::{LogRecord, LogWriter, ensure_compacted, read_log};
+pub use metadata::{Leader, Metadata, NodeId, Topic, TopicId, TopicPartition};
+pub use offsets::Bound;
+pub use partitioner::partition_for_key;
+pub use pipe::{Pipe, PipeEvent};
+pub use produce::{Outgoing, Refusal, Verdict, now_ms};
+pub use retry::{Backoff, retry};
+pub use window::{MAX_IN_FLIGHT, Step, Surprise, Window};

@@ -36,7 +36,18 @@ impl Cluster {
         let replicas = TopicReplication::Fixed(self.brokers.len() as i32);
         let mut new = NewTopic::new(topic, partitions as i32, replicas);
         new.config = configs.to_vec();
-        let results = finish(self.admin().create_topics([&new], &options()));
+        // On ZooKeeper, a deleted topic keeps its name for a while after it has left the metadata.
+        let results = wait_for(&format!("the name {topic} to be free"), PATIENCE, || {
+            let results = finish(self.admin().create_topics([&new], &options()));
+            let taken = matches!(
+                results.as_deref(),
+                Ok([Err((_, RDKafkaErrorCode::TopicAlreadyExists))])
+            );
+            if taken && !self.has_topic(topic) {
+                return Err("it is still being deleted");
+            }
+            Ok(results)
+        });
         succeed(&format!("create {topic}"), results);
         self.await_partitions(topic, partitions);
     }

@@ -1,0 +1,194 @@
+//! A handle to one cluster: its address book, and connections for single requests.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures_util::future::select_ok;
+use kafka_protocol::protocol::{Request, StrBytes};
+
+use crate::connection::{Connection, Peer};
+use crate::{ClientConfig, Code, Error, NodeId, Result};
+
+/// How long one address may stay silent before the next is tried beside it.
+const STAGGER: Duration = Duration::from_millis(250);
+/// How many addresses one attempt tries.
+const MAX_CANDIDATES: usize = 8;
+
+/// Each call has a connection to itself, so a slow call delays no other and any call can be cancelled.
+///
+/// Connections belong to the Tokio runtime that opened them: keep a client and its clones on one runtime.
+#[derive(Clone)]
+pub struct Client {
+    config: Arc<ClientConfig>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    brokers: HashMap<NodeId, String>,
+    /// At most one for each address.
+    idle: HashMap<String, Connection>,
+    /// The address that answered last, which is tried first.
+    preferred: Option<String>,
+    attempts: usize,
+}
+
+/// Which broker a request is for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum To {
+    Any,
+    Node(NodeId),
+}
+
+impl Client {
+    /// Connects on first use.
+    pub fn new(config: ClientConfig) -> Self {
+        Self {
+            config: Arc::new(config),
+            state: Arc::default(),
+        }
+    }
+
+    /// What messages call the cluster.
+    pub fn cluster(&self) -> &str {
+        &self.config.cluster
+    }
+
+    pub(crate) fn config(&self) -> &ClientConfig {
+        &self.config
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn set_brokers(&self, brokers: HashMap<NodeId, String>) {
+        let mut state = self.state();
+        state.idle.retain(|address, _| {
+            self.config.bootstrap.contains(address)
+                || brokers.values().any(|known| known == address)
+        });
+        state.brokers = brokers;
+    }
+
+    /// Turns a code in a reply into an error, unless it is 0.
+    pub(crate) fn check(&self, code: i16, message: Option<&StrBytes>) -> Result<()> {
+        match Code::try_from_code(code) {
+            None => Ok(()),
+            Some(code) => Err(self.answered(code, message.map(|text| text.to_string()))),
+        }
+    }
+
+    pub(crate) fn answered(&self, code: Code, message: Option<String>) -> Error {
+        Error::Broker {
+            cluster: self.config.cluster.clone(),
+            code,
+            message,
+        }
+    }
+
+    pub(crate) fn invalid(&self, cause: impl ToString) -> Error {
+        Error::Invalid {
+            cluster: self.config.cluster.clone(),
+            cause: cause.to_string(),
+        }
+    }
+
+    /// Makes one request, which must be safe to repeat. Returns the reply and its version.
+    pub(crate) async fn call<R: Request>(
+        &self,
+        to: To,
+        request: &R,
+        versions: RangeInclusive<i16>,
+    ) -> Result<(R::Response, i16)> {
+        let mut connection = self.checkout(to).await?;
+        let reply = connection.call(request, versions).await;
+        match reply {
+            Ok(_) => self.checkin(connection),
+            Err(_) => self.state().preferred = None,
+        }
+        reply
+    }
+
+    /// An idle connection if there is a live one, or else a new one.
+    pub(crate) async fn checkout(&self, to: To) -> Result<Connection> {
+        let idle = {
+            let mut state = self.state();
+            let address = match to {
+                To::Any => state.preferred.clone(),
+                To::Node(node) => state.brokers.get(&node).cloned(),
+            };
+            address.and_then(|address| state.idle.remove(&address))
+        };
+        if let Some(mut connection) = idle
+            && futures_util::FutureExt::now_or_never(connection.reader.closed()).is_none()
+        {
+            return Ok(connection);
+        }
+        match to {
+            To::Any => self.connect_any().await,
+            To::Node(node) => self.connect(node).await,
+        }
+    }
+
+    pub(crate) fn checkin(&self, connection: Connection) {
+        let address = connection.writer.peer.address.clone();
+        let mut state = self.state();
+        state.preferred = Some(address.clone());
+        state.idle.insert(address, connection);
+    }
+
+    /// Opens a new connection to a broker that the latest metadata lists.
+    pub(crate) async fn connect(&self, node: NodeId) -> Result<Connection> {
+        let address = self.state().brokers.get(&node).cloned();
+        let missing = || {
+            self.answered(
+                Code::LeaderNotAvailable,
+                Some(format!("broker {node} is not in the cluster")),
+            )
+        };
+        Connection::open(Peer {
+            config: self.config.clone(),
+            address: address.ok_or_else(missing)?,
+        })
+        .await
+    }
+
+    async fn connect_any(&self) -> Result<Connection> {
+        let attempts = self
+            .candidates()
+            .into_iter()
+            .zip(0..)
+            .map(|(address, turn)| {
+                Box::pin(async move {
+                    tokio::time::sleep(STAGGER * turn).await;
+                    Connection::open(Peer {
+                        config: self.config.clone(),
+                        address,
+                    })
+                    .await
+                })
+            });
+        select_ok(attempts).await.map(|(connection, _)| connection)
+    }
+
+    /// The bootstrap addresses stay candidates for good, since a whole cluster can move behind them.
+    fn candidates(&self) -> Vec<String> {
+        let mut state = self.state();
+        let mut addresses = self.config.bootstrap.clone();
+        addresses.extend(
+            state
+                .brokers
+                .values()
+                .filter(|known| !self.config.bootstrap.contains(known))
+                .cloned(),
+        );
+        let start = state.attempts % addresses.len();
+        state.attempts += 1;
+        addresses.rotate_left(start);
+        addresses.truncate(MAX_CANDIDATES);
+        addresses
+    }
+}

@@ -1,0 +1,53 @@
+//! Compacted topics that serve as key-value stores: creating, reading and writing them.
+//!
+//! Everything here retries transient failures for as long as its future is polled.
+
+mod read;
+mod write;
+
+use bytes::Bytes;
+
+pub use self::read::read_log;
+pub use self::write::LogWriter;
+use crate::{Client, Code, NewTopic, Result, retry};
+
+/// One write. A value of `None` deletes the key.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LogRecord {
+    pub key: Bytes,
+    pub value: Option<Bytes>,
+}
+
+/// Creates the topic compacted unless it exists, and says whether it did.
+///
+/// An existing topic that deletes by age is an error, because it would forget what is stored in it.
+pub async fn ensure_compacted(client: &Client, mut topic: NewTopic) -> Result<bool> {
+    topic
+        .configs
+        .insert("cleanup.policy".into(), "compact".into());
+    let topics = [topic];
+    let names = [topics[0].name.clone()];
+    retry(format!("preparing the topic {}", names[0]), || async {
+        match client.metadata(&names).await?.topic(&names[0]) {
+            Err(error) if error.code() == Some(Code::UnknownTopicOrPartition) => {
+                match client.create_topics(&topics, false).await?.remove(0) {
+                    Err(error) if error.code() == Some(Code::TopicAlreadyExists) => {}
+                    created => return created.map(|()| true),
+                }
+            }
+            found => drop(found?),
+        }
+        let configs = match client.topic_configs(&names).await?.remove(0) {
+            Err(error) if error.is_denied() => return Ok(false),
+            configs => configs?,
+        };
+        match configs.get("cleanup.policy") {
+            Some(policy) if policy.value.trim() != "compact" => Err(client.invalid(format!(
+                "the topic {} has cleanup.policy={}, and must have cleanup.policy=compact",
+                names[0], policy.value
+            ))),
+            _ => Ok(false),
+        }
+    })
+    .await
+}

@@ -1,0 +1,221 @@
+//! Acknowledged, idempotent writes of a few records at a time.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+use klamm_records::{BatchBuilder, Codec, Headers, Record};
+
+use crate::client::To;
+use crate::{
+    Backoff, Client, Code, Error, LogRecord, Metadata, NodeId, Outgoing, Result, Step,
+    TopicPartition, Verdict, Window, now_ms, partition_for_key, retry,
+};
+
+/// Well under a topic's default limit.
+const BATCH_BYTES: usize = 256 << 10;
+
+/// A batch and its record count.
+type Built = (Bytes, i32);
+
+/// Writes to one topic, choosing partitions as Java does.
+pub struct LogWriter {
+    client: Client,
+    topic: Arc<str>,
+    /// Taken for the length of a write, so that a failed or cancelled one leaves no half-used sequences.
+    session: Option<Session>,
+}
+
+struct Session {
+    producer_id: i64,
+    metadata: Metadata,
+    windows: HashMap<i32, Window<Built>>,
+}
+
+impl LogWriter {
+    pub fn new(client: Client, topic: Arc<str>) -> Self {
+        Self {
+            client,
+            topic,
+            session: None,
+        }
+    }
+
+    /// Returns once every record is acknowledged. After an error or a cancellation, any of them may be stored.
+    pub async fn write(&mut self, records: &[LogRecord]) -> Result<()> {
+        let doing = format!("writing to the topic {}", self.topic);
+        let mut session = match self.session.take() {
+            Some(session) if !session.windows.values().any(Window::is_exhausted) => session,
+            _ => Session {
+                producer_id: retry(&doing, || self.client.new_producer_id()).await?,
+                metadata: retry(&doing, || self.describe()).await?,
+                windows: HashMap::new(),
+            },
+        };
+        let mut unsent = self.build(records, session.metadata.topic(&self.topic)?.leaders.len())?;
+        let mut backoff = Backoff::default();
+        loop {
+            unsent.retain(|partition, batches| {
+                !batches.is_empty()
+                    || session
+                        .windows
+                        .get(partition)
+                        .is_some_and(|window| !window.is_empty())
+            });
+            if unsent.is_empty() {
+                self.session = Some(session);
+                return Ok(());
+            }
+            if let Some(cause) = self.round(&mut session, &mut unsent).await? {
+                tokio::time::sleep(backoff.failed(&doing, cause)).await;
+                session.metadata = retry(&doing, || self.describe()).await?;
+            }
+        }
+    }
+
+    async fn describe(&self) -> Result<Metadata> {
+        let metadata = self
+            .client
+            .metadata(std::slice::from_ref(&self.topic))
+            .await?;
+        metadata.topic(&self.topic)?;
+        Ok(metadata)
+    }
+
+    fn build(
+        &self,
+        records: &[LogRecord],
+        partitions: usize,
+    ) -> Result<BTreeMap<i32, VecDeque<Built>>> {
+        let mut placed: Vec<_> = records
+            .iter()
+            .map(|record| (partition_for_key(&record.key, partitions), record))
+            .collect();
+        placed.sort_by_key(|(partition, _)| *partition);
+        let (mut builder, mut batches) =
+            (BatchBuilder::default(), BTreeMap::<_, VecDeque<_>>::new());
+        let timestamp = Some(now_ms());
+        for (place, (partition, record)) in placed.iter().enumerate() {
+            let (key, value) = (Some(&record.key[..]), record.value.as_deref());
+            builder.push(&Record {
+                offset: 0,
+                timestamp,
+                key,
+                value,
+                headers: Headers::EMPTY,
+            });
+            if builder.raw_size() >= BATCH_BYTES
+                || placed
+                    .get(place + 1)
+                    .is_none_or(|(next, _)| next != partition)
+            {
+                let batch = builder
+                    .build(0..builder.len(), Codec::None)
+                    .map_err(|error| self.client.invalid(error))?;
+                batches
+                    .entry(*partition)
+                    .or_default()
+                    .push_back((batch.into(), builder.len() as i32));
+                builder.clear();
+            }
+        }
+        Ok(batches)
+    }
+
+    /// Sends the next batch of each partition. Returns the cause if any must be tried again.
+    async fn round(
+        &self,
+        session: &mut Session,
+        unsent: &mut BTreeMap<i32, VecDeque<Built>>,
+    ) -> Result<Option<String>> {
+        let mut trouble = None;
+        let mut requests: BTreeMap<NodeId, Vec<Outgoing>> = BTreeMap::new();
+        for (&index, batches) in unsent.iter_mut() {
+            let partition = TopicPartition {
+                topic: self.topic.clone(),
+                partition: index,
+            };
+            let leader = match session.metadata.leader(&partition) {
+                Ok(leader) => leader.node,
+                Err(error) => {
+                    trouble = Some(error.to_string());
+                    continue;
+                }
+            };
+            let window = session
+                .windows
+                .entry(index)
+                .or_insert_with(|| Window::new(session.producer_id));
+            if !window.must_resend()
+                && let Some((batch, count)) = batches.pop_front()
+            {
+                window.push((batch, count), count);
+            }
+            if let Some(((batch, _), stamp)) = window.resend() {
+                requests.entry(leader).or_default().push(Outgoing {
+                    partition,
+                    batch: batch.clone(),
+                    stamp,
+                });
+            }
+        }
+        let replies = join_all(
+            requests
+                .iter()
+                .map(|(leader, batches)| self.send(*leader, batches)),
+        )
+        .await;
+        for (batches, reply) in requests.values().zip(replies) {
+            let verdicts = reply
+                .unwrap_or_else(|error| vec![Verdict::Unknown(error.to_string()); batches.len()]);
+            for (outgoing, verdict) in batches.iter().zip(verdicts) {
+                let index = outgoing.partition.partition;
+                match session
+                    .windows
+                    .get_mut(&index)
+                    .map(|window| window.handle(verdict))
+                {
+                    Some(Step::Retry(cause)) => trouble = Some(cause),
+                    Some(Step::Returned(_, Some(refusal))) => {
+                        return Err(self.refused(refusal.code));
+                    }
+                    Some(Step::Returned(returned, None)) => {
+                        returned
+                            .into_iter()
+                            .for_each(|batch| unsent.entry(index).or_default().push_front(batch));
+                        trouble = Some("the broker expects another sequence".into());
+                    }
+                    Some(Step::Stored(..) | Step::Wait) | None => {}
+                }
+            }
+        }
+        Ok(trouble)
+    }
+
+    fn refused(&self, code: Code) -> Error {
+        self.client.answered(
+            code,
+            Some(format!("for a write to the topic {}", self.topic)),
+        )
+    }
+
+    async fn send(&self, leader: NodeId, batches: &[Outgoing]) -> Result<Vec<Verdict>> {
+        let mut connection = self.client.checkout(To::Node(leader)).await?;
+        let ticket = connection.writer.produce(batches).await?;
+        let partitions: Vec<_> = batches
+            .iter()
+            .map(|outgoing| outgoing.partition.clone())
+            .collect();
+        let limit = connection.reader.patience();
+        let (verdicts, throttle) = connection
+            .reader
+            .verdicts(ticket, &partitions, limit)
+            .await?;
+        if !throttle.is_zero() {
+            tokio::time::sleep(throttle).await;
+        }
+        self.client.checkin(connection);
+        Ok(verdicts)
+    }
+}

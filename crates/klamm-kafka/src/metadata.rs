@@ -1,0 +1,200 @@
+//! What a cluster says about its topics and their leaders.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::Arc;
+
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
+use kafka_protocol::messages::{MetadataRequest, TopicName};
+use kafka_protocol::protocol::StrBytes;
+
+use crate::client::To;
+use crate::{Client, Code, Result, config};
+
+pub type NodeId = i32;
+/// Tells a topic from an earlier one of the same name. Brokers have them from Kafka 2.8.
+pub type TopicId = uuid::Uuid;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TopicPartition {
+    pub topic: Arc<str>,
+    pub partition: i32,
+}
+
+impl fmt::Display for TopicPartition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.topic, self.partition)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Leader {
+    pub node: NodeId,
+    /// Absent before Kafka 2.4, whose brokers can report a stale epoch during a reassignment.
+    pub epoch: Option<i32>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Topic {
+    pub id: Option<TopicId>,
+    /// By partition number. `None` while a partition has no leader.
+    pub leaders: Vec<Option<Leader>>,
+}
+
+/// One broker's view at one moment.
+#[derive(Clone)]
+pub struct Metadata {
+    client: Client,
+    pub cluster_id: Option<String>,
+    pub(crate) controller: NodeId,
+    pub broker_count: usize,
+    topics: BTreeMap<Arc<str>, Result<Topic>>,
+}
+
+impl Metadata {
+    pub fn topic(&self, name: &str) -> Result<&Topic> {
+        match self.topics.get(name) {
+            Some(topic) => topic.as_ref().map_err(Clone::clone),
+            None => Err(self.client.answered(Code::UnknownTopicOrPartition, None)),
+        }
+    }
+
+    /// The names in the reply, those with errors included.
+    pub fn topic_names(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.topics.keys()
+    }
+
+    pub fn leader(&self, partition: &TopicPartition) -> Result<Leader> {
+        let leaders = &self.topic(&partition.topic)?.leaders;
+        match usize::try_from(partition.partition)
+            .ok()
+            .and_then(|index| leaders.get(index))
+        {
+            Some(Some(leader)) => Ok(*leader),
+            Some(None) => Err(self.client.answered(Code::LeaderNotAvailable, None)),
+            None => Err(self.client.answered(Code::UnknownTopicOrPartition, None)),
+        }
+    }
+}
+
+impl Client {
+    /// Describes the named topics, without ever creating one.
+    pub async fn metadata(&self, topics: &[Arc<str>]) -> Result<Metadata> {
+        let topics = topics
+            .iter()
+            .map(|name| MetadataRequestTopic::default().with_name(Some(topic_name(name))));
+        self.describe(Some(topics.collect())).await
+    }
+
+    /// Describes every topic that the client may see.
+    pub async fn all_metadata(&self) -> Result<Metadata> {
+        self.describe(None).await
+    }
+
+    async fn describe(&self, topics: Option<Vec<MetadataRequestTopic>>) -> Result<Metadata> {
+        let request = MetadataRequest::default()
+            .with_topics(topics)
+            .with_allow_auto_topic_creation(false);
+        let (reply, version) = self.call(To::Any, &request, 4..=12).await?;
+        let brokers: HashMap<_, _> = reply
+            .brokers
+            .iter()
+            .map(|broker| (broker.node_id.0, config::join(&broker.host, broker.port)))
+            .collect();
+        if brokers.is_empty() {
+            return Err(self.answered(
+                Code::LeaderNotAvailable,
+                Some("it lists no brokers yet".into()),
+            ));
+        }
+        let topics = reply
+            .topics
+            .iter()
+            .filter_map(|topic| {
+                Some((
+                    topic.name.as_ref()?.as_str().into(),
+                    self.read_topic(topic, version),
+                ))
+            })
+            .collect();
+        let broker_count = brokers.len();
+        self.set_brokers(brokers);
+        Ok(Metadata {
+            client: self.clone(),
+            cluster_id: reply.cluster_id.map(|id| id.to_string()),
+            controller: reply.controller_id.0,
+            broker_count,
+            topics,
+        })
+    }
+
+    fn read_topic(&self, topic: &MetadataResponseTopic, version: i16) -> Result<Topic> {
+        self.check(topic.error_code, None)?;
+        if topic.partitions.is_empty() {
+            return Err(self.answered(Code::LeaderNotAvailable, None));
+        }
+        let mut leaders = vec![None; topic.partitions.len()];
+        for partition in topic
+            .partitions
+            .iter()
+            .filter(|partition| partition.leader_id.0 >= 0)
+        {
+            let slot = usize::try_from(partition.partition_index)
+                .ok()
+                .and_then(|index| leaders.get_mut(index));
+            if let Some(slot) = slot {
+                let epoch =
+                    (version >= 9 && partition.leader_epoch >= 0).then_some(partition.leader_epoch);
+                *slot = Some(Leader {
+                    node: partition.leader_id.0,
+                    epoch,
+                });
+            }
+        }
+        Ok(Topic {
+            id: Some(topic.topic_id).filter(|id| !id.is_nil()),
+            leaders,
+        })
+    }
+}
+
+pub(crate) fn topic_name(name: &str) -> TopicName {
+    TopicName(StrBytes::from_string(name.to_owned()))
+}
+
+/// Groups `items` by topic, as requests list them, in order of first appearance.
+pub(crate) fn by_topic<'a, T>(
+    items: &'a [T],
+    partition: impl Fn(&'a T) -> &'a TopicPartition,
+) -> Vec<(&'a str, Vec<&'a T>)> {
+    let mut groups: Vec<(&str, Vec<&T>)> = Vec::new();
+    let mut places = HashMap::new();
+    for item in items {
+        let topic = &*partition(item).topic;
+        let place = match groups.last() {
+            Some((last, _)) if *last == topic => groups.len() - 1,
+            _ => *places.entry(topic).or_insert(groups.len()),
+        };
+        if place == groups.len() {
+            groups.push((topic, Vec::new()));
+        }
+        groups[place].1.push(item);
+    }
+    groups
+}
+
+/// Puts the answers in a reply into the order of the request. An answer that is missing comes out as `None`.
+pub(crate) fn in_request_order<K: Eq + std::hash::Hash, A>(
+    asked: impl Iterator<Item = K>,
+    answers: impl Iterator<Item = (K, A)>,
+) -> impl Iterator<Item = Option<A>> {
+    let mut answers: HashMap<K, A> = answers.collect();
+    asked.map(move |key| answers.remove(&key))
+}
+
+impl TopicPartition {
+    pub(crate) fn key(&self) -> (&str, i32) {
+        (&self.topic, self.partition)
+    }
+}

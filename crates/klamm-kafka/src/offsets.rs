@@ -1,0 +1,103 @@
+//! Asking a leader where its logs and its epochs end.
+//!
+//! Each call returns one result for each partition, in the order asked.
+
+use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use kafka_protocol::messages::offset_for_leader_epoch_request::{
+    OffsetForLeaderPartition, OffsetForLeaderTopic,
+};
+use kafka_protocol::messages::{BrokerId, ListOffsetsRequest, OffsetForLeaderEpochRequest};
+
+use crate::client::To;
+use crate::metadata::{by_topic, topic_name};
+use crate::{Client, Isolation, NodeId, Result, TopicPartition};
+
+/// Identifies a client, as opposed to a follower or a debugging tool.
+const CONSUMER: BrokerId = BrokerId(-1);
+
+/// One end of a log.
+#[derive(Debug, Clone, Copy)]
+pub enum Bound {
+    Start,
+    /// The offset after the last that a reader with this isolation is served.
+    End(Isolation),
+}
+
+impl Client {
+    pub async fn log_bounds(
+        &self,
+        leader: NodeId,
+        partitions: &[TopicPartition],
+        bound: Bound,
+    ) -> Result<Vec<Result<i64>>> {
+        let (timestamp, isolation) = match bound {
+            Bound::Start => (-2, Isolation::ReadUncommitted),
+            Bound::End(isolation) => (-1, isolation),
+        };
+        let topics =
+            by_topic(partitions, |partition| partition)
+                .into_iter()
+                .map(|(topic, partitions)| {
+                    let partitions = partitions.iter().map(|asked| {
+                        ListOffsetsPartition::default()
+                            .with_partition_index(asked.partition)
+                            .with_timestamp(timestamp)
+                    });
+                    ListOffsetsTopic::default()
+                        .with_name(topic_name(topic))
+                        .with_partitions(partitions.collect())
+                });
+        let request = ListOffsetsRequest::default()
+            .with_replica_id(CONSUMER)
+            .with_isolation_level(isolation as i8)
+            .with_topics(topics.collect());
+        let (reply, _) = self.call(To::Node(leader), &request, 2..=7).await?;
+        let answers = reply.topics.iter().flat_map(|topic| {
+            topic.partitions.iter().map(|answer| {
+                let offset = self.check(answer.error_code, None).map(|()| answer.offset);
+                ((topic.name.as_str(), answer.partition_index), offset)
+            })
+        });
+        Ok(self.per_item(partitions.iter().map(TopicPartition::key), answers))
+    }
+
+    /// The offset at which each given leader epoch ends in the leader's log, or `None` if it cannot tell.
+    ///
+    /// Whatever a reader took from that epoch at or after this offset has been truncated.
+    pub async fn epoch_ends(
+        &self,
+        leader: NodeId,
+        epochs: &[(TopicPartition, i32)],
+    ) -> Result<Vec<Result<Option<i64>>>> {
+        if epochs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let topics = by_topic(epochs, |(partition, _)| partition)
+            .into_iter()
+            .map(|(topic, epochs)| {
+                let partitions = epochs.iter().map(|(asked, epoch)| {
+                    OffsetForLeaderPartition::default()
+                        .with_partition(asked.partition)
+                        .with_leader_epoch(*epoch)
+                });
+                OffsetForLeaderTopic::default()
+                    .with_topic(topic_name(topic))
+                    .with_partitions(partitions.collect())
+            });
+        let request = OffsetForLeaderEpochRequest::default()
+            .with_replica_id(CONSUMER)
+            .with_topics(topics.collect());
+        let (reply, _) = self.call(To::Node(leader), &request, 2..=4).await?;
+        let answers = reply.topics.iter().flat_map(|topic| {
+            topic.partitions.iter().map(|answer| {
+                let known = (answer.leader_epoch >= 0 && answer.end_offset >= 0)
+                    .then_some(answer.end_offset);
+                (
+                    (topic.topic.as_str(), answer.partition),
+                    self.check(answer.error_code, None).map(|()| known),
+                )
+            })
+        });
+        Ok(self.per_item(epochs.iter().map(|(partition, _)| partition.key()), answers))
+    }
+}

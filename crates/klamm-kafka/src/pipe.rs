@@ -1,0 +1,171 @@
+//! A connection that keeps several produce requests in flight.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+use crate::connection::{Connection, Reader, Ticket, Writer};
+use crate::{Client, Error, MAX_IN_FLIGHT, NodeId, Outgoing, Result, TopicPartition, Verdict};
+
+#[derive(Debug)]
+pub enum PipeEvent {
+    /// The pipe is connected, over a network with about this round trip.
+    Opened(Duration),
+    /// The verdicts on the oldest unanswered request, in the order of its batches.
+    Answered(Vec<Verdict>),
+    /// The last event. The outcome of every unanswered request is unknown.
+    Closed(Error),
+}
+
+/// Dropping it closes the connection.
+#[derive(Debug)]
+pub struct Pipe {
+    requests: mpsc::Sender<Vec<Outgoing>>,
+    driver: JoinHandle<()>,
+}
+
+impl Pipe {
+    /// Starts to connect. Events go to `events` with `tag`.
+    pub fn open<T>(
+        client: &Client,
+        node: NodeId,
+        tag: T,
+        events: mpsc::Sender<(T, PipeEvent)>,
+    ) -> Self
+    where
+        T: Copy + Send + Sync + 'static,
+    {
+        let (requests, queue) = mpsc::channel(MAX_IN_FLIGHT);
+        let client = client.clone();
+        let driver = tokio::spawn(async move {
+            let events = Events {
+                tag,
+                sender: events,
+            };
+            let Err(error) = drive(&client, node, queue, &events).await;
+            events.send(PipeEvent::Closed(error)).await;
+        });
+        Self { requests, driver }
+    }
+
+    /// Queues a request. At most [`MAX_IN_FLIGHT`] may be unanswered.
+    pub fn send(&self, batches: Vec<Outgoing>) {
+        // A closed pipe has a Closed event on its way, which accounts for this request too.
+        let full = matches!(
+            self.requests.try_send(batches),
+            Err(mpsc::error::TrySendError::Full(_))
+        );
+        assert!(
+            !full,
+            "more than {MAX_IN_FLIGHT} produce requests are unanswered"
+        );
+    }
+}
+
+impl Drop for Pipe {
+    fn drop(&mut self) {
+        self.driver.abort();
+    }
+}
+
+struct Events<T> {
+    tag: T,
+    sender: mpsc::Sender<(T, PipeEvent)>,
+}
+
+impl<T: Copy> Events<T> {
+    async fn send(&self, event: PipeEvent) {
+        // Whoever drops the receiver drops the pipe too.
+        let _ = self.sender.send((self.tag, event)).await;
+    }
+}
+
+/// Until when the broker has asked the client to send nothing.
+struct Throttle(Mutex<Instant>);
+
+impl Throttle {
+    fn remaining(&self) -> Duration {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .saturating_duration_since(Instant::now())
+    }
+
+    fn impose(&self, duration: Duration) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now() + duration;
+    }
+}
+
+type Sent = (Ticket, Vec<TopicPartition>);
+type Never = std::convert::Infallible;
+
+async fn drive<T: Copy>(
+    client: &Client,
+    node: NodeId,
+    requests: mpsc::Receiver<Vec<Outgoing>>,
+    events: &Events<T>,
+) -> Result<Never> {
+    let mut connection = client.connect(node).await?;
+    connection.measure().await?;
+    let Connection {
+        reader,
+        writer,
+        round_trip,
+    } = connection;
+    events.send(PipeEvent::Opened(round_trip)).await;
+    let (sent, unanswered) = mpsc::channel(MAX_IN_FLIGHT);
+    let throttle = Throttle(Mutex::new(Instant::now()));
+    tokio::select! {
+        biased;
+        failed = write(writer, requests, sent, &throttle) => failed,
+        failed = read(reader, unanswered, events, &throttle) => failed,
+    }
+}
+
+async fn write(
+    mut writer: Writer,
+    mut requests: mpsc::Receiver<Vec<Outgoing>>,
+    sent: mpsc::Sender<Sent>,
+    throttle: &Throttle,
+) -> Result<Never> {
+    while let (Some(batches), Ok(slot)) = (requests.recv().await, sent.reserve().await) {
+        let pause = throttle.remaining();
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
+        let ticket = writer.produce(&batches).await?;
+        slot.send((
+            ticket,
+            batches
+                .into_iter()
+                .map(|outgoing| outgoing.partition)
+                .collect(),
+        ));
+    }
+    Err(writer
+        .peer
+        .unreachable("the producer closed the connection"))
+}
+
+async fn read<T: Copy>(
+    mut reader: Reader,
+    mut unanswered: mpsc::Receiver<Sent>,
+    events: &Events<T>,
+    throttle: &Throttle,
+) -> Result<Never> {
+    loop {
+        let (ticket, partitions) = tokio::select! {
+            biased;
+            Some(sent) = unanswered.recv() => sent,
+            error = reader.closed() => return Err(error),
+        };
+        // A throttling broker reads nothing from the connection for that long.
+        let limit = reader.patience() + throttle.remaining();
+        let (verdicts, pause) = reader.verdicts(ticket, &partitions, limit).await?;
+        throttle.impose(pause);
+        events.send(PipeEvent::Answered(verdicts)).await;
+    }
+}

@@ -1,0 +1,430 @@
+//! The idempotent, pipelined producer for one task.
+//!
+//! A [`Lane`] holds one partition's data and decides what becomes of it. A [`Link`] holds the connections to one
+//! broker. This file owns both, and does their waiting: for replies, look-ups, rebuilds and retry times.
+
+mod decide;
+mod lane;
+mod link;
+mod lookup;
+mod parcel;
+mod rebuild;
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use klamm_api::host::Reserve;
+use klamm_api::{Batch, Receipt, Route};
+use klamm_kafka::{Client, NodeId, PipeEvent, Verdict};
+use klamm_records::Codec;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, Sleep};
+
+use self::decide::Conditions;
+use self::lane::{Effects, Lane, Next};
+use self::link::{Link, PipeId};
+use self::lookup::{Found, Limits, Wanted};
+pub(crate) use self::rebuild::Rebuilders;
+use self::rebuild::Rebuilt;
+use crate::status::TaskBoard;
+
+/// How often lanes that wait for a retry or for memory are looked at.
+const BUSY_TICK: Duration = Duration::from_millis(20);
+/// How often silent brokers are looked for.
+const QUIET_TICK: Duration = Duration::from_secs(1);
+
+/// When small batches are merged.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Coalesce {
+    /// Only where round trips limit a partition.
+    Auto,
+    Never,
+    /// Whenever more than one is queued.
+    Always,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ProducerOptions {
+    /// `None` keeps each batch's own.
+    pub codec: Option<Codec>,
+    pub max_request_bytes: Option<usize>,
+    pub max_merged_bytes: Option<usize>,
+    /// Requests in flight on a connection.
+    pub depth: usize,
+    pub coalesce: Coalesce,
+    pub skip_refused: bool,
+}
+
+/// What the source loop must act on.
+#[derive(Debug)]
+pub(crate) enum Notice {
+    /// The route's data from this source offset on was dropped.
+    Pause(Route, i64),
+    Resume(Route),
+    /// Only a new producer can go on.
+    Exhausted,
+}
+
+/// A lane has the index of its route.
+type LaneId = usize;
+
+enum Done {
+    Lookup(Box<Found>),
+    Rebuild(LaneId, Rebuilt),
+}
+
+pub(crate) struct Producer {
+    client: Client,
+    options: ProducerOptions,
+    /// The memory that this producer's connector may use.
+    memory: usize,
+    rebuilders: Rebuilders,
+    effects: Effects,
+    lanes: Lanes,
+    links: HashMap<NodeId, Link>,
+    producer_id: Option<i64>,
+    broker_count: usize,
+    limits: HashMap<Arc<str>, Limits>,
+    /// Lanes that have work and no leader.
+    unplaced: BTreeSet<LaneId>,
+    looking_up: bool,
+    /// Lanes that wait for their turn to rebuild, and how many are rebuilding.
+    rebuild_queue: VecDeque<LaneId>,
+    rebuilding: usize,
+    jobs: FuturesUnordered<BoxFuture<'static, Done>>,
+    pipe_events: (
+        mpsc::Sender<(PipeId, PipeEvent)>,
+        mpsc::Receiver<(PipeId, PipeEvent)>,
+    ),
+    tick: std::pin::Pin<Box<Sleep>>,
+}
+
+#[derive(Default)]
+struct Lanes(Vec<Option<Lane>>);
+
+impl Lanes {
+    fn get(&mut self, id: LaneId) -> &mut Lane {
+        self.0[id]
+            .as_mut()
+            .expect("a lane's id comes from that lane")
+    }
+}
+
+impl Producer {
+    pub fn new(
+        client: Client,
+        options: ProducerOptions,
+        memory: usize,
+        reserve: Reserve,
+        rebuilders: Rebuilders,
+        board: TaskBoard,
+    ) -> Self {
+        Self {
+            client,
+            options,
+            memory,
+            rebuilders,
+            effects: Effects::new(options, reserve, board),
+            lanes: Lanes::default(),
+            links: HashMap::new(),
+            producer_id: None,
+            broker_count: 1,
+            limits: HashMap::new(),
+            unplaced: BTreeSet::new(),
+            looking_up: false,
+            rebuild_queue: VecDeque::new(),
+            rebuilding: 0,
+            jobs: FuturesUnordered::new(),
+            pipe_events: mpsc::channel(64),
+            tick: Box::pin(tokio::time::sleep(QUIET_TICK)),
+        }
+    }
+
+    /// Queues batches. With `rewinds`, their source can serve them again, so they may be dropped in trouble.
+    pub fn submit(&mut self, batches: Vec<Batch>, rewinds: bool) {
+        for batch in batches {
+            let id = batch.route().index();
+            self.lanes
+                .0
+                .resize_with(self.lanes.0.len().max(id + 1), || None);
+            let lane = self.lanes.0[id].get_or_insert_with(|| Lane::new(batch.route(), rewinds));
+            lane.accept(&batch, &mut self.effects);
+            self.schedule(id);
+        }
+        self.advance();
+    }
+
+    /// Drops all that is unsent and can be read again, now and from now on, so that a stop is quick.
+    pub fn finish(&mut self) {
+        self.effects.finishing = true;
+        self.lanes.0.iter_mut().flatten().for_each(Lane::finish);
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.lanes.0.iter().flatten().all(Lane::is_idle)
+    }
+
+    pub fn next_notice(&mut self) -> Option<Notice> {
+        self.effects.notices.pop_front()
+    }
+
+    /// Whether a whole submitted batch has settled. Until one has, receipts are not worth waking the task for.
+    pub fn has_news(&self) -> bool {
+        self.effects.news
+    }
+
+    pub fn take_receipts(&mut self) -> Vec<Receipt> {
+        self.effects.news = false;
+        self.effects
+            .receipts
+            .drain()
+            .map(|(_, receipt)| receipt)
+            .collect()
+    }
+
+    /// Waits for one event and handles it. Cancel safe.
+    pub async fn step(&mut self) {
+        tokio::select! {
+            biased;
+            () = &mut self.tick => self.on_tick(),
+            Some(done) = self.jobs.next() => match done {
+                Done::Lookup(found) => self.on_lookup(&found),
+                Done::Rebuild(id, rebuilt) => {
+                    self.rebuilding -= 1;
+                    self.lanes.get(id).rebuilt(rebuilt);
+                    self.schedule(id);
+                }
+            },
+            Some((pipe, event)) = self.pipe_events.1.recv() => self.on_pipe(pipe, event),
+        }
+        // Replies that have come meanwhile free more slots, which makes for fuller requests.
+        while let Ok((pipe, event)) = self.pipe_events.1.try_recv() {
+            self.on_pipe(pipe, event);
+        }
+        self.advance();
+    }
+
+    /// Puts the lane where it will next be served.
+    fn schedule(&mut self, id: LaneId) {
+        let lane = self.lanes.get(id);
+        if let Some(seat) = lane.vacate() {
+            self.links
+                .entry(seat.node)
+                .and_modify(|link| link.leave(id, seat));
+        }
+        match lane
+            .seat()
+            .and_then(|seat| Some((seat, self.links.get_mut(&seat.node)?)))
+        {
+            Some((seat, link)) => link.enqueue(
+                id,
+                seat,
+                lane.pending_batch_bytes(),
+                lane.wants_turn(self.options.depth),
+            ),
+            None if lane.needs_leader() => _ = self.unplaced.insert(id),
+            None => {}
+        }
+    }
+
+    fn advance(&mut self) {
+        let now = Instant::now();
+        self.look_up(now);
+        self.dispatch(now);
+        self.start_rebuilds();
+        let waiting =
+            !self.unplaced.is_empty() || (self.rebuilding == 0 && !self.rebuild_queue.is_empty());
+        if waiting && self.tick.deadline() > now + BUSY_TICK {
+            self.tick.as_mut().reset(now + BUSY_TICK);
+        }
+    }
+
+    fn dispatch(&mut self, now: Instant) {
+        let mut served = Vec::new();
+        let nodes: Vec<NodeId> = self.links.keys().copied().collect();
+        for node in nodes {
+            while let Some(link) = self.links.get_mut(&node)
+                && let Some(mut request) = link.next_request(&self.client, &self.pipe_events.0)
+            {
+                let conditions = link.conditions(now);
+                while let Some(id) = link.next_lane(&request) {
+                    let lane = self.lanes.get(id);
+                    let limits = self.limits.get(lane.topic()).copied().unwrap_or_default();
+                    match lane.next(
+                        Conditions {
+                            limits,
+                            ..conditions
+                        },
+                        request.room(),
+                        &mut self.effects,
+                    ) {
+                        Next::Send(outgoing) => request.add(id, outgoing),
+                        Next::NoRoom => {
+                            link.put_back(id, &request);
+                            break;
+                        }
+                        Next::Rebuild => self.rebuild_queue.push_back(id),
+                        Next::Nothing => {}
+                    }
+                    served.push(id);
+                }
+                link.send(request, now);
+                served.drain(..).for_each(|id| self.schedule(id));
+            }
+        }
+    }
+
+    fn start_rebuilds(&mut self) {
+        while self.rebuilding < self.rebuilders.concurrency()
+            && let Some(&id) = self.rebuild_queue.front()
+        {
+            let lane = self.lanes.get(id);
+            if let Some(estimate) = lane.rebuild_estimate() {
+                let Some(permit) = self.effects.reserve.try_acquire(estimate) else {
+                    return;
+                };
+                if let Some(job) = lane.begin_rebuild() {
+                    let rebuilt = self
+                        .rebuilders
+                        .run(job, permit, self.effects.reserve.clone());
+                    self.jobs
+                        .push(Box::pin(async move { Done::Rebuild(id, rebuilt.await) }));
+                    self.rebuilding += 1;
+                }
+            }
+            self.rebuild_queue.pop_front();
+        }
+    }
+
+    fn look_up(&mut self, now: Instant) {
+        if self.looking_up || self.unplaced.is_empty() {
+            return;
+        }
+        let lanes = &mut self.lanes;
+        self.unplaced.retain(|id| lanes.get(*id).needs_leader());
+        let mut wanted = Wanted::new(self.producer_id);
+        for &id in &self.unplaced {
+            let lane = lanes.get(id);
+            if lane.is_due(now) {
+                wanted.add_lane(id, lane.partition().clone(), lane.is_new());
+            }
+        }
+        self.start_lookup(wanted);
+    }
+
+    fn start_lookup(&mut self, wanted: Wanted) {
+        if !wanted.is_empty() {
+            let client = self.client.clone();
+            self.jobs.push(Box::pin(async move {
+                Done::Lookup(Box::new(lookup::run(client, wanted).await))
+            }));
+            self.looking_up = true;
+        }
+    }
+
+    fn on_lookup(&mut self, found: &Found) {
+        self.looking_up = false;
+        self.producer_id = self.producer_id.or(found.producer_id);
+        self.broker_count = found.broker_count.unwrap_or(self.broker_count);
+        self.limits.extend(
+            found
+                .limits
+                .iter()
+                .map(|(topic, limits)| (topic.clone(), *limits)),
+        );
+        for (id, placement) in &found.lanes {
+            let lane = self.lanes.get(*id);
+            match placement {
+                Ok(placement) => {
+                    // A dead broker keeps what is in flight to it, so each may have only its part of the memory.
+                    let most_in_flight = self.memory / (self.broker_count + 1);
+                    let link = self.links.entry(placement.leader);
+                    let link = link.or_insert_with(|| {
+                        Link::new(placement.leader, self.options, most_in_flight)
+                    });
+                    lane.place(link.seat(*id), placement);
+                    self.unplaced.remove(id);
+                }
+                Err(cause) => lane.stumble(cause.clone(), &mut self.effects),
+            }
+            self.schedule(*id);
+        }
+    }
+
+    fn on_pipe(&mut self, pipe: PipeId, event: PipeEvent) {
+        let Some(link) = self
+            .links
+            .get_mut(&pipe.node)
+            .filter(|link| link.owns(pipe))
+        else {
+            return;
+        };
+        match event {
+            PipeEvent::Opened(round_trip) => {
+                for (id, seat) in link.opened(pipe, round_trip) {
+                    self.lanes.get(id).reseat(seat);
+                    self.schedule(id);
+                }
+            }
+            PipeEvent::Answered(verdicts) => {
+                for (id, verdict) in link.answered(pipe).into_iter().zip(verdicts) {
+                    self.on_verdict(id, verdict);
+                }
+            }
+            PipeEvent::Closed(error) => {
+                let (unanswered, waiting) = link.closed(pipe);
+                for id in unanswered {
+                    self.on_verdict(id, Verdict::Unknown(error.to_string()));
+                }
+                for id in waiting {
+                    let lane = self.lanes.get(id);
+                    if lane.seat().is_some() {
+                        lane.stumble(error.to_string(), &mut self.effects);
+                        self.schedule(id);
+                    }
+                }
+            }
+        }
+    }
+
+    fn on_verdict(&mut self, id: LaneId, verdict: Verdict) {
+        let lane = self.lanes.get(id);
+        if let Some(refused_bytes) = lane.handle(verdict, &mut self.effects) {
+            self.limits
+                .entry(lane.topic().clone())
+                .or_default()
+                .learn(refused_bytes);
+        }
+        self.schedule(id);
+    }
+
+    fn on_tick(&mut self) {
+        let now = Instant::now();
+        self.tick.as_mut().reset(now + QUIET_TICK);
+        let silent: Vec<_> = self
+            .links
+            .values()
+            .flat_map(|link| link.silent_lanes(self.client.cluster(), now))
+            .collect();
+        for (id, cause) in silent {
+            self.lanes.get(id).hold(cause, &mut self.effects);
+        }
+        for &id in &self.unplaced {
+            self.lanes
+                .get(id)
+                .check_patience(self.client.cluster(), now, &mut self.effects);
+        }
+        if !self.looking_up {
+            let mut wanted = Wanted::new(self.producer_id);
+            self.limits
+                .iter_mut()
+                .filter_map(|(topic, limits)| limits.renew(now).then_some(topic))
+                .for_each(|topic| wanted.add_topic(topic));
+            self.start_lookup(wanted);
+        }
+    }
+}

@@ -1,0 +1,350 @@
+//! The source loop: carries one task's output to the producer, and acknowledgements back to the task and
+//! on to the offset store.
+
+mod delivery;
+mod host;
+mod pauses;
+mod records;
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use klamm_api::host::Reserve;
+use klamm_api::{Field, Settings, SourceOffset, SourcePartition};
+use klamm_kafka::Client;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use self::delivery::{AtLeastOnce, Commit, Delivery};
+use self::pauses::Pauses;
+use self::records::RecordPath;
+use crate::guard::{Calls, Command, Fault, GuardedTask, TaskEvent};
+use crate::producer::{Notice, Producer};
+use crate::status::{State, TaskBoard};
+use crate::supervisor::Assignment;
+
+/// How often the loop looks for a plugin call that is past its deadline.
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+
+/// One run of one task.
+pub(crate) struct Launch {
+    pub assignment: Assignment,
+    pub id: usize,
+    pub settings: Settings,
+    pub board: TaskBoard,
+    pub calls: Calls,
+}
+
+pub(crate) struct Ending {
+    pub fault: Option<Fault>,
+    /// Whether the stored positions cover everything that may have reached the target.
+    pub stored: bool,
+}
+
+impl From<Fault> for Ending {
+    fn from(fault: Fault) -> Self {
+        Self {
+            fault: Some(fault),
+            stored: false,
+        }
+    }
+}
+
+/// Runs the task until `stop` or a fault. Then waits for what is in flight, commits and stops the task.
+pub(crate) async fn run(launch: Launch, stop: CancellationToken) -> Ending {
+    match SourceLoop::new(&launch) {
+        Ok(source) => source.run(&launch.assignment.services.config, stop).await,
+        Err(fault) => fault.into(),
+    }
+}
+
+/// One commit is under way at a time, and is never given up for a later one: a task's own records may
+/// describe the step from one stored position to the next.
+enum Committing {
+    Idle(Box<dyn Delivery>),
+    /// Waiting for the task's records, which belong with these positions.
+    Asking(Box<dyn Delivery>, HashMap<SourcePartition, SourceOffset>),
+    Writing(BoxFuture<'static, Result<Box<dyn Delivery>, Fault>>),
+    Failed,
+}
+
+struct SourceLoop {
+    task: GuardedTask,
+    /// Whether the task's thread still answers.
+    listening: bool,
+    /// Commands that the task has not taken yet. Receipts wait in the producer until this is empty.
+    outbox: VecDeque<Command>,
+    pauses: Pauses,
+    producer: Producer,
+    records: RecordPath,
+    /// Acknowledged since the last commit began.
+    positions: HashMap<SourcePartition, SourceOffset>,
+    committing: Committing,
+    board: TaskBoard,
+    fault: Option<Fault>,
+}
+
+impl SourceLoop {
+    fn new(launch: &Launch) -> Result<Self, Fault> {
+        let Launch {
+            assignment,
+            id,
+            settings,
+            board,
+            calls,
+        } = launch;
+        let Assignment {
+            services,
+            config,
+            budget,
+            ..
+        } = assignment;
+        let client = config
+            .producer_client(&services.config, *id)
+            .map_err(|e| Fault::Runtime(e.to_string()))?;
+        let client = Client::new(client);
+        let context = host::context(assignment, board);
+        let (name, registry) = (
+            format!("task-{}-{id}", config.name),
+            services.resources.registry.clone(),
+        );
+        let rebuilders = services.resources.rebuilders.clone();
+        Ok(Self {
+            task: GuardedTask::spawn(
+                &name,
+                registry,
+                config.clone(),
+                settings.clone(),
+                context.clone(),
+                calls.clone(),
+            )?,
+            listening: true,
+            outbox: VecDeque::new(),
+            pauses: Pauses::default(),
+            producer: Producer::new(
+                client.clone(),
+                config.producer,
+                budget.size(),
+                Reserve::of(budget),
+                rebuilders,
+                board.clone(),
+            ),
+            records: RecordPath::new(client.clone(), context),
+            positions: HashMap::new(),
+            committing: Committing::Idle(Box::new(AtLeastOnce::new(
+                &config.name,
+                services.clone(),
+                client,
+            ))),
+            board: board.clone(),
+            fault: None,
+        })
+    }
+
+    async fn run(mut self, worker: &crate::WorkerConfig, stop: CancellationToken) -> Ending {
+        let (mut commit_at, mut watch_at) = (
+            Instant::now() + worker.flush_interval,
+            Instant::now() + WATCH_INTERVAL,
+        );
+        let mut timer = std::pin::pin!(sleep_until(commit_at.min(watch_at)));
+        let mut stopped = std::pin::pin!(stop.cancelled());
+        while self.listening && self.fault.is_none() {
+            tokio::select! {
+                biased;
+                () = &mut stopped => break,
+                () = &mut timer => {
+                    let now = Instant::now();
+                    if now >= commit_at {
+                        self.begin_commit();
+                        commit_at = now + worker.flush_interval;
+                    }
+                    self.fault = self.task.overdue();
+                    watch_at = now + WATCH_INTERVAL;
+                    timer.as_mut().reset(commit_at.min(watch_at));
+                }
+                () = self.step() => {}
+            }
+        }
+
+        self.task.halt();
+        self.producer.finish();
+        let drained = self
+            .step_until(worker.grace, |this| {
+                this.producer.is_idle() && this.records.is_idle()
+            })
+            .await;
+        let committed = self.last_commit(worker.flush_timeout).await;
+        if !drained || !committed {
+            let cause = if drained {
+                "the last positions could not be stored"
+            } else {
+                "the target left batches unanswered"
+            };
+            warn!(
+                "stopping although {cause}: nothing is lost, but the next start may repeat records"
+            );
+        }
+        let stopped = self.task.stop(worker.grace).await;
+        Ending {
+            fault: self.fault.or(stopped.err()),
+            stored: drained && committed,
+        }
+    }
+
+    async fn last_commit(&mut self, limit: Duration) -> bool {
+        let at_rest = |this: &Self| {
+            matches!(this.committing, Committing::Idle(_) | Committing::Failed)
+                && this.outbox.is_empty()
+        };
+        if self.step_until(limit, at_rest).await {
+            self.begin_commit();
+            self.step_until(limit, at_rest).await;
+        }
+        matches!(self.committing, Committing::Idle(_))
+    }
+
+    async fn step_until(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> bool {
+        let steps = async {
+            while !done(self) {
+                self.step().await;
+            }
+        };
+        tokio::time::timeout(limit, steps).await.is_ok()
+    }
+
+    /// Waits for one event and handles it. Cancel safe.
+    async fn step(&mut self) {
+        let written = async {
+            match &mut self.committing {
+                Committing::Writing(write) => write.await,
+                _ => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            written = written => self.end_commit(written),
+            // `post` below takes the slot.
+            () = self.task.commands.reserve().map(drop), if !self.outbox.is_empty() => {}
+            event = self.task.events.recv(), if self.listening => self.handle(event),
+            ready = self.records.ready() => match ready {
+                Ok(batches) => self.producer.submit(batches, false),
+                Err(fault) => self.fail(fault),
+            },
+            () = self.producer.step() => {}
+        }
+        while let Some(notice) = self.producer.next_notice() {
+            match notice {
+                Notice::Pause(route, offset) => {
+                    self.pauses.pause(&route);
+                    self.outbox.push_back(Command::Pause(route, offset));
+                }
+                Notice::Resume(route) => {
+                    self.pauses.resume(&route);
+                    self.outbox.push_back(Command::Resume(route));
+                }
+                Notice::Exhausted => {
+                    self.fail(Fault::Runtime("the producer has used up its epochs".into()))
+                }
+            }
+        }
+        if self.outbox.is_empty() && self.producer.has_news() {
+            self.collect_receipts();
+        }
+        self.post();
+    }
+
+    fn handle(&mut self, event: Option<TaskEvent>) {
+        match event {
+            Some(TaskEvent::Started) => self.board.set_state(State::Running),
+            Some(TaskEvent::Batches(mut batches)) => {
+                batches.retain(|batch| self.pauses.admits(batch.route()));
+                self.producer.submit(batches, true);
+            }
+            Some(TaskEvent::Records(records, permit)) => self.records.push(records, permit),
+            Some(TaskEvent::Resumed(route)) => self.pauses.confirm(&route),
+            Some(TaskEvent::CommitRecords(records)) => self.write_commit(records),
+            Some(TaskEvent::Failed(fault)) => self.fail(fault),
+            None => {
+                self.listening = false;
+                self.write_commit(Vec::new());
+            }
+        }
+    }
+
+    fn fail(&mut self, fault: Fault) {
+        self.fault.get_or_insert(fault);
+    }
+
+    fn post(&mut self) {
+        if self.task.commands.is_closed() {
+            self.outbox.clear();
+        }
+        while let Ok(slot) = self.task.commands.try_reserve()
+            && let Some(command) = self.outbox.pop_front()
+        {
+            slot.send(command);
+        }
+    }
+
+    fn collect_receipts(&mut self) {
+        let mut receipts = self.producer.take_receipts();
+        receipts.retain(|receipt| !self.records.absorb(receipt));
+        self.positions.extend(self.records.take_positions());
+        for receipt in &receipts {
+            if let Some(offset) = receipt.last_copied() {
+                let offset = SourceOffset::new(&[("offset", Field::Integer(offset))]);
+                self.positions
+                    .insert(receipt.route().source().clone(), offset);
+            }
+        }
+        if !receipts.is_empty() {
+            self.outbox.push_back(Command::Acknowledged(receipts));
+        }
+    }
+
+    /// The task hears every receipt before it is asked for its records, so both describe the same moment.
+    fn begin_commit(&mut self) {
+        self.committing = match std::mem::replace(&mut self.committing, Committing::Failed) {
+            Committing::Idle(delivery) => {
+                self.collect_receipts();
+                self.outbox.push_back(Command::BeforeCommit);
+                Committing::Asking(delivery, std::mem::take(&mut self.positions))
+            }
+            busy => busy,
+        };
+        self.post();
+        if !self.listening {
+            self.write_commit(Vec::new());
+        }
+    }
+
+    fn write_commit(&mut self, records: Vec<klamm_api::SerializedRecord>) {
+        self.committing = match std::mem::replace(&mut self.committing, Committing::Failed) {
+            Committing::Asking(mut delivery, positions) => {
+                Committing::Writing(Box::pin(async move {
+                    delivery
+                        .commit(Commit { records, positions })
+                        .await
+                        .map(|()| delivery)
+                }))
+            }
+            other => other,
+        };
+    }
+
+    fn end_commit(&mut self, written: Result<Box<dyn Delivery>, Fault>) {
+        self.committing = match written {
+            Ok(delivery) => {
+                self.outbox.push_back(Command::Committed);
+                Committing::Idle(delivery)
+            }
+            Err(fault) => {
+                self.fail(fault);
+                Committing::Failed
+            }
+        };
+    }
+}

@@ -1,0 +1,183 @@
+//! What a worker shows of itself: snapshots of its connectors, tasks and routes.
+
+mod board;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+use serde::Serialize;
+
+pub(crate) use self::board::{Board, TaskBoard};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct WorkerStatus {
+    pub name: String,
+    pub connectors: Vec<ConnectorStatus>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Starting,
+    Running,
+    /// It will be started again after a pause.
+    Failed {
+        trace: String,
+    },
+    Stopped,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct ConnectorStatus {
+    pub name: String,
+    #[serde(flatten)]
+    pub state: State,
+    /// Troubles that last, such as a topic that cannot be created.
+    pub problems: Vec<String>,
+    /// The latest events that an operator must not miss, oldest first.
+    pub incidents: VecDeque<Incident>,
+    pub totals: Totals,
+    pub memory_bytes: usize,
+    pub tasks: Vec<TaskStatus>,
+}
+
+impl ConnectorStatus {
+    pub fn routes(&self) -> impl Iterator<Item = &RouteStatus> {
+        self.tasks.iter().flat_map(|task| &task.routes)
+    }
+
+    /// How many source offsets are known and not yet settled.
+    pub fn lag(&self) -> u64 {
+        self.routes().map(RouteStatus::lag).sum()
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct TaskStatus {
+    pub id: usize,
+    #[serde(flatten)]
+    pub state: State,
+    /// The plugin call that is running.
+    pub call: Option<Call>,
+    pub routes: Vec<RouteStatus>,
+    #[serde(skip)]
+    instance: u64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Call {
+    pub name: &'static str,
+    pub age_ms: u64,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct RouteStatus {
+    pub source: String,
+    pub topic: String,
+    pub partition: i32,
+    /// The first source offset that is not settled.
+    pub next_offset: Option<i64>,
+    pub end_offset: Option<i64>,
+    /// Why the source is not being read.
+    pub held_at_source: Option<String>,
+    /// Why the target is not being written.
+    pub held_at_target: Option<String>,
+}
+
+impl RouteStatus {
+    pub fn lag(&self) -> u64 {
+        self.next_offset
+            .zip(self.end_offset)
+            .map_or(0, |(next, end)| (end - next).max(0) as u64)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.held_at_source.is_some() || self.held_at_target.is_some()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IncidentKind {
+    /// Source offsets were gone before they were copied.
+    Lost,
+    /// The target refused the record at a source offset, and `errors.tolerance=all` left it out.
+    Skipped,
+    /// Target offsets hold records a second time.
+    Repeated,
+    /// Target offsets that were acknowledged are no longer there.
+    TargetTruncated,
+    /// The source no longer continues what was copied.
+    Diverged,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Incident {
+    pub kind: IncidentKind,
+    pub source: String,
+    pub offsets: Option<Range<i64>>,
+    pub message: String,
+}
+
+/// Why a batch did not pass as it was.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "&'static str")]
+pub enum Reason {
+    OldFormat,
+    Codec,
+    MidBatch,
+    Gaps,
+    AppendTime,
+    Oversized,
+    Merged,
+    /// It was split around a record that the target refused.
+    Refused,
+}
+
+impl From<Reason> for &'static str {
+    fn from(reason: Reason) -> Self {
+        match reason {
+            Reason::OldFormat => "old_format",
+            Reason::Codec => "codec",
+            Reason::MidBatch => "mid_batch",
+            Reason::Gaps => "gaps",
+            Reason::AppendTime => "append_time",
+            Reason::Oversized => "oversized",
+            Reason::Merged => "merged",
+            Reason::Refused => "refused",
+        }
+    }
+}
+
+/// Batches as the target acknowledged them.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Volume {
+    pub batches: u64,
+    pub bytes: u64,
+}
+
+/// Counts since the connector was added. They outlast restarts of its tasks.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Totals {
+    pub copied_records: u64,
+    pub passed: Volume,
+    pub rebuilt: BTreeMap<Reason, Volume>,
+    pub lost_records: u64,
+    pub skipped_records: u64,
+    pub repeated_records: u64,
+    pub truncated_records: u64,
+    pub copied_aborted_records: u64,
+    pub divergences: u64,
+}
+
+impl Totals {
+    pub fn bytes(&self) -> u64 {
+        self.passed.bytes
+            + self
+                .rebuilt
+                .values()
+                .map(|volume| volume.bytes)
+                .sum::<u64>()
+    }
+}

@@ -1,0 +1,260 @@
+//! Where the parts of a running connector write their status. What matters to an operator is logged here too.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use klamm_api::{Report, Route};
+use tracing::{error, info, warn};
+
+use super::{
+    ConnectorStatus, Incident, IncidentKind, Reason, RouteStatus, State, TaskStatus, Totals,
+};
+use crate::guard::Calls;
+use crate::lock;
+
+const MAX_INCIDENTS: usize = 100;
+
+#[derive(Clone)]
+pub(crate) struct Board(Arc<Shared>);
+
+struct Shared {
+    status: Mutex<ConnectorStatus>,
+    calls: Mutex<BTreeMap<usize, Calls>>,
+    instances: AtomicU64,
+}
+
+impl Board {
+    pub fn new(name: &str) -> Self {
+        let status = ConnectorStatus {
+            name: name.to_owned(),
+            ..ConnectorStatus::default()
+        };
+        Self(Arc::new(Shared {
+            status: Mutex::new(status),
+            calls: Mutex::default(),
+            instances: AtomicU64::new(1),
+        }))
+    }
+
+    pub fn snapshot(&self) -> ConnectorStatus {
+        let mut status = lock(&self.0.status).clone();
+        let calls = lock(&self.0.calls);
+        for task in &mut status.tasks {
+            task.call = calls.get(&task.id).and_then(Calls::running);
+        }
+        status
+    }
+
+    pub fn set_state(&self, state: State) {
+        lock(&self.0.status).state = state;
+    }
+
+    pub fn set_problems(&self, problems: Vec<String>) {
+        let earlier = std::mem::replace(&mut lock(&self.0.status).problems, problems.clone());
+        let earlier: std::collections::HashSet<_> = earlier.into_iter().collect();
+        for problem in problems
+            .iter()
+            .filter(|problem| !earlier.contains(*problem))
+        {
+            warn!("{problem}");
+        }
+    }
+
+    /// Starts a blank page for the task. An earlier instance of it can write no more.
+    pub fn task(&self, id: usize, calls: Calls) -> TaskBoard {
+        let instance = self.0.instances.fetch_add(1, Ordering::Relaxed);
+        lock(&self.0.calls).insert(id, calls);
+        let tasks = &mut lock(&self.0.status).tasks;
+        tasks.resize_with(tasks.len().max(id + 1), TaskStatus::default);
+        tasks[id] = TaskStatus {
+            id,
+            instance,
+            ..TaskStatus::default()
+        };
+        TaskBoard {
+            board: self.clone(),
+            id,
+            instance,
+        }
+    }
+
+    pub fn keep_tasks(&self, count: usize) {
+        lock(&self.0.status).tasks.truncate(count);
+        lock(&self.0.calls).retain(|id, _| *id < count);
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct TaskBoard {
+    board: Board,
+    id: usize,
+    instance: u64,
+}
+
+impl TaskBoard {
+    fn update<T>(&self, change: impl FnOnce(&mut TaskStatus, &mut Totals) -> T) -> Option<T> {
+        let ConnectorStatus { tasks, totals, .. } = &mut *lock(&self.board.0.status);
+        tasks
+            .get_mut(self.id)
+            .filter(|task| task.instance == self.instance)
+            .map(|task| change(task, totals))
+    }
+
+    fn update_route<T>(
+        &self,
+        route: &Route,
+        change: impl FnOnce(&mut RouteStatus, &mut Totals) -> T,
+    ) -> Option<T> {
+        self.update(|task, totals| {
+            task.routes
+                .get_mut(route.index())
+                .map(|status| change(status, totals))
+        })?
+    }
+
+    pub fn set_state(&self, state: State) {
+        self.update(|task, _| task.state = state);
+    }
+
+    pub fn add_route(&self, source: &str, topic: &str, partition: i32) -> usize {
+        let status = RouteStatus {
+            source: source.into(),
+            topic: topic.into(),
+            partition,
+            ..RouteStatus::default()
+        };
+        let index = self.update(|task, _| {
+            task.routes.push(status);
+            task.routes.len() - 1
+        });
+        index.unwrap_or_default()
+    }
+
+    pub fn settled(&self, route: &Route, through: i64) {
+        self.update_route(route, |status, _| status.next_offset = Some(through));
+    }
+
+    /// Counts an acknowledged batch, which was rebuilt if there is a `reason`.
+    pub fn copied(&self, records: usize, bytes: usize, reason: Option<Reason>) {
+        self.update(|_, totals| {
+            totals.copied_records += records as u64;
+            let volume = match reason {
+                Some(reason) => totals.rebuilt.entry(reason).or_default(),
+                None => &mut totals.passed,
+            };
+            volume.batches += 1;
+            volume.bytes += bytes as u64;
+        });
+    }
+
+    pub fn hold_at_target(&self, route: &Route, cause: Option<String>) {
+        self.hold(route, cause, |status| &mut status.held_at_target);
+    }
+
+    fn hold(
+        &self,
+        route: &Route,
+        cause: Option<String>,
+        side: fn(&mut RouteStatus) -> &mut Option<String>,
+    ) {
+        let earlier = self.update_route(route, |status, _| {
+            std::mem::replace(side(status), cause.clone())
+        });
+        match cause {
+            _ if earlier.as_ref().is_none_or(|earlier| *earlier == cause) => {}
+            Some(cause) => warn!(
+                partition = route.name(),
+                "{} is held: {cause}",
+                route.name()
+            ),
+            None => info!(partition = route.name(), "{} flows again", route.name()),
+        }
+    }
+
+    pub fn report(&self, route: &Route, report: Report) {
+        match report {
+            Report::StartsAt(offset) => self.settled(route, offset),
+            Report::EndsAt(offset) => {
+                _ = self.update_route(route, |status, _| status.end_offset = Some(offset))
+            }
+            Report::Lost(offsets, cause) => {
+                self.incident(route, IncidentKind::Lost, Some(offsets), &cause)
+            }
+            Report::Diverged(cause) => self.incident(route, IncidentKind::Diverged, None, &cause),
+            Report::Held(cause) => {
+                self.hold(route, Some(cause), |status| &mut status.held_at_source)
+            }
+            Report::Released => self.hold(route, None, |status| &mut status.held_at_source),
+            Report::CopiedAborted(records) => {
+                _ = self.update(|_, totals| totals.copied_aborted_records += records)
+            }
+            other => warn!("a task made a report that this worker does not know: {other:?}"),
+        }
+    }
+
+    /// Logs, counts and lists something that was not copied exactly once.
+    pub fn incident(
+        &self,
+        route: &Route,
+        kind: IncidentKind,
+        offsets: Option<Range<i64>>,
+        cause: &str,
+    ) {
+        let (source, target) = (
+            route.name(),
+            format!("{}-{}", route.topic(), route.partition()),
+        );
+        let (count, span) = offsets.as_ref().map_or((1, String::new()), |offsets| {
+            match offsets.end - offsets.start {
+                1 => (1, format!("offset {}", offsets.start)),
+                count => (
+                    count.max(0) as u64,
+                    format!("offsets {}-{}", offsets.start, offsets.end - 1),
+                ),
+            }
+        });
+        let counted = self.update(|_, totals| {
+            let (total, message) = match kind {
+                IncidentKind::Lost => {
+                    (&mut totals.lost_records, format!("lost {span} of {source}"))
+                }
+                IncidentKind::Skipped => (
+                    &mut totals.skipped_records,
+                    format!("skipped {span} of {source}"),
+                ),
+                IncidentKind::Repeated => (
+                    &mut totals.repeated_records,
+                    format!("repeated records at {span} of {target}"),
+                ),
+                IncidentKind::TargetTruncated => (
+                    &mut totals.truncated_records,
+                    format!("the target lost {span} of {target}"),
+                ),
+                IncidentKind::Diverged => {
+                    (&mut totals.divergences, format!("{source} has diverged"))
+                }
+            };
+            *total += count;
+            format!("{message}: {cause}")
+        });
+        let Some(message) = counted else { return };
+        match kind {
+            IncidentKind::Lost | IncidentKind::TargetTruncated => {
+                error!(partition = source, "{message}")
+            }
+            _ => warn!(partition = source, "{message}"),
+        }
+        let incidents = &mut lock(&self.board.0.status).incidents;
+        if incidents.len() == MAX_INCIDENTS {
+            incidents.pop_front();
+        }
+        incidents.push_back(Incident {
+            kind,
+            source: source.to_owned(),
+            offsets,
+            message,
+        });
+    }
+}
