@@ -39,8 +39,8 @@ pub struct FetchLimits {
 pub struct FetchedPartition {
     /// Whole log entries, the first of which holds the offset asked for, and perhaps part of one more.
     pub records: Bytes,
-    /// The offset after the last that can be read now.
-    pub end: i64,
+    /// The offset after the last that can be read now. Absent if the broker throttled the fetch.
+    pub end: Option<i64>,
     pub transactions: TransactionFilter,
 }
 
@@ -151,7 +151,7 @@ impl Fetcher {
         let Some(data) = data else {
             return Ok(FetchedPartition {
                 records: Bytes::new(),
-                end: -1,
+                end: None,
                 transactions: TransactionFilter::default(),
             });
         };
@@ -160,8 +160,10 @@ impl Fetcher {
         Ok(FetchedPartition {
             records: data.records.clone().unwrap_or_default(),
             end: match isolation {
-                Isolation::ReadCommitted if data.last_stable_offset >= 0 => data.last_stable_offset,
-                _ => data.high_watermark,
+                Isolation::ReadCommitted if data.last_stable_offset >= 0 => {
+                    Some(data.last_stable_offset)
+                }
+                _ => Some(data.high_watermark),
             },
             transactions: TransactionFilter::new(
                 aborted

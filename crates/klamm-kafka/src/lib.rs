@@ -28,7 +28,7 @@ pub use fetch::{FetchLimits, FetchPosition, Fetched, FetchedPartition, Fetcher};
 pub use isolation::{Fate, Isolation, TransactionFilter};
 pub use log::{LogRecord, LogWriter, ensure_compacted, read_log};
 pub use metadata::{Leader, Metadata, NodeId, Topic, TopicId, TopicPartition};
-pub use offsets::Bound;
+pub use offsets::{Bound, EpochEnd};
 pub use partitioner::partition_for_key;
 pub use pipe::{Pipe, PipeEvent};
 pub use produce::{Outgoing, Refusal, Verdict, now_ms};

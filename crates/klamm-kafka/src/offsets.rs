@@ -23,6 +23,13 @@ pub enum Bound {
     End(Isolation),
 }
 
+/// The newest epoch of a leader's log that is not above the one asked for, and where it ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct EpochEnd {
+    pub epoch: i32,
+    pub offset: i64,
+}
+
 impl Client {
     pub async fn log_bounds(
         &self,
@@ -68,7 +75,7 @@ impl Client {
         &self,
         leader: NodeId,
         epochs: &[(TopicPartition, i32)],
-    ) -> Result<Vec<Result<Option<i64>>>> {
+    ) -> Result<Vec<Result<Option<EpochEnd>>>> {
         if epochs.is_empty() {
             return Ok(Vec::new());
         }
@@ -90,8 +97,11 @@ impl Client {
         let (reply, _) = self.call(To::Node(leader), &request, 2..=4).await?;
         let answers = reply.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|answer| {
-                let known = (answer.leader_epoch >= 0 && answer.end_offset >= 0)
-                    .then_some(answer.end_offset);
+                let known =
+                    (answer.leader_epoch >= 0 && answer.end_offset >= 0).then_some(EpochEnd {
+                        epoch: answer.leader_epoch,
+                        offset: answer.end_offset,
+                    });
                 (
                     (topic.topic.as_str(), answer.partition),
                     self.check(answer.error_code, None).map(|()| known),

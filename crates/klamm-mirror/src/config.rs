@@ -13,6 +13,7 @@ pub(crate) const MIRROR_PACKAGE: &str = "org.apache.kafka.connect.mirror.";
 pub(crate) const CONVERTERS: [&str; 3] = ["key.converter", "value.converter", "header.converter"];
 /// `klamm.loop.<loop>.<flow>.topics` and its excludes: the filters of the other flows of a loop.
 pub(crate) const LOOP_PREFIX: &str = "klamm.loop.";
+pub(crate) const RATE_LIMIT: &str = "klamm.max.bytes.per.second";
 
 /// Where to start without a usable position.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -144,7 +145,7 @@ impl MirrorConfig {
             copy_source_defaults: settings
                 .choice("use.defaults.from", &[("target", false), ("source", true)])?
                 .unwrap_or(false),
-            max_bytes_per_second: settings.bytes("klamm.max.bytes.per.second", 1)?,
+            max_bytes_per_second: settings.bytes(RATE_LIMIT, 1)?,
             halt_on_loss: settings
                 .choice(
                     "klamm.on.source.loss",

@@ -4,6 +4,7 @@ mod config;
 mod filter;
 pub mod flows;
 mod policy;
+pub mod source;
 
 pub use config::{MirrorConfig, OffsetReset};
 pub use filter::Verdict;

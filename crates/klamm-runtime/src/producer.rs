@@ -71,6 +71,7 @@ pub(crate) enum Notice {
 
 /// A lane has the index of its route.
 type LaneId = usize;
+type Event = (PipeId, PipeEvent);
 
 enum Done {
     Lookup(Box<Found>),
@@ -96,10 +97,7 @@ pub(crate) struct Producer {
     rebuild_queue: VecDeque<LaneId>,
     rebuilding: usize,
     jobs: FuturesUnordered<BoxFuture<'static, Done>>,
-    pipe_events: (
-        mpsc::Sender<(PipeId, PipeEvent)>,
-        mpsc::Receiver<(PipeId, PipeEvent)>,
-    ),
+    pipe_events: (mpsc::Sender<Event>, mpsc::Receiver<Event>),
     tick: std::pin::Pin<Box<Sleep>>,
 }
 

@@ -17,14 +17,6 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    /// The first entry, or `None` for a gap.
-    pub fn head(&self) -> Result<Option<Entry<'_>>, String> {
-        match Entry::first(&self.bytes) {
-            Ok(None) if !self.bytes.is_empty() => Err("the batch is incomplete".into()),
-            entry => entry.map_err(|error| error.to_string()),
-        }
-    }
-
     /// The entries up to the first that cannot be read.
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         let mut rest = &self.bytes[..];

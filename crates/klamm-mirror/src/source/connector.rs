@@ -1,0 +1,119 @@
+//! The connector: keeps the list of mirrored partitions current, and deals it to tasks.
+
+use std::time::Duration;
+
+use klamm_api::{ConnectorContext, Error, Result, Settings, SourceConnector, async_trait};
+use klamm_kafka::{Backoff, Client, TopicPartition};
+use tokio::sync::watch;
+use tokio::task::spawn_local;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::discovery::Discovery;
+use super::{Clients, assignment};
+use crate::MirrorConfig;
+
+/// How soon a topic that is not ready on the target is tried again, whatever the refresh interval.
+const RETRY_INTERVAL: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct MirrorSourceConnector(Option<Started>);
+
+struct Started {
+    settings: Settings,
+    rate: Option<usize>,
+    partitions: watch::Receiver<Vec<TopicPartition>>,
+    _refreshing: AbortOnDropHandle<()>,
+}
+
+#[async_trait(?Send)]
+impl SourceConnector for MirrorSourceConnector {
+    /// Waits for both clusters: an empty list of tasks would stop those of an earlier instance.
+    async fn start(&mut self, settings: &Settings, context: ConnectorContext) -> Result<()> {
+        let config = MirrorConfig::parse(settings)?;
+        if !config.enabled {
+            return Ok(());
+        }
+        let clients = Clients::parse(&config, settings.required("name")?)?;
+        let (rate, interval) = (config.max_bytes_per_second, config.refresh_interval);
+        let (source, target) = (
+            Client::new(clients.source_admin),
+            Client::new(clients.target_admin),
+        );
+        let mut discovery = Discovery::new(config, source, target);
+        refresh(&mut discovery, &context).await?;
+
+        let (publish, partitions) = watch::channel(discovery.partitions());
+        let work = spawn_local(keep_current(discovery, interval, publish, context.clone()));
+        let work = AbortOnDropHandle::new(work);
+        let refreshing = spawn_local(async move {
+            if let Err(error) = work.await.unwrap_or_else(|panic| Err(Error::new(panic))) {
+                context.fail(error);
+            }
+        });
+        self.0 = Some(Started {
+            settings: settings.clone(),
+            rate,
+            partitions,
+            _refreshing: AbortOnDropHandle::new(refreshing),
+        });
+        Ok(())
+    }
+
+    async fn task_settings(&mut self, max_tasks: usize) -> Result<Vec<Settings>> {
+        let deal = |started: &Started| {
+            assignment::deal(
+                &started.settings,
+                &started.partitions.borrow(),
+                max_tasks,
+                started.rate,
+            )
+        };
+        Ok(self.0.as_ref().map(deal).unwrap_or_default())
+    }
+
+    async fn stop(&mut self) -> Result<()> {
+        self.0 = None;
+        Ok(())
+    }
+}
+
+async fn keep_current(
+    mut discovery: Discovery,
+    interval: Option<Duration>,
+    publish: watch::Sender<Vec<TopicPartition>>,
+    context: ConnectorContext,
+) -> Result<()> {
+    loop {
+        let retry = (!discovery.is_complete()).then_some(RETRY_INTERVAL);
+        let Some(pause) = interval.into_iter().chain(retry).min() else {
+            return Ok(());
+        };
+        tokio::time::sleep(pause).await;
+        refresh(&mut discovery, &context).await?;
+        let partitions = discovery.partitions();
+        if *publish.borrow() != partitions {
+            publish.send_replace(partitions);
+            context.reconfigure_tasks();
+        }
+    }
+}
+
+/// Tries until a pass succeeds or a cluster gives an answer that will not change.
+async fn refresh(discovery: &mut Discovery, context: &ConnectorContext) -> Result<()> {
+    let (mut backoff, mut told) = (Backoff::default(), false);
+    loop {
+        match discovery.refresh().await {
+            Ok(problems) => {
+                context.set_problems(problems);
+                return Ok(());
+            }
+            Err(error) if error.is_transient() => {
+                if !std::mem::replace(&mut told, true) {
+                    context.set_problems(vec![format!("{error}; retrying")]);
+                }
+                tokio::time::sleep(backoff.failed("looking for topics", error)).await;
+            }
+            Err(error) => return Err(Error::new(error)),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Finding the topics to mirror, and seeing that each has a copy with enough partitions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use klamm_kafka::{Client, Code, Metadata, Result, TopicPartition};
+use tracing::info;
+
+use super::creation::{Creator, Missing};
+use crate::{MirrorConfig, Verdict};
+
+/// Partition counts by source topic.
+type Counts = BTreeMap<Arc<str>, i32>;
+
+#[derive(Default)]
+struct Listing {
+    cluster_id: Option<String>,
+    topics: Counts,
+    problems: Vec<String>,
+    /// Whether the source could describe every selected topic.
+    complete: bool,
+}
+
+pub(super) struct Discovery {
+    config: MirrorConfig,
+    source: Client,
+    target: Client,
+    creator: Creator,
+    listing: Listing,
+    /// The partitions that exist on both sides.
+    ready: Counts,
+    complete: bool,
+}
+
+impl Discovery {
+    pub fn new(config: MirrorConfig, source: Client, target: Client) -> Self {
+        Self {
+            creator: Creator::new(source.clone(), target.clone()),
+            config,
+            source,
+            target,
+            listing: Listing::default(),
+            ready: Counts::new(),
+            complete: false,
+        }
+    }
+
+    pub fn partitions(&self) -> Vec<TopicPartition> {
+        let of_topic = |(topic, count): (&Arc<str>, &i32)| {
+            let topic = topic.clone();
+            (0..*count).map(move |partition| TopicPartition {
+                topic: topic.clone(),
+                partition,
+            })
+        };
+        self.ready.iter().flat_map(of_topic).collect()
+    }
+
+    /// Whether the latest pass left nothing to try again.
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    /// Makes one pass, and returns what keeps topics from being mirrored. One topic's trouble stops no other.
+    pub async fn refresh(&mut self) -> Result<Vec<String>> {
+        if self.config.refresh_interval.is_some() || !self.listing.complete {
+            self.listing = self.list(&self.source.all_metadata().await?);
+        }
+        let mut problems = self.listing.problems.clone();
+        let ready = self.provide(&mut problems).await?;
+        for (topic, count) in ready
+            .iter()
+            .filter(|(topic, count)| self.ready.get(*topic) != Some(count))
+        {
+            let remote = self.config.policy.remote_topic(topic);
+            info!(%topic, "mirroring {topic} to {remote}, partitions: {count}");
+        }
+        for topic in self
+            .ready
+            .keys()
+            .filter(|topic| !self.listing.topics.contains_key(*topic))
+        {
+            tracing::warn!(%topic, "{topic} is gone from the source, with any records that were not yet copied");
+        }
+        if self.listing.topics.is_empty() {
+            let source = &self.config.source_alias;
+            problems.push(format!(
+                "no topic on cluster {source} matches the filters yet"
+            ));
+        }
+        self.complete = self.listing.complete && ready == self.listing.topics;
+        self.ready = ready;
+        Ok(problems)
+    }
+
+    fn list(&self, metadata: &Metadata) -> Listing {
+        let mut listing = Listing {
+            cluster_id: metadata.cluster_id.clone(),
+            complete: true,
+            ..Listing::default()
+        };
+        for name in metadata.topic_names() {
+            match (self.config.verdict(name), metadata.topic(name)) {
+                (Verdict::Mirrored, Ok(topic)) => {
+                    _ = listing
+                        .topics
+                        .insert(name.clone(), topic.leaders.len() as i32)
+                }
+                (Verdict::Mirrored, Err(error)) => {
+                    listing.complete = false;
+                    listing
+                        .topics
+                        .extend(self.ready.get(name).map(|count| (name.clone(), *count)));
+                    if !error.is_transient() {
+                        listing
+                            .problems
+                            .push(format!("cannot describe {name}: {error}"));
+                    }
+                }
+                (verdict @ Verdict::Undecided, _) => listing
+                    .problems
+                    .push(format!("{name} is not mirrored: {verdict}")),
+                _ => {}
+            }
+        }
+        listing
+    }
+
+    /// Creates and grows topics on the target. Returns what both sides then have.
+    async fn provide(&mut self, problems: &mut Vec<String>) -> Result<Counts> {
+        let remote = |topic: &Arc<str>| Arc::from(self.config.policy.remote_topic(topic));
+        let remotes: Vec<Arc<str>> = self.listing.topics.keys().map(remote).collect();
+        let target = self.target.metadata(&remotes).await?;
+        let same_cluster =
+            target.cluster_id.is_some() && target.cluster_id == self.listing.cluster_id;
+
+        let (mut ready, mut missing, mut short) = (Counts::new(), Vec::new(), Vec::new());
+        for ((topic, &partitions), remote) in self.listing.topics.iter().zip(remotes) {
+            if same_cluster && self.config.verdict(&remote) == Verdict::Mirrored {
+                problems.push(format!(
+                    "{topic} is not mirrored: source and target are one cluster, so {remote} would be copied \
+                     again without end"
+                ));
+                continue;
+            }
+            match target.topic(&remote) {
+                Ok(copy) => {
+                    let present = copy.leaders.len() as i32;
+                    ready.insert(topic.clone(), present.min(partitions));
+                    if present < partitions {
+                        short.push((topic.clone(), (remote, partitions)));
+                    }
+                }
+                Err(error) if error.code() == Some(Code::UnknownTopicOrPartition) => {
+                    missing.push(Missing {
+                        topic: topic.clone(),
+                        remote,
+                        partitions,
+                    });
+                }
+                Err(error) if error.is_transient() => {
+                    ready.extend(self.ready.get(topic).map(|count| (topic.clone(), *count)))
+                }
+                Err(error) => problems.push(format!(
+                    "{topic} is not mirrored: cannot use {remote}: {error}"
+                )),
+            }
+        }
+
+        for (
+            Missing {
+                topic,
+                remote,
+                partitions,
+            },
+            created,
+        ) in missing
+            .iter()
+            .zip(self.creator.create(&self.config, &missing).await?)
+        {
+            match created {
+                Ok(()) => _ = ready.insert(topic.clone(), *partitions),
+                // The next pass sees how many partitions it has.
+                Err(error) if error.code() == Some(Code::TopicAlreadyExists) => {}
+                Err(error) => problems.push(format!(
+                    "{topic} is not mirrored: cannot create {remote}: {error}"
+                )),
+            }
+        }
+        if !short.is_empty() {
+            let (topics, wanted): (Vec<_>, Vec<_>) = short.into_iter().unzip();
+            let grown = self.target.grow_topics(&wanted).await?;
+            for ((topic, (remote, partitions)), grown) in topics.into_iter().zip(wanted).zip(grown)
+            {
+                match grown {
+                    Ok(()) => _ = ready.insert(topic, partitions),
+                    Err(error) => problems.push(format!(
+                        "the last partitions of {topic} are not mirrored: cannot grow {remote} to {partitions}: {error}"
+                    )),
+                }
+            }
+        }
+        Ok(ready)
+    }
+}

@@ -1,0 +1,27 @@
+//! The source connector, which copies topics, and its task.
+//!
+//! The connector finds the topics and creates their copies. A task's [`reader`] fetches its share of the
+//! partitions and yields the batches unopened.
+
+mod assignment;
+mod clients;
+mod connector;
+mod course;
+mod creation;
+mod discovery;
+mod feed;
+mod marks;
+mod pace;
+mod partition;
+mod progress;
+mod reader;
+mod slice;
+mod survey;
+mod task;
+
+pub use self::clients::Clients;
+pub use self::connector::MirrorSourceConnector;
+pub use self::task::MirrorSourceTask;
+
+/// The name under which configurations ask for the connector.
+pub const CLASS: &str = "org.apache.kafka.connect.mirror.MirrorSourceConnector";

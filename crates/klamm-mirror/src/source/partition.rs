@@ -1,0 +1,424 @@
+//! One source partition in a task: where it stands, and what it does about each answer. No I/O.
+
+use std::time::Duration;
+
+use klamm_api::{Batch, Bytes, Permit, Receipt, Report, Route, TaskContext};
+use klamm_kafka::{
+    Backoff, Code, FetchPosition, FetchedPartition, Leader, TopicId, TopicPartition,
+};
+use tokio::time::Instant;
+
+use super::course::{self, Course, Log};
+use super::marks::{Identity, Mark};
+use super::progress::Progress;
+use super::slice::{OpenTransactions, slice};
+use super::survey::{Question, anchor_in};
+use crate::{MirrorConfig, OffsetReset};
+
+/// Trouble that lasts this long holds the partition. A leader election is usually over sooner.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// An anchor costs the decompression of a batch, so it is renewed only this often.
+const ANCHOR_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// Its leader is to be found from this time on.
+    Unplaced(Instant),
+    Surveying,
+    /// It has jumped, and reads on once the runtime has settled the jump. Until then a pause names an offset
+    /// of the earlier log.
+    Announcing,
+    Reading,
+    Paused,
+}
+
+/// What one fetch did for a partition.
+#[derive(Debug, Default)]
+pub(super) struct Yield {
+    /// The source has more, and the reply had no room for it.
+    pub starved: bool,
+    pub saw_abort: bool,
+}
+
+pub(super) struct Partition {
+    pub name: TopicPartition,
+    /// The key of its mark.
+    pub key: Bytes,
+    route: Route,
+    context: TaskContext,
+    stage: Stage,
+    /// Raised by a pause, so that answers to earlier requests are ignored.
+    generation: u64,
+    /// Absent until a partition without a position has chosen its start.
+    progress: Option<Progress>,
+    /// The mark of the latest commit.
+    stored: Option<Mark>,
+    target: Identity,
+    leader: Option<(Leader, Option<TopicId>)>,
+    end: i64,
+    has_yielded: bool,
+    must_announce: bool,
+    out_of_range: bool,
+    /// The end of the loss that was reported last.
+    lost_until: i64,
+    anchor_due: Instant,
+    open_transactions: OpenTransactions,
+    pub largest_entry: usize,
+    bytes_per_offset: Option<usize>,
+    backoff: Backoff,
+    trouble_since: Option<Instant>,
+    held: bool,
+}
+
+impl Partition {
+    pub fn new(
+        name: TopicPartition,
+        key: Bytes,
+        route: Route,
+        context: TaskContext,
+        stored: Option<Mark>,
+        target: Identity,
+    ) -> Self {
+        let mut progress = stored.clone().map(Progress::new);
+        if let Some(Progress { mark, .. }) = &mut progress {
+            context.report(&route, Report::StartsAt(mark.scanned));
+            if mark.position.is_some()
+                && (mark.target.is_other_cluster(&target) || mark.target.is_other_topic(&target))
+            {
+                let (copy, offset) = (route.topic(), mark.scanned);
+                let cause = format!(
+                    "{copy} was created again on the target, and lacks the records before offset {offset}"
+                );
+                context.report(&route, Report::Diverged(cause));
+            }
+            mark.target.update(&target);
+        }
+        Self {
+            name,
+            key,
+            route,
+            context,
+            stage: Stage::Unplaced(Instant::now()),
+            generation: 0,
+            progress,
+            stored,
+            target,
+            leader: None,
+            end: 0,
+            has_yielded: false,
+            must_announce: false,
+            out_of_range: false,
+            lost_until: 0,
+            anchor_due: Instant::now(),
+            open_transactions: OpenTransactions::new(),
+            largest_entry: 0,
+            bytes_per_offset: None,
+            backoff: Backoff::default(),
+            trouble_since: None,
+            held: false,
+        }
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub fn unsettled_bytes(&self) -> usize {
+        self.progress.as_ref().map_or(0, Progress::unsettled_bytes)
+    }
+
+    /// About how many bytes the source is known to have beyond what was read.
+    pub fn backlog_bytes(&self) -> usize {
+        let offsets = self
+            .progress
+            .as_ref()
+            .map_or(0, |progress| self.end - progress.next());
+        usize::try_from(offsets)
+            .unwrap_or(0)
+            .saturating_mul(self.bytes_per_offset.unwrap_or(usize::MAX))
+    }
+
+    fn report(&self, report: Report) {
+        self.context.report(&self.route, report);
+    }
+
+    pub fn begin_survey(&mut self) {
+        self.stage = Stage::Surveying;
+    }
+
+    pub fn question(
+        &mut self,
+        leader: Leader,
+        topic_id: Option<TopicId>,
+        identity: Identity,
+    ) -> Question {
+        self.leader = Some((leader, topic_id));
+        let progress = self.progress.as_ref();
+        let (epoch, anchor) = (
+            progress.and_then(Progress::epoch),
+            progress.and_then(|progress| progress.mark.anchor),
+        );
+        Question {
+            partition: self.name.clone(),
+            identity,
+            leader,
+            epoch,
+            anchor,
+        }
+    }
+
+    /// Decides where reading goes on. A jump that the runtime must hear of goes to `output`.
+    pub fn surveyed(&mut self, log: &Log, config: &MirrorConfig, output: &mut Vec<Batch>) {
+        self.set_end(log.offsets.end);
+        let Some(progress) = &self.progress else {
+            return self.begin(log, config.offset_reset);
+        };
+        match course::choose(progress, log, self.out_of_range) {
+            Course::Continue => {}
+            Course::AskAgain => {
+                return self.stumble("the cluster names a leader that is out of date".into());
+            }
+            // What is under way may yet be dropped and read again, which would change the verdict.
+            _ if !progress.is_settled() => return self.retry(),
+            Course::Lost(offsets) => {
+                let (first, last) = (offsets.start, offsets.end - 1);
+                if offsets.end > self.lost_until {
+                    let cause = "the source deleted them, by retention or on request, before they were copied";
+                    self.report(Report::Lost(
+                        first.max(self.lost_until)..offsets.end,
+                        cause.into(),
+                    ));
+                    self.lost_until = offsets.end;
+                }
+                let halting = match config.offset_reset {
+                    _ if config.halt_on_loss => Some("klamm.on.source.loss=halt"),
+                    OffsetReset::None => Some("auto.offset.reset=none"),
+                    OffsetReset::Earliest | OffsetReset::Latest => None,
+                };
+                if let Some(setting) = halting {
+                    return self.hold(format!(
+                        "offsets {first}-{last} are lost, and {setting} forbids going on"
+                    ));
+                }
+                self.jump(offsets.end, false);
+            }
+            Course::Restart(offset, cause) => {
+                self.report(Report::Diverged(cause));
+                self.lost_until = 0;
+                self.jump(offset, offset > log.offsets.start);
+            }
+        }
+        self.out_of_range = false;
+        self.stage = Stage::Reading;
+        if let Some(progress) = &mut self.progress {
+            progress.mark.source.update(&log.identity);
+            if self.must_announce {
+                output.push(Batch::gap(&self.route, progress.next()..progress.next()));
+                self.stage = Stage::Announcing;
+            }
+        }
+    }
+
+    fn begin(&mut self, log: &Log, reset: OffsetReset) {
+        let scanned = match reset {
+            OffsetReset::Earliest => log.offsets.start,
+            OffsetReset::Latest => log.offsets.end,
+            OffsetReset::None => {
+                return self.hold("it has no stored position, and auto.offset.reset=none".into());
+            }
+        };
+        let (source, target) = (log.identity.clone(), self.target.clone());
+        self.progress = Some(Progress::new(Mark {
+            scanned,
+            source,
+            target,
+            ..Mark::default()
+        }));
+        self.report(Report::StartsAt(scanned));
+        self.stage = Stage::Reading;
+    }
+
+    /// `same_history` says that the log below `offset` is the one that was read.
+    fn jump(&mut self, offset: i64, same_history: bool) {
+        if let Some(progress) = &mut self.progress {
+            progress.jump(offset);
+            progress.mark.anchor = None;
+            if !same_history {
+                progress.mark.epochs.clear();
+                progress.mark.source = Identity::default();
+            }
+        }
+        self.anchor_due = Instant::now();
+        self.open_transactions.clear();
+        self.must_announce = self.has_yielded;
+        self.report(Report::StartsAt(offset));
+    }
+
+    fn set_end(&mut self, end: i64) {
+        if std::mem::replace(&mut self.end, end) != end || !self.has_yielded {
+            self.report(Report::EndsAt(end));
+        }
+    }
+
+    /// What to ask for, if the partition is being read.
+    pub fn position(&self, max_bytes: usize) -> Option<FetchPosition> {
+        let (leader, topic_id) = self.leader.filter(|_| self.stage == Stage::Reading)?;
+        let offset = self.progress.as_ref()?.next();
+        Some(FetchPosition {
+            partition: self.name.clone(),
+            topic_id,
+            leader_epoch: leader.epoch,
+            offset,
+            max_bytes,
+        })
+    }
+
+    pub fn fetched(
+        &mut self,
+        mut fetched: FetchedPartition,
+        permit: &Permit,
+        output: &mut Vec<Batch>,
+    ) -> Yield {
+        let Some(end) = fetched.end else {
+            return Yield {
+                starved: true,
+                saw_abort: false,
+            };
+        };
+        self.set_end(end);
+        let Some(progress) = &mut self.progress else {
+            return Yield::default();
+        };
+        let from = progress.next();
+        let slices = slice(
+            &fetched.records,
+            (from, progress.epoch()),
+            &mut fetched.transactions,
+            &mut self.open_transactions,
+        );
+        let next = slices
+            .stretches
+            .last()
+            .map_or(from, |last| last.offsets.end);
+        let bytes: usize = slices
+            .stretches
+            .iter()
+            .map(|stretch| stretch.bytes.len())
+            .sum();
+        progress.read(next, bytes, &slices.epochs);
+        if let Some(entry) = slices.last_data {
+            self.largest_entry = slices.largest_entry;
+            self.bytes_per_offset = Some(bytes.div_ceil((next - from) as usize));
+            if progress.mark.source.topic.is_some() {
+                progress.mark.anchor = None;
+            } else if self.anchor_due <= Instant::now() {
+                progress.mark.anchor = anchor_in(entry, from).or(progress.mark.anchor);
+                self.anchor_due = Instant::now() + ANCHOR_INTERVAL;
+            }
+        }
+        self.has_yielded |= next > from;
+        output.extend(
+            slices
+                .stretches
+                .into_iter()
+                .map(|stretch| match stretch.bytes.is_empty() {
+                    true => Batch::gap(&self.route, stretch.offsets),
+                    false => Batch::new(
+                        &self.route,
+                        stretch.offsets,
+                        fetched.records.slice(stretch.bytes),
+                        permit.clone(),
+                    ),
+                }),
+        );
+        if let Some(records @ 1..) = slices.aborted {
+            self.report(Report::CopiedAborted(records));
+        }
+        match slices.damage {
+            Some(damage) => self.hold(format!(
+                "the source's batch at offset {next} is damaged: {damage}"
+            )),
+            None => self.recover(),
+        }
+        Yield {
+            starved: next == from && end > next,
+            saw_abort: slices.aborted.is_some(),
+        }
+    }
+
+    /// A request about the partition failed.
+    pub fn failed(&mut self, error: &klamm_kafka::Error) {
+        self.out_of_range |= error.code() == Some(Code::OffsetOutOfRange);
+        self.stumble(error.to_string());
+    }
+
+    pub fn stumble(&mut self, cause: String) {
+        tracing::debug!("retrying {}: {cause}", self.name);
+        if self.held
+            || self
+                .trouble_since
+                .get_or_insert_with(Instant::now)
+                .elapsed()
+                >= PATIENCE
+        {
+            self.hold(cause);
+        } else {
+            self.retry();
+        }
+    }
+
+    fn hold(&mut self, cause: String) {
+        self.held = true;
+        self.report(Report::Held(cause));
+        self.retry();
+    }
+
+    fn retry(&mut self) {
+        self.stage = Stage::Unplaced(Instant::now() + self.backoff.delay());
+    }
+
+    fn recover(&mut self) {
+        self.trouble_since = None;
+        self.backoff.reset();
+        if std::mem::take(&mut self.held) {
+            self.report(Report::Released);
+        }
+    }
+
+    pub fn acknowledged(&mut self, receipt: &Receipt) {
+        let Some(progress) = &mut self.progress else {
+            return;
+        };
+        progress.settle(receipt);
+        self.must_announce = false;
+        if self.stage == Stage::Announcing {
+            self.stage = Stage::Reading;
+        }
+    }
+
+    pub fn pause(&mut self, rewind_to: i64) {
+        self.stage = Stage::Paused;
+        self.generation += 1;
+        self.out_of_range = false;
+        self.open_transactions.clear();
+        if let Some(progress) = self.progress.as_mut().filter(|_| !self.must_announce) {
+            progress.rewind(rewind_to);
+        }
+    }
+
+    /// The log is surveyed again, since it went unwatched.
+    pub fn resume(&mut self) {
+        self.stage = Stage::Unplaced(Instant::now());
+    }
+
+    /// The mark for the commit that begins now and the one before it, if they differ.
+    pub fn commit(&mut self) -> Option<(Mark, Option<Mark>)> {
+        let current = self.progress.as_ref()?.settled_mark();
+        (self.stored.as_ref() != Some(&current))
+            .then(|| (current.clone(), self.stored.replace(current)))
+    }
+}
