@@ -1,0 +1,54 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use tracing::level_filters::LevelFilter;
+
+/// Kafka Connect and MirrorMaker 2 in one binary
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// How to write the log [default: plain, with a progress bar on a terminal]
+    #[arg(long, global = true, value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
+    /// The least severe messages to log: error, warn, info or debug
+    #[arg(long, global = true, value_name = "LEVEL", default_value = "info")]
+    pub log_level: LevelFilter,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Plain,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Copy topics between Kafka clusters
+    Mirror(MirrorArgs),
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("flows").required(true).args(["file", "from"])))]
+pub struct MirrorArgs {
+    /// MirrorMaker 2's mm2.properties
+    pub file: Option<PathBuf>,
+    /// Run only the file's flows into these clusters
+    #[arg(long, num_args = 1.., value_name = "ALIAS", conflicts_with = "from")]
+    pub clusters: Vec<String>,
+    /// Copy from this cluster, without a file. Topics keep their names
+    #[arg(long, value_name = "HOST:PORT", requires = "to")]
+    pub from: Option<String>,
+    /// Copy to this cluster
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "file")]
+    pub to: Option<String>,
+    /// The topics to copy, as Java regular expressions separated by commas [default: all]
+    #[arg(long, value_name = "PATTERNS", conflicts_with = "file")]
+    pub topics: Option<String>,
+    /// Where to serve the status and metrics [default: the file's `listeners`, or 127.0.0.1:8083]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub listen: Option<String>,
+}

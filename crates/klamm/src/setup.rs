@@ -1,0 +1,149 @@
+//! From the arguments of `klamm mirror` to checked configurations, before anything is written.
+
+use std::path::Path;
+
+use klamm_api::{SettingError, Settings};
+use klamm_kafka::{Client, ClientConfig, retry};
+use klamm_mirror::flows::DEFAULT_MEMORY_BYTES;
+use klamm_mirror::source::{self, Clients, MirrorSourceConnector, MirrorSourceTask};
+use klamm_mirror::{Flow, MirrorConfig, Plan};
+use klamm_plugins::ByteArrayConverter;
+use klamm_runtime::{ConnectorConfig, Registry, WorkerConfig};
+
+use crate::cli::MirrorArgs;
+use crate::failure::Failure;
+use crate::logging::with_help;
+
+pub struct Setup {
+    pub registry: Registry,
+    pub flows: Vec<FlowConfig>,
+    pub memory_bytes: usize,
+    pub listeners: Vec<String>,
+}
+
+pub struct FlowConfig {
+    pub worker: WorkerConfig,
+    pub connector: ConnectorConfig,
+    pub clients: Clients,
+}
+
+/// Which half of a flow has a bad setting.
+enum Fault {
+    Worker(SettingError),
+    Connector(SettingError),
+}
+
+impl Setup {
+    /// Without a file this waits for both clusters.
+    pub async fn new(args: &MirrorArgs) -> Result<Self, Failure> {
+        let registry = Registry::default()
+            .with_source::<MirrorSourceConnector, MirrorSourceTask>(source::CLASS)
+            .with_converter::<ByteArrayConverter>(ByteArrayConverter::CLASS);
+        match (&args.file, &args.from, &args.to) {
+            (Some(path), ..) => Self::from_file(registry, path, &args.clusters),
+            (None, Some(from), Some(to)) => {
+                Self::between(registry, from, to, args.topics.as_deref()).await
+            }
+            _ => Err(Failure::Refused(
+                "give a file, or both --from and --to".into(),
+            )),
+        }
+    }
+
+    fn from_file(registry: Registry, path: &Path, clusters: &[String]) -> Result<Self, Failure> {
+        let plan = Plan::load(path, clusters)?;
+        let flows = plan.flows.iter().map(|flow| {
+            configure(&registry, flow).map_err(|fault| match fault {
+                Fault::Worker(error) => Failure::from(plan.blame_worker(flow, &error)),
+                Fault::Connector(error) => Failure::from(plan.blame_connector(flow, &error)),
+            })
+        });
+        let flows = flows.collect::<Result<_, _>>()?;
+        for warning in &plan.warnings {
+            tracing::warn!("{}", with_help(warning));
+        }
+        Ok(Self {
+            registry,
+            flows,
+            memory_bytes: plan.memory_bytes,
+            listeners: plan.listeners,
+        })
+    }
+
+    async fn between(
+        registry: Registry,
+        from: &str,
+        to: &str,
+        topics: Option<&str>,
+    ) -> Result<Self, Failure> {
+        let (source, target) = (
+            client("source", "--from", from)?,
+            client("target", "--to", to)?,
+        );
+        let flow = |cluster_id: &str| {
+            configure(&registry, &Flow::direct(from, to, topics, cluster_id)).map_err(|fault| {
+                let (Fault::Worker(error) | Fault::Connector(error)) = fault;
+                let flag = if error.key() == "topics" {
+                    "--topics"
+                } else {
+                    "--to"
+                };
+                Failure::Refused(format!("{flag}: {}", error.cause()))
+            })
+        };
+        // Mistakes in the arguments must not wait for a cluster.
+        flow("source")?;
+        let (source_id, target_id) = tokio::try_join!(cluster_id(&source), cluster_id(&target))?;
+        if source_id == target_id {
+            let cause = "--from and --to are the same cluster, so each topic would be copied into itself for ever";
+            return Err(Failure::Refused(cause.into()));
+        }
+        let flows = vec![flow(&source_id)?];
+        Ok(Self {
+            registry,
+            flows,
+            memory_bytes: DEFAULT_MEMORY_BYTES,
+            listeners: Vec::new(),
+        })
+    }
+}
+
+fn configure(registry: &Registry, flow: &Flow) -> Result<FlowConfig, Fault> {
+    let name = format!("{}->{}", flow.source, flow.target);
+    let worker = WorkerConfig::parse(&name, &flow.target, &flow.worker).map_err(Fault::Worker)?;
+    let connector =
+        ConnectorConfig::parse(&worker, registry, &flow.connector).map_err(Fault::Connector)?;
+    let clients =
+        MirrorConfig::parse(&flow.connector).and_then(|config| Clients::parse(&config, "klamm"));
+    Ok(FlowConfig {
+        worker,
+        connector,
+        clients: clients.map_err(Fault::Connector)?,
+    })
+}
+
+fn client(cluster: &str, flag: &str, servers: &str) -> Result<Client, Failure> {
+    let config = ClientConfig::parse(
+        cluster,
+        "klamm",
+        &Settings::from_iter([("bootstrap.servers", servers)]),
+    );
+    config
+        .map(Client::new)
+        .map_err(|error| Failure::Refused(format!("{flag}: {}", error.cause())))
+}
+
+async fn cluster_id(client: &Client) -> Result<String, Failure> {
+    let metadata = retry("connecting", || client.metadata(&[])).await;
+    let id = metadata
+        .map_err(|error| Failure::Refused(error.to_string()))?
+        .cluster_id;
+    let missing = || {
+        format!(
+            "the {} cluster has no id to store positions under; use a file",
+            client.cluster()
+        )
+    };
+    id.filter(|id| !id.is_empty())
+        .ok_or_else(|| Failure::Refused(missing()))
+}
