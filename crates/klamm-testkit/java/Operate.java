@@ -32,6 +32,7 @@ public final class Operate {
             case "elect" -> admin.electLeaders(ElectionType.PREFERRED, Set.of(partition(words)))
                     .partitions()
                     .get();
+            case "expiry" -> awaitExpiry(partition(words));
             case "quota" -> quota(words[1], words[2], words.length > 3 ? words[3] : null);
             default -> throw new IllegalArgumentException(words[0]);
         }
@@ -45,6 +46,16 @@ public final class Operate {
         var ids = Arrays.stream(replicas.split(",")).map(Integer::valueOf).toList();
         var assignment = Optional.of(new NewPartitionReassignment(ids));
         admin.alterPartitionReassignments(Map.of(partition, assignment)).all().get();
+    }
+
+    private void awaitExpiry(TopicPartition partition) throws Exception {
+        while (!admin.describeProducers(Set.of(partition))
+                .partitionResult(partition)
+                .get()
+                .activeProducers()
+                .isEmpty()) {
+            Thread.sleep(20);
+        }
     }
 
     /** A rate of "-" removes the quota. A null client id stands for every client. */

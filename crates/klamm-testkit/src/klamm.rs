@@ -50,9 +50,18 @@ impl KlammCommand {
     }
 
     /// Starts with no further arguments, to see logs and errors as a user does.
-    pub fn start_bare(mut self) -> Klamm {
+    pub fn start_bare(self) -> Klamm {
+        self.launch(Process::spawn)
+    }
+
+    /// Starts with no further arguments on a pseudo-terminal, whose output becomes the log.
+    pub fn start_on_terminal(self) -> Klamm {
+        self.launch(Process::spawn_on_terminal)
+    }
+
+    fn launch(mut self, spawn: fn(&str, &mut Command) -> Process) -> Klamm {
         Klamm {
-            process: Process::spawn("klamm", &mut self.command),
+            process: spawn("klamm", &mut self.command),
             address: OnceLock::new(),
             _dir: self.dir,
         }

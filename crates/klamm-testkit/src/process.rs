@@ -1,12 +1,15 @@
 //! A child process with a captured log.
 
 use std::fs::{self, File};
+use std::io;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
+use nix::pty::{Winsize, openpty};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -14,6 +17,12 @@ use crate::wait::{PATIENCE, lock, wait_for};
 use crate::{ScratchDir, watchdog};
 
 const TAIL_LINES: usize = 40;
+const TERMINAL_SIZE: Winsize = Winsize {
+    ws_row: 40,
+    ws_col: 160,
+    ws_xpixel: 0,
+    ws_ypixel: 0,
+};
 
 /// A child process that is killed on drop. A test that fails prints the end of its log.
 #[derive(Debug)]
@@ -38,6 +47,21 @@ impl Process {
     pub fn spawn_attached(name: &str, command: &mut Command) -> Self {
         Self::launch(name, command, |command, _| {
             command.stdin(Stdio::null());
+        })
+    }
+
+    /// Starts `command` on a pseudo-terminal. The log gets all that it writes there, control
+    /// sequences included, a moment later.
+    pub fn spawn_on_terminal(name: &str, command: &mut Command) -> Self {
+        Self::launch(name, command, |command, mut log| {
+            let terminal = openpty(&TERMINAL_SIZE, None).expect("cannot open a terminal");
+            // Unlike the originals, copies are not inherited by unrelated children.
+            let copy = |end: &OwnedFd| end.try_clone().expect("cannot share a terminal");
+            command.env("TERM", "xterm").stdin(copy(&terminal.slave));
+            command.stdout(copy(&terminal.slave));
+            command.stderr(copy(&terminal.slave));
+            let mut screen = File::from(copy(&terminal.master));
+            thread::spawn(move || io::copy(&mut screen, &mut log));
         })
     }
 

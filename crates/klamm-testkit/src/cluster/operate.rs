@@ -1,4 +1,5 @@
-//! Leader moves and quotas, through Kafka's Java admin client. They need Kafka 3.9 or later.
+//! Leader moves, quotas and producer state, through Kafka's Java admin client. They need Kafka 3.9
+//! or later.
 
 use super::Cluster;
 use crate::java::Helper;
@@ -49,6 +50,12 @@ impl Cluster {
         };
         let rate = rate.map_or("-".to_owned(), |rate| rate.to_string());
         self.operate(&format!("quota {key} {rate} {}", client_id.unwrap_or("")));
+    }
+
+    /// Waits until a partition's leader remembers no producer, and so would store a retry again.
+    #[track_caller]
+    pub fn wait_for_producer_expiry(&self, topic: &str, partition: i32) {
+        self.operate(&format!("expiry {topic} {partition}"));
     }
 
     #[track_caller]

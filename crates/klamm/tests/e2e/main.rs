@@ -1,0 +1,23 @@
+//! The `klamm` binary between real Kafka clusters.
+//!
+//! All subjects are in one test binary, so that they share its clusters.
+
+mod batches;
+mod cli;
+mod copying;
+mod decisions;
+mod direct;
+mod faults;
+mod handover;
+mod limits;
+mod logs;
+mod merging;
+mod old_brokers;
+mod plugins;
+mod positions;
+mod refusals;
+mod source_loss;
+mod support;
+mod topics;
+mod traffic;
+mod troubles;
