@@ -14,8 +14,9 @@ use crate::{Client, Error, MAX_IN_FLIGHT, NodeId, Outgoing, Result, TopicPartiti
 pub enum PipeEvent {
     /// The pipe is connected, over a network with about this round trip.
     Opened(Duration),
-    /// The verdicts on the oldest unanswered request, in the order of its batches.
-    Answered(Vec<Verdict>),
+    /// The verdicts on the oldest unanswered request, in the order of its batches, and how long the broker's
+    /// quota now stops the connection.
+    Answered(Vec<Verdict>, Duration),
     /// The last event. The outcome of every unanswered request is unknown.
     Closed(Error),
 }
@@ -166,6 +167,6 @@ async fn read<T: Copy>(
         let limit = reader.patience() + throttle.remaining();
         let (verdicts, pause) = reader.verdicts(ticket, &partitions, limit).await?;
         throttle.impose(pause);
-        events.send(PipeEvent::Answered(verdicts)).await;
+        events.send(PipeEvent::Answered(verdicts, pause)).await;
     }
 }

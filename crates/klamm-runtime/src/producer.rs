@@ -368,8 +368,8 @@ impl Producer {
                     self.schedule(id);
                 }
             }
-            PipeEvent::Answered(verdicts) => {
-                for (id, verdict) in link.answered(pipe).into_iter().zip(verdicts) {
+            PipeEvent::Answered(verdicts, throttle) => {
+                for (id, verdict) in link.answered(pipe, throttle).into_iter().zip(verdicts) {
                     self.on_verdict(id, verdict);
                 }
             }

@@ -75,6 +75,8 @@ struct SourceLoop {
     task: GuardedTask,
     /// Whether the task's thread still answers.
     listening: bool,
+    /// Whether the task takes commands. Commits wait for no other, so its blocked `poll` delays no position.
+    has_feedback: bool,
     /// Commands that the task has not taken yet. Receipts wait in the producer until this is empty.
     outbox: VecDeque<Command>,
     pauses: Pauses,
@@ -122,6 +124,7 @@ impl SourceLoop {
                 calls.clone(),
             )?,
             listening: true,
+            has_feedback: false,
             outbox: VecDeque::new(),
             pauses: Pauses::default(),
             producer: Producer::new(
@@ -258,7 +261,10 @@ impl SourceLoop {
 
     fn handle(&mut self, event: Option<TaskEvent>) {
         match event {
-            Some(TaskEvent::Started) => self.board.set_state(State::Running),
+            Some(TaskEvent::Started { has_feedback }) => {
+                self.has_feedback = has_feedback;
+                self.board.set_state(State::Running);
+            }
             Some(TaskEvent::Batches(mut batches)) => {
                 batches.retain(|batch| self.pauses.admits(batch.route()));
                 self.producer.submit(batches, true);
@@ -279,7 +285,7 @@ impl SourceLoop {
     }
 
     fn post(&mut self) {
-        if self.task.commands.is_closed() {
+        if !self.has_feedback || self.task.commands.is_closed() {
             self.outbox.clear();
         }
         while let Ok(slot) = self.task.commands.try_reserve()
@@ -316,7 +322,7 @@ impl SourceLoop {
             busy => busy,
         };
         self.post();
-        if !self.listening {
+        if !(self.listening && self.has_feedback) {
             self.write_commit(Vec::new());
         }
     }

@@ -31,7 +31,10 @@ pub(crate) enum Command {
 /// From the task to the source loop, in the order they happened.
 #[derive(Debug)]
 pub(crate) enum TaskEvent {
-    Started,
+    /// A task without feedback takes no commands.
+    Started {
+        has_feedback: bool,
+    },
     Batches(Vec<Batch>),
     Records(Vec<SerializedRecord>, Permit),
     /// The route's batches before this event were read before its pause.
@@ -136,7 +139,10 @@ impl Driver {
             started?;
             let feedback = calls.call("feedback", || Ok(task.feedback()))?;
             let rewinds = feedback.is_some();
-            self.emit(TaskEvent::Started).await;
+            self.emit(TaskEvent::Started {
+                has_feedback: rewinds,
+            })
+            .await;
             let poll = async {
                 if let Some(Err(fault)) = self
                     .halt
@@ -214,9 +220,6 @@ impl Driver {
         let calls = &self.calls[1];
         while let Some(command) = commands.recv().await {
             let Some(feedback) = &mut feedback else {
-                if matches!(command, Command::BeforeCommit) {
-                    self.emit(TaskEvent::CommitRecords(Vec::new())).await;
-                }
                 continue;
             };
             let call = |name, body: &mut dyn FnMut()| {

@@ -55,6 +55,8 @@ struct Slot {
     /// Since when it has been connecting.
     opening: Option<Instant>,
     sent: VecDeque<Sent>,
+    /// When it last answered, or when the pause ends that its quota imposed with that answer.
+    heard: Option<Instant>,
     /// Lanes that have something to do.
     turns: VecDeque<LaneId>,
 }
@@ -274,8 +276,10 @@ impl Link {
     }
 
     /// The lanes of the oldest request, in the order of its batches.
-    pub fn answered(&mut self, pipe: PipeId) -> Vec<LaneId> {
-        let sent = self.slots[pipe.index]
+    pub fn answered(&mut self, pipe: PipeId, throttle: Duration) -> Vec<LaneId> {
+        let slot = &mut self.slots[pipe.index];
+        slot.heard = Some(Instant::now() + throttle);
+        let sent = slot
             .sent
             .pop_front()
             .expect("a pipe answers only what was sent");
@@ -310,7 +314,10 @@ impl Link {
     pub fn silent_lanes(&self, cluster: &str, now: Instant) -> Vec<(LaneId, String)> {
         let silent = |slot: &Slot| {
             slot.opening
-                .or(slot.sent.front().map(|sent| sent.at))
+                .or(slot
+                    .sent
+                    .front()
+                    .map(|sent| slot.heard.map_or(sent.at, |heard| heard.max(sent.at))))
                 .is_some_and(|since| now - since > SILENCE)
         };
         if !self.slots.iter().any(silent) {

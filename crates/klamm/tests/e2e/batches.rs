@@ -22,7 +22,7 @@ const REASONS: [&str; 8] = [
 pub enum Origin {
     /// Its body is, byte for byte, that of the source batch at this base offset.
     Passed(i64),
-    /// No source batch has its body, which holds this many records.
+    /// It equals no source batch, and holds this many records.
     Rebuilt(i32),
 }
 
@@ -39,8 +39,10 @@ impl Flow<'_> {
     pub fn origins(&self, partition: i32) -> Vec<Origin> {
         let originals = self.source_batches(partition);
         let origin = |copy: &StoredBatch| {
+            // A batch that lost only its last records is rebuilt to the same body, over fewer offsets.
             let same = |original: &&StoredBatch| {
-                (original.codec, &original.body) == (copy.codec, &copy.body)
+                (original.codec, original.last_offset_delta, &original.body)
+                    == (copy.codec, copy.last_offset_delta, &copy.body)
             };
             match originals.iter().find(same) {
                 Some(original) => Origin::Passed(original.base_offset),

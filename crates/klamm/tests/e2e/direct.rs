@@ -2,6 +2,7 @@
 
 use klamm_testkit::{
     Api, Cluster, Isolation, Version, assert_copied, records, source, source_of, target, unique,
+    wait_until,
 };
 
 use crate::support::{klamm, stop};
@@ -15,13 +16,17 @@ fn every_topic_keeps_its_name_and_nothing_is_written_to_the_source() {
         from.create_topic(topic, 2, &[]);
         from.produce(topic, &records(0..20, 2));
     }
+    // Reading comes first, since the test's own consumer makes the broker create a topic.
+    let originals = topics
+        .each_ref()
+        .map(|topic| from.read(topic, Isolation::Committed));
+    wait_until("the consumer's topic", || from.topics().len() == 3);
     let (before, proxy) = (from.topics(), from.proxy());
 
     let ends = ["--from", &proxy.bootstrap(), "--to", &target().bootstrap()];
     let klamm = klamm().args(ends).start();
-    for topic in &topics {
-        let expected = from.read(topic, Isolation::Committed);
-        assert_copied(&expected, &target().wait_for_records(topic, 20));
+    for (topic, expected) in topics.iter().zip(&originals) {
+        assert_copied(expected, &target().wait_for_records(topic, 20));
     }
     stop(&klamm);
 

@@ -107,7 +107,6 @@ fn assert_copy_takes(flow: &Flow<'_>, bytes: usize, least: Duration) -> Klamm {
     let (start, klamm) = (Instant::now(), flow.start());
     klamm.wait_for_metric("klamm_records_copied_total", &[], sent.len() as f64);
     let took = start.elapsed();
-    eprintln!("TOOK {took:?}");
     assert!(took >= least, "the copy took only {took:?}");
     flow.assert_arrives(&sent);
     assert_no_incidents(&klamm);
@@ -158,7 +157,6 @@ fn a_fetch_quota_is_honoured() {
     );
     // A throttled fetch is answered at once and empty, which must not start a busy loop.
     let fetches = proxy.requests(Api::FETCH);
-    eprintln!("FETCHES {fetches}");
     assert!(fetches < 500, "{fetches} fetches");
 }
 

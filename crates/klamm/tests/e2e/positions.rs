@@ -194,7 +194,6 @@ fn a_kill_during_a_backlog_to_a_slow_target_repeats_little() {
         seconds > 0.0 && seconds < 3.0,
         "{seconds} s of data were repeated"
     );
-    eprintln!("REPEATED {seconds} held {most_held}");
     flow.source.delete_topic(&flow.topic);
     flow.target.delete_topic(&flow.remote);
 }
