@@ -58,7 +58,7 @@ impl Drop for Share {
 }
 
 /// What the bytes are for. Reads and rebuilds may each go ahead alone whatever the others hold,
-/// which is why a full budget cannot deadlock.
+/// so neither waits for the other.
 #[derive(Debug, Clone, Copy)]
 enum Purpose {
     Read,

@@ -111,6 +111,10 @@ impl Connection {
                 "{cause} when asked for its versions (it may be stopping, expect TLS, or be older than \
                  Kafka 0.10; Klamm needs a plaintext listener of Kafka 2.1 or later)"
             ))),
+            Err(Error::Invalid { cluster, cause }) => Err(Error::Invalid {
+                cluster,
+                cause: format!("{cause} (it may expect TLS, or not be a Kafka broker; Klamm needs a plaintext listener)"),
+            }),
             other => other,
         }?;
         let versions = offered

@@ -14,6 +14,7 @@ pub(crate) const CONVERTERS: [&str; 3] = ["key.converter", "value.converter", "h
 /// `klamm.loop.<loop>.<flow>.topics` and its excludes: the filters of the other flows of a loop.
 pub(crate) const LOOP_PREFIX: &str = "klamm.loop.";
 pub(crate) const RATE_LIMIT: &str = "klamm.max.bytes.per.second";
+pub(crate) const STATE_TOPIC: &str = "klamm.state.topic";
 
 /// Where to start without a usable position.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,6 +51,7 @@ pub struct MirrorConfig {
     pub max_bytes_per_second: Option<usize>,
     /// Whether to stop when the source has deleted records that were not yet copied.
     pub halt_on_loss: bool,
+    pub state_topic: String,
     pub(crate) topics: TopicFilter,
     always_heartbeats: bool,
     excluded_configs: JavaRegex,
@@ -152,6 +154,9 @@ impl MirrorConfig {
                     &[("continue", false), ("halt", true)],
                 )?
                 .unwrap_or(false),
+            state_topic: settings
+                .text(STATE_TOPIC)
+                .map_or_else(|| state_topic(source_alias), str::to_owned),
             topics: TopicFilter::parse(settings)?,
             always_heartbeats: settings
                 .boolean("heartbeats.replication.enabled")?
@@ -193,6 +198,10 @@ impl MirrorConfig {
         self.loops.iter().any(|others| others.iter().all(selects))
             && self.policy.remote_topic(topic) == topic
     }
+}
+
+pub(crate) fn state_topic(alias: &str) -> String {
+    format!("mm2-klamm.{alias}.internal")
 }
 
 fn loops(settings: &Settings) -> Result<Vec<Vec<TopicFilter>>, SettingError> {

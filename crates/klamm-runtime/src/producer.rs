@@ -166,6 +166,13 @@ impl Producer {
         self.lanes.0.iter().flatten().all(Lane::is_idle)
     }
 
+    /// Whether a batch may be in the log with its acknowledgement overdue. Only this producer can settle that.
+    pub fn is_in_doubt(&self) -> bool {
+        let now = Instant::now();
+        self.links.values().any(|link| link.is_late(now))
+            || self.lanes.0.iter().flatten().any(Lane::is_in_doubt)
+    }
+
     pub fn next_notice(&mut self) -> Option<Notice> {
         self.effects.notices.pop_front()
     }
@@ -265,6 +272,7 @@ impl Producer {
                             link.put_back(id, &request);
                             break;
                         }
+                        Next::Rebuild if lane.is_cutting() => self.rebuild_queue.push_front(id),
                         Next::Rebuild => self.rebuild_queue.push_back(id),
                         Next::Nothing => {}
                     }
@@ -282,9 +290,12 @@ impl Producer {
         {
             let lane = self.lanes.get(id);
             if let Some(estimate) = lane.rebuild_estimate() {
-                let Some(permit) = self.effects.reserve.try_acquire(estimate) else {
-                    return;
+                // A refused batch holds memory that only its own cutting frees, so it must not wait for more.
+                let permit = match lane.is_cutting() {
+                    true => Some(self.effects.reserve.charge(estimate)),
+                    false => self.effects.reserve.try_acquire(estimate),
                 };
+                let Some(permit) = permit else { return };
                 if let Some(job) = lane.begin_rebuild() {
                     let rebuilt = self
                         .rebuilders
@@ -410,6 +421,7 @@ impl Producer {
             .collect();
         for (id, cause) in silent {
             self.lanes.get(id).hold(cause, &mut self.effects);
+            self.schedule(id);
         }
         for &id in &self.unplaced {
             self.lanes

@@ -160,6 +160,8 @@ impl SourceLoop {
                 () = &mut stopped => break,
                 () = &mut timer => {
                     let now = Instant::now();
+                    let uncommitted = now >= commit_at && matches!(self.committing, Committing::Writing(_));
+                    self.board.set_in_doubt(uncommitted || self.producer.is_in_doubt());
                     if now >= commit_at {
                         self.begin_commit();
                         commit_at = now + worker.flush_interval;

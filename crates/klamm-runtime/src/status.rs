@@ -61,6 +61,9 @@ pub struct TaskStatus {
     /// The plugin call that is running.
     pub call: Option<Call>,
     pub routes: Vec<RouteStatus>,
+    /// Whether a stop now would leave the next start to repeat records.
+    #[serde(skip)]
+    in_doubt: bool,
     #[serde(skip)]
     instance: u64,
 }

@@ -20,6 +20,7 @@ use crate::{ConnectorConfig, source};
 
 /// A run of this length counts as a recovery, after which restarts are quick again.
 const HEALTHY: Duration = Duration::from_secs(60);
+const DOUBT_PATIENCE: Duration = Duration::from_secs(600);
 
 /// One connector on one worker.
 #[derive(Clone)]
@@ -97,7 +98,10 @@ async fn run_connector(
                 }
                 Err(fault) => break Some(fault),
             },
-            () = host.reconfigure.notified() => connector.ask(),
+            () = host.reconfigure.notified() => {
+                stop.run_until_cancelled(outwait_doubt(board)).await;
+                connector.ask();
+            }
         }
     };
     drop(failed);
@@ -107,6 +111,17 @@ async fn run_connector(
         (None, Ok(())) => {}
     }
     Ok(())
+}
+
+/// A restart would repeat what a troubled target has not acknowledged, so new work waits for the answers.
+async fn outwait_doubt(board: &Board) {
+    let deadline = Instant::now() + DOUBT_PATIENCE;
+    if board.is_in_doubt() {
+        warn!("the tasks get their new work once the target has answered them");
+    }
+    while board.is_in_doubt() && Instant::now() < deadline {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
 }
 
 struct Host {

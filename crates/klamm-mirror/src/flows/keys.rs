@@ -108,7 +108,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Connector, Ignored("every flow runs the source connector"), "connector.class"),
     (Home::Connector, Ignored("this version runs no transforms"), "predicates predicates.* transforms.*"),
 
-    (Home::Flow, Works, "use.defaults.from"),
+    (Home::Flow, Works, "use.defaults.from klamm.state.topic"),
     (Home::Flow, Ignored(AT_LEAST_ONCE), "exactly.once.support transaction.boundary transaction.boundary.interval.ms"),
     (Home::Flow, Ignored("positions are kept in the worker's offset.storage.topic"), "offsets.storage.topic"),
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use klamm_api::Settings;
 
 use super::{Flow, keys};
-use crate::config::{CONVERTERS, MIRROR_PACKAGE, is_connection_key};
+use crate::config::{CONVERTERS, MIRROR_PACKAGE, STATE_TOPIC, is_connection_key, state_topic};
 
 const ROLES: [&str; 3] = ["producer", "consumer", "admin"];
 
@@ -133,6 +133,8 @@ pub(super) fn defaults(source: &str, target: &str) -> Flow {
         ("source.cluster.alias", source),
         ("target.cluster.alias", target),
         ("enabled", "false"),
+        // Named like the offsets topic, since a file may give all its flows one source.cluster.alias.
+        (STATE_TOPIC, &state_topic(source)),
     ]);
     Flow {
         source: source.into(),

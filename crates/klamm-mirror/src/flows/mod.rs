@@ -212,7 +212,17 @@ fn nothing_to_run(
     });
     let notice = attempt.map_or_else(
         || Notice::new(&file.path, message),
-        |entry| file.notice(&entry.key, message),
+        |entry| match file.hides(&entry.key) {
+            true => file.notice(&entry.key, message),
+            // Escaped, since the usual cause is a character that cannot be seen.
+            false => {
+                let (key, value) = (entry.key.escape_default(), entry.value.escape_default());
+                file.notice(
+                    &entry.key,
+                    format!("{message}; this line sets `{key}` to `{value}`"),
+                )
+            }
+        },
     );
     notice.help(format!("write {source}->{target}.enabled = true, with aliases from `clusters` and no blanks around the arrow"))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use klamm_api::{Bytes, SerializedRecord};
-use klamm_kafka::{Client, Metadata, NewTopic, Result, ensure_compacted, read_log, retry};
+use klamm_kafka::{Client, Code, Metadata, NewTopic, Result, ensure_compacted, read_log, retry};
 use klamm_records::Record;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
@@ -132,7 +132,7 @@ impl MarkTopic {
         config: &MirrorConfig,
         target: &Client,
     ) -> Result<Option<(Self, HashMap<Bytes, Bytes>)>> {
-        let name: Arc<str> = format!("mm2-klamm.{}.internal", config.source_alias).into();
+        let name: Arc<str> = config.state_topic.as_str().into();
         let read = async {
             let brokers = retry("looking up the target", || target.metadata(&[]))
                 .await?
@@ -140,8 +140,10 @@ impl MarkTopic {
             let topic = NewTopic {
                 name: name.clone(),
                 partitions: 1,
+                // No position is stored while this topic is down, so it has the offsets topic's usual replicas.
                 replication_factor: config
                     .replication_factor
+                    .max(3)
                     .min(brokers.try_into().unwrap_or(i16::MAX)),
                 configs: [("segment.bytes".into(), SEGMENT_BYTES.to_string())].into(),
             };
@@ -152,7 +154,7 @@ impl MarkTopic {
         };
         match read.await {
             Ok(table) => Ok(Some((Self(name), table))),
-            Err(error) if error.is_denied() => {
+            Err(error) if error.is_denied() || error.code() == Some(Code::PolicyViolation) => {
                 warn!(
                     "cannot use the topic {name}, so a source that changes between runs may go unnoticed: {error}"
                 );

@@ -242,6 +242,19 @@ impl Lane {
         }
     }
 
+    pub fn is_in_doubt(&self) -> bool {
+        self.trouble.is_some()
+            && self
+                .window
+                .as_ref()
+                .is_some_and(|window| !window.is_empty())
+    }
+
+    /// Whether the next rebuild takes a refused batch apart.
+    pub fn is_cutting(&self) -> bool {
+        self.queue.starts_with_refusal()
+    }
+
     pub fn rebuild_estimate(&self) -> Option<usize> {
         self.queue.rebuild_estimate()
     }

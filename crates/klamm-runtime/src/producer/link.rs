@@ -26,6 +26,8 @@ const LEAST_WINDOW_BYTES: usize = 128 << 10;
 const QUEUE_TIME: Duration = Duration::from_millis(250);
 /// After this long without an answer, a broker's partitions are held so that they do not tie up memory.
 const SILENCE: Duration = Duration::from_secs(5);
+/// After this long without an answer, a request counts as in doubt.
+const LATE: Duration = Duration::from_secs(1);
 
 /// A lane's place. It keeps it while it has batches in flight, because only one connection keeps them in order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,6 +61,14 @@ struct Slot {
     heard: Option<Instant>,
     /// Lanes that have something to do.
     turns: VecDeque<LaneId>,
+}
+
+impl Slot {
+    /// Since when an answer has been owed.
+    fn owes_since(&self) -> Option<Instant> {
+        let sent = self.sent.front()?.at;
+        Some(self.heard.map_or(sent, |heard| heard.max(sent)))
+    }
 }
 
 struct Member {
@@ -310,14 +320,18 @@ impl Link {
         )
     }
 
+    pub fn is_late(&self, now: Instant) -> bool {
+        self.slots
+            .iter()
+            .filter_map(Slot::owes_since)
+            .any(|since| now - since > LATE)
+    }
+
     /// The lanes that wait on a connection that has been silent for long, each with the cause.
     pub fn silent_lanes(&self, cluster: &str, now: Instant) -> Vec<(LaneId, String)> {
         let silent = |slot: &Slot| {
             slot.opening
-                .or(slot
-                    .sent
-                    .front()
-                    .map(|sent| slot.heard.map_or(sent.at, |heard| heard.max(sent.at))))
+                .or(slot.owes_since())
                 .is_some_and(|since| now - since > SILENCE)
         };
         if !self.slots.iter().any(silent) {

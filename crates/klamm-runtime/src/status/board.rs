@@ -51,6 +51,13 @@ impl Board {
         lock(&self.0.status).state = state;
     }
 
+    pub fn is_in_doubt(&self) -> bool {
+        lock(&self.0.status)
+            .tasks
+            .iter()
+            .any(|task| task.in_doubt && task.state == State::Running)
+    }
+
     pub fn set_problems(&self, problems: Vec<String>) {
         let earlier = std::mem::replace(&mut lock(&self.0.status).problems, problems.clone());
         let earlier: std::collections::HashSet<_> = earlier.into_iter().collect();
@@ -116,6 +123,10 @@ impl TaskBoard {
 
     pub fn set_state(&self, state: State) {
         self.update(|task, _| task.state = state);
+    }
+
+    pub fn set_in_doubt(&self, in_doubt: bool) {
+        self.update(|task, _| task.in_doubt = in_doubt);
     }
 
     pub fn add_route(&self, source: &str, topic: &str, partition: i32) -> usize {

@@ -4,13 +4,15 @@ use std::ops::Range;
 use std::time::Duration;
 
 use klamm_testkit::{
-    Api, Cluster, Fault, Injected, Isolation, Klamm, Proxy, Record, assert_copied,
+    Api, Cluster, Codec, Fault, Injected, Isolation, Klamm, Proxy, Record, assert_copied,
     assert_nothing_lost, now_ms, records, source, target, wait_until,
 };
 
 use crate::support::{Flow, stop};
-use crate::traffic::{under_traffic, wait_for_progress};
-use crate::troubles::{assert_no_incidents, incident_kinds, incidents, wait_until_settled};
+use crate::traffic::{bulk, under_traffic, wait_for_progress};
+use crate::troubles::{
+    assert_no_incidents, incident_kinds, incidents, wait_for_hold, wait_until_settled,
+};
 
 const PARTITIONS: usize = 3;
 /// A part of every record from [`records`], and of nothing else that Klamm writes.
@@ -270,4 +272,57 @@ fn a_backfill_under_producer_expiry_is_exact_but_for_reported_repeats() {
             .any(|(_, offsets)| offsets.contains(&record.offset))
     });
     assert_copied(&sent, &copy);
+}
+
+#[test]
+fn a_new_topic_during_an_outage_restarts_no_task_that_waits_for_replies() {
+    let proxy = target().proxy();
+    let flow = Flow::new()
+        .target_at(proxy.bootstrap())
+        .with("refresh.topics.interval.seconds=1")
+        .with("{B}.task.shutdown.graceful.timeout.ms=100");
+    flow.create_topic(1, &[]);
+    flow.produce(&records(0..10, 1));
+    let klamm = flow.start();
+    wait_until_settled(&klamm, &[10]);
+
+    let lost = lose_replies(&proxy);
+    flow.produce(&records(10..20, 1));
+    wait_for_hold(&klamm, 0, "target");
+    let (late, copy) = (flow.expand("{topic}-late"), flow.expand("{A}.{topic}-late"));
+    source().create_topic(&late, 1, &[]);
+    source().produce(&late, &records(0..5, 1));
+    klamm.wait_for_event(&["new work once the target has answered"]);
+    drop(lost);
+
+    target().wait_for_records(&copy, 5);
+    stop(&klamm);
+    flow.assert_mirrored();
+}
+
+#[test]
+fn partitions_that_wait_for_memory_flow_again_after_a_silence() {
+    let proxy = target().proxy();
+    proxy.set_bandwidth(Some(2 << 20));
+    let flow = Flow::new()
+        .target_at(proxy.bootstrap())
+        .with("klamm.memory.bytes=4MiB")
+        .with("klamm.coalesce=always")
+        .with("{B}.producer.compression.type=none");
+    flow.create_topic(12, &[]);
+    let sent = bulk(48 << 20, 12);
+    source()
+        .producer()
+        .codec(Codec::Lz4)
+        .batch(16)
+        .open()
+        .send(&flow.topic, &sent);
+    let klamm = flow.start();
+    klamm.wait_for_metric("klamm_records_copied_total", &[], 1.0);
+
+    let silence = proxy.inject(Fault::hold_reply(Api::PRODUCE));
+    klamm.wait_for_metric("klamm_held_partitions", &[], 12.0);
+    proxy.set_bandwidth(None);
+    drop(silence);
+    flow.assert_arrives(&sent);
 }

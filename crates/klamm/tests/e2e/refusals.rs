@@ -196,3 +196,29 @@ fn backlogs_behind_refused_records_leave_the_memory_to_the_others() {
     target().set_topic_configs(&flow.remote, &[TIMESTAMP.lenient]);
     flow.assert_arrives(&sent);
 }
+
+#[test]
+fn a_refused_batch_that_fills_the_memory_is_still_taken_apart() {
+    let flow = Flow::new()
+        .with("klamm.memory.bytes=4MiB")
+        .with("errors.tolerance=all");
+    let roomy = ("max.message.bytes", "10000000");
+    flow.create_topic(1, &[roomy]);
+    target().create_topic(&flow.remote, 1, &[roomy, NULL_KEY.strict]);
+    let mut sent = bulk(6 << 20, 1);
+    sent[700] = (NULL_KEY.spoil)(sent[700].clone());
+    source()
+        .producer()
+        .batch(sent.len())
+        .open()
+        .send(&flow.topic, &sent);
+    assert_eq!(flow.source_batches(0).len(), 1);
+
+    // A start in mid-batch makes it a rebuilt batch, which holds the reserve.
+    flow.source.delete_records(&flow.topic, 0, 1);
+    let klamm = flow.start();
+    wait_until_settled(&klamm, &[sent.len() as i64]);
+    assert_eq!(incidents(&klamm, "skipped"), [(0, 700..701)]);
+    sent.remove(700);
+    flow.assert_arrives(&sent[1..]);
+}

@@ -307,3 +307,30 @@ fn a_truncated_source_is_noticed_by_leader_epoch() {
     assert_diverged_once(&klamm, &running, &records(0..200, 1));
     assert_diverged_once(&stopped.start(), &stopped, &records(0..200, 1));
 }
+
+#[test]
+fn a_damaged_source_batch_holds_its_partition_at_its_offset() {
+    use std::os::unix::fs::FileExt;
+
+    let flow = Flow::new().with("klamm.coalesce=never");
+    flow.create_topic(2, &[]);
+    source()
+        .producer()
+        .batch(10)
+        .open()
+        .send(&flow.topic, &records(0..60, 2));
+    let sizes = Vec::from_iter(flow.source_batches(0).iter().map(|batch| batch.size as u64));
+    let segment = source()
+        .log_dir(&flow.topic, 0)
+        .join("00000000000000000000.log");
+    let segment = std::fs::File::options().write(true).open(segment).unwrap();
+    segment
+        .write_all_at(b"rot", sizes[0] + sizes[1] - 8)
+        .unwrap();
+
+    let klamm = flow.start();
+    assert_mentions(&wait_for_hold(&klamm, 0, "target"), &["offset 10"]);
+    wait_until_settled(&klamm, &[10, 30]);
+    assert_eq!(target().end_offsets(&flow.remote), [10, 30]);
+    source().delete_topic(&flow.topic);
+}

@@ -251,6 +251,10 @@ impl Queue {
         }
     }
 
+    pub fn starts_with_refusal(&self) -> bool {
+        matches!(self.pieces.front(), Some(Piece::Refused(..)))
+    }
+
     /// About how many bytes the planned rebuild will make, or `None` if there no longer is a plan.
     pub fn rebuild_estimate(&self) -> Option<usize> {
         let Stage::Planned {
