@@ -60,7 +60,7 @@ impl<'a> Relay<'a> {
         }
     }
 
-    fn topic(&self) -> &str {
+    fn copy(&self) -> &str {
         &self.inbound.remote
     }
 
@@ -75,7 +75,7 @@ impl<'a> Relay<'a> {
     fn with_batch_in_doubt(&self, klamm: &Klamm, partition: i32, fault: impl FnOnce()) {
         let lost = lose_replies(&self.writes);
         wait_until("a stored batch without a reply", || {
-            let stored = self.middle.end_offset(self.topic(), partition);
+            let stored = self.middle.end_offset(self.copy(), partition);
             let status = klamm.status();
             let unanswered = |route: &&serde_json::Value| {
                 route["partition"] == partition && route["next_offset"].as_i64() < Some(stored)
@@ -87,8 +87,8 @@ impl<'a> Relay<'a> {
 
     fn move_leaders(&self) {
         for partition in 0..PARTITIONS as i32 {
-            let next = self.middle.leader(self.topic(), partition) % 3 + 1;
-            self.middle.move_leader(self.topic(), partition, next);
+            let next = self.middle.leader(self.copy(), partition) % 3 + 1;
+            self.middle.move_leader(self.copy(), partition, next);
         }
     }
 
@@ -120,13 +120,13 @@ fn three_brokers_in_trouble_cause_no_loss_repeat_or_reordering() {
         assert_no_incidents(&writer);
         assert_no_incidents(&reader);
     };
-    let leader = || middle.leader(relay.topic(), 0);
+    let leader = || middle.leader(relay.copy(), 0);
     let bring_back = |broker| {
         relay.wait_for_progress();
         middle.start_broker(broker);
-        middle.wait_in_sync(relay.topic());
+        middle.wait_in_sync(relay.copy());
         middle.wait_in_sync(&relay.inbound.offsets_topic());
-        middle.move_leader(relay.topic(), 0, broker);
+        middle.move_leader(relay.copy(), 0, broker);
     };
 
     under_traffic(&relay.inbound, || {
@@ -144,7 +144,7 @@ fn three_brokers_in_trouble_cause_no_loss_repeat_or_reordering() {
             bring_back(broker);
         });
         survive("a clean restart", &|| {
-            let broker = middle.leader(relay.topic(), 1);
+            let broker = middle.leader(relay.copy(), 1);
             middle.stop_broker(broker);
             bring_back(broker);
         });
