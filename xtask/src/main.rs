@@ -33,7 +33,7 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
-    /// Measure Klamm against Java's MirrorMaker 2
+    /// Measure Klamm against Java's MirrorMaker 2 and Connect worker
     #[command(disable_help_flag = true)]
     Bench {
         #[arg(allow_hyphen_values = true)]

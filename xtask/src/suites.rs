@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::{cargo, run as step, tools};
 
 pub fn run(suite: Option<&str>, harness: &[String]) -> Result<()> {
-    tools::provide(tools::TEST_KIT)?;
+    tools::provide(&[tools::TEST_KIT, &[tools::PYTHON]].concat())?;
     let tests = |what: &str, selection: &[&str]| step(what, cargo_test(selection).args(harness));
     match suite {
         None => lint().and_then(|()| tests("all tests", &[])),

@@ -57,6 +57,16 @@ pub const TEST_KIT: &[Tool] = &[
     },
 ];
 
+/// What runs the test of a Python client. Debian ships `venv` without the part that installs pip.
+pub const PYTHON: Tool = Tool {
+    name: "Python 3.8 or later, as python3, with its venv module",
+    packages: &["python3-venv"],
+    is_present: || {
+        let check = "import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 8))";
+        succeeds("python3", &["-c", check])
+    },
+};
+
 pub const PERF: Tool = Tool {
     name: "perf",
     packages: &["linux-perf", "linux-tools-generic"],

@@ -152,6 +152,7 @@ pub struct Receipt {
     route: Route,
     runs: Vec<Run>,
     through: i64,
+    last_copied: Option<i64>,
 }
 
 impl Receipt {
@@ -161,6 +162,7 @@ impl Receipt {
             route: route.clone(),
             runs: Vec::new(),
             through,
+            last_copied: None,
         }
     }
 
@@ -172,6 +174,7 @@ impl Receipt {
     /// Notes that the records at `source` were stored from offset `target` on.
     pub fn add(&mut self, source: Range<i64>, target: i64) {
         let count = source.end - source.start;
+        self.add_scattered(source.end - 1);
         match self.runs.last_mut() {
             Some(run)
                 if run.source + run.count == source.start && run.target + run.count == target =>
@@ -186,12 +189,19 @@ impl Receipt {
         }
     }
 
+    /// Notes that records up to source offset `last` were stored, by a path that keeps no runs.
+    pub fn add_scattered(&mut self, last: i64) {
+        self.last_copied = Some(last);
+    }
+
     /// The route that this is about.
     pub fn route(&self) -> &Route {
         &self.route
     }
 
     /// Where the copied records are, after all merging, splitting and skipping, in source order.
+    ///
+    /// Empty if transforms or converters had the batches opened, since those may send each record anywhere.
     pub fn runs(&self) -> &[Run] {
         &self.runs
     }
@@ -203,7 +213,7 @@ impl Receipt {
 
     /// The source offset of the last record copied, which becomes the stored position.
     pub fn last_copied(&self) -> Option<i64> {
-        self.runs.last().map(|run| run.source + run.count - 1)
+        self.last_copied
     }
 }
 

@@ -45,7 +45,7 @@ pub struct Budget(Arc<Share>);
 #[derive(Debug)]
 struct Share {
     pool: Arc<Pool>,
-    used: [AtomicUsize; 3],
+    used: [AtomicUsize; 4],
     /// Queues the waiters, so that small requests cannot starve a large one.
     turn: Mutex<()>,
     released: Notify,
@@ -57,11 +57,12 @@ impl Drop for Share {
     }
 }
 
-/// What the bytes are for. Reads and rebuilds may each go ahead alone whatever the others hold,
-/// so neither waits for the other.
+/// What the bytes are for. Reads, opened records and rebuilds may each go ahead alone whatever the others hold,
+/// so none waits for another.
 #[derive(Debug, Clone, Copy)]
 enum Purpose {
     Read,
+    Opened,
     Rebuilt,
     Parked,
 }
@@ -77,10 +78,14 @@ impl Budget {
     /// Never wait here while holding a permit that only this caller can release. Cancel safe.
     pub async fn acquire(&self, bytes: usize) -> Permit {
         let _turn = self.0.turn.lock().await;
+        self.wait_for(Purpose::Read, bytes, Self::capacity).await
+    }
+
+    async fn wait_for(&self, purpose: Purpose, bytes: usize, limit: fn(&Self) -> usize) -> Permit {
         loop {
             let released = self.0.released.notified();
-            if self.admits(Purpose::Read, bytes, self.capacity()) {
-                return self.grant(Purpose::Read, bytes);
+            if self.admits(purpose, bytes, limit(self)) {
+                return self.grant(purpose, bytes);
             }
             released.await;
         }
@@ -119,6 +124,11 @@ impl Reserve {
     /// The reserve behind `budget`.
     pub fn of(budget: &Budget) -> Self {
         Self(budget.clone())
+    }
+
+    /// Waits for room for the records of a batch that was opened. The batch's own permit may still be held.
+    pub async fn acquire_opened(&self, bytes: usize) -> Permit {
+        self.0.wait_for(Purpose::Opened, bytes, Budget::size).await
     }
 
     /// Room for a rebuild, if there is any now.

@@ -5,13 +5,19 @@ use std::fmt::Write;
 use bytes::Bytes;
 
 /// One field of a source partition or offset.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum Field<'a> {
     /// A string.
     Text(&'a str),
     /// A whole number.
     Integer(i64),
+    /// A finite number with a fraction or an exponent.
+    Float(f64),
+    /// True or false.
+    Boolean(bool),
+    /// No value.
+    Null,
 }
 
 /// Names one independent stream of a source, such as a file or a Kafka partition.
@@ -40,6 +46,16 @@ impl SourcePartition {
         &self.0
     }
 
+    /// The value of the field `name`, if that is a whole number.
+    pub fn integer(&self, name: &str) -> Option<i64> {
+        field(&self.0, name)?.as_i64()
+    }
+
+    /// The value of the field `name`, if that is a string.
+    pub fn text(&self, name: &str) -> Option<String> {
+        field(&self.0, name)?.as_str().map(str::to_owned)
+    }
+
     /// The key under which `connector` stores this partition's offset.
     pub fn storage_key(&self, connector: &str) -> Bytes {
         let mut name = String::new();
@@ -66,11 +82,14 @@ impl SourceOffset {
 
     /// The value of the field `name`, if that is a whole number.
     pub fn integer(&self, name: &str) -> Option<i64> {
-        serde_json::from_slice::<serde_json::Value>(&self.0)
-            .ok()?
-            .get(name)?
-            .as_i64()
+        field(&self.0, name)?.as_i64()
     }
+}
+
+fn field(json: &[u8], name: &str) -> Option<serde_json::Value> {
+    serde_json::from_slice::<serde_json::Map<_, _>>(json)
+        .ok()?
+        .remove(name)
 }
 
 /// Writes the fields in a `HashMap`'s iteration order. Java would read any other order as another partition.
@@ -94,10 +113,26 @@ fn java_json(fields: &[(&str, Field<'_>)]) -> Bytes {
         match value {
             Field::Text(text) => write_string(&mut json, text),
             Field::Integer(number) => json.push_str(&number.to_string()),
+            Field::Float(number) => json.push_str(&java_double(number)),
+            Field::Boolean(flag) => json.push_str(&flag.to_string()),
+            Field::Null => json.push_str("null"),
         }
     }
     json.push('}');
     json.into()
+}
+
+/// Java uses an exponent outside 0.001 to 10 million, and always writes a fraction.
+fn java_double(number: f64) -> String {
+    if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        return format!("{number:?}");
+    }
+    let text = format!("{number:E}");
+    if text.contains('.') {
+        text
+    } else {
+        text.replace('E', ".0E")
+    }
 }
 
 /// Escapes as Java's JSON converter does: upper-case hex, and surrogate pairs above U+FFFF.
@@ -154,6 +189,14 @@ mod tests {
     fn text_is_escaped_as_java_escapes_it() {
         let partition = SourcePartition::new(&[("k", Text("é/\"\n\u{1f}😀"))]);
         assert_eq!(partition.json(), r#"{"k":"é/\"\n\u001F\uD83D\uDE00"}"#);
+    }
+
+    #[test]
+    fn floats_are_spelled_as_java_spells_them() {
+        assert_eq!(
+            [1.0, 1e7, 1e-4, -1.5e10, 0.25].map(java_double),
+            ["1.0", "1.0E7", "1.0E-4", "-1.5E10", "0.25"]
+        );
     }
 
     #[test]

@@ -1,23 +1,10 @@
-//! Single records, typed or already serialised, and the converters between the two.
+//! Single records, typed or already serialised.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Result, Settings, SourceOffset, SourcePartition};
-
-/// A key, value or header before conversion.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
-pub enum Value {
-    /// No value. As a record's value, a tombstone.
-    #[default]
-    Null,
-    /// Raw bytes.
-    Bytes(Bytes),
-    /// A string.
-    Text(String),
-}
+use crate::{Data, Result, SourceOffset, SourcePartition};
 
 /// A record for the target, whose key, value and headers have the type `D`.
 #[derive(Debug, Clone)]
@@ -32,7 +19,7 @@ pub struct Record<D> {
 }
 
 /// A record that the task's converters will serialise.
-pub type TypedRecord = Record<Value>;
+pub type TypedRecord = Record<Data>;
 
 /// A record that is ready for Kafka.
 pub type SerializedRecord = Record<Option<Bytes>>;
@@ -59,6 +46,15 @@ impl<D> Record<D> {
             value,
             headers: Vec::new(),
             position: None,
+        }
+    }
+
+    /// Sends the record to another topic.
+    #[must_use]
+    pub fn with_topic(self, topic: impl Into<Arc<str>>) -> Self {
+        Self {
+            topic: topic.into(),
+            ..self
         }
     }
 
@@ -162,21 +158,5 @@ impl<D> Record<D> {
             headers,
             position,
         })
-    }
-}
-
-/// Turns values into the bytes that Kafka stores.
-pub trait Converter {
-    /// Receives the settings under the converter's own key, before any other call.
-    fn configure(&mut self, _part: Part, _settings: &Settings) -> Result<()> {
-        Ok(())
-    }
-
-    /// Serialises one value for `topic`. `None` is Kafka's null.
-    fn serialize(&mut self, topic: &str, value: Value) -> Result<Option<Bytes>>;
-
-    /// Whether bytes come out as they went in, so that a [`Batch`](crate::Batch) may bypass this converter.
-    fn keeps_bytes(&self) -> bool {
-        false
     }
 }

@@ -59,6 +59,11 @@ impl Settings {
         self.0.insert(key.into(), value.into());
     }
 
+    /// Removes `key`.
+    pub fn remove(&mut self, key: &str) {
+        self.0.remove(key);
+    }
+
     /// Every key and untrimmed value, in key order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0

@@ -6,13 +6,34 @@
 use async_trait::async_trait;
 
 use crate::{
-    Batch, ConnectorContext, Receipt, Result, Route, SerializedRecord, Settings, TaskContext,
-    TypedRecord,
+    Batch, ConnectorContext, Definition, Receipt, Result, Route, SerializedRecord, SettingError,
+    Settings, SourceOffset, SourcePartition, TaskContext, TypedRecord,
 };
 
 /// Divides the work of copying a source into tasks.
 #[async_trait(?Send)]
 pub trait SourceConnector {
+    /// The connector's own settings. Called on an instance that is never started, as are the next two methods.
+    fn definitions(&self) -> Vec<Definition> {
+        Vec::new()
+    }
+
+    /// Finds the mistakes that the definitions do not. Any error refuses the configuration.
+    async fn validate(&mut self, _settings: &Settings) -> Result<Vec<SettingError>> {
+        Ok(Vec::new())
+    }
+
+    /// Called before a user's change to the offsets is stored, which an error prevents. `None` removes an offset.
+    ///
+    /// Returns whether the connector keeps no other offsets, or has changed those too.
+    async fn alter_offsets(
+        &mut self,
+        _settings: &Settings,
+        _offsets: &[(SourcePartition, Option<SourceOffset>)],
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Called once, first. It may take as long as it needs, and is cancelled on stop.
     async fn start(&mut self, settings: &Settings, context: ConnectorContext) -> Result<()>;
 
@@ -48,7 +69,7 @@ pub trait SourceTask {
         None
     }
 
-    /// Waits for data. It is cancelled only when the task stops, and is not called after that.
+    /// Waits for data. It is suspended while the task is paused, and cancelled only when the task stops.
     async fn poll(&mut self) -> Result<Output>;
 
     /// Called last, after the final commit or a failure.

@@ -1,52 +1,67 @@
-//! The routes of a running node. Internal to Klamm, with no stable API.
-//!
-//! Every reply comes from a snapshot, so no request waits on a plugin or a cluster.
+//! The routes of a running node: Connect's REST API, and Klamm's own. Internal to Klamm, with no stable API.
 
+mod client;
+mod connect;
+mod error;
+mod gateway;
 mod metrics;
+mod node;
 
-use std::io;
 use std::sync::Arc;
 
-use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
 use axum::routing::get;
-use axum::{Json, Router};
-use klamm_runtime::StatusReader;
-use klamm_runtime::status::WorkerStatus;
-use serde::Serialize;
-use tokio::net::TcpListener;
+use axum::serve::ListenerExt;
+use axum::{Json, Router, middleware};
+use klamm_runtime::Control;
+use utoipa::openapi::{Info, OpenApiBuilder};
+use utoipa_axum::router::OpenApiRouter;
 
-type Workers = Arc<[StatusReader]>;
+pub use self::client::HttpCourier;
 
-#[derive(Serialize)]
-struct Status {
-    version: &'static str,
-    workers: Vec<WorkerStatus>,
+/// Which of a worker's routes a listener serves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    All,
+    /// All but `/admin`.
+    Public,
+    Admin,
 }
 
-/// Serves until the future is dropped.
-pub async fn serve(listener: TcpListener, workers: Workers) -> io::Result<()> {
-    let routes = Router::new()
-        .route("/klamm/v1/status", get(status))
-        .route("/metrics", get(exposition));
-    axum::serve(listener, routes.with_state(workers)).await
+/// Serves in the background, for as long as the runtime lives.
+pub fn spawn(listener: tokio::net::TcpListener, routes: Router) {
+    // Replies are small, and a client that waits for one must not wait for a delayed acknowledgement too.
+    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+    tokio::spawn(axum::serve(listener, routes).into_future());
 }
 
-fn snapshot(workers: &Workers) -> Vec<WorkerStatus> {
-    workers.iter().map(StatusReader::read).collect()
+/// The routes of `klamm mirror`, whose configuration is its file.
+pub fn mirror_routes(flows: Arc<[Control]>) -> Router {
+    described(node::routes().with_state(flows))
 }
 
-async fn status(State(workers): State<Workers>) -> Json<Status> {
-    Json(Status {
-        version: env!("CARGO_PKG_VERSION"),
-        workers: snapshot(&workers),
-    })
+/// The routes of `klamm worker`.
+pub fn worker_routes(control: Control, scope: Scope) -> Router {
+    let public = || connect::routes().merge(node::routes().with_state([control.clone()].into()));
+    let routes = match scope {
+        Scope::All => public().merge(connect::admin_routes()),
+        Scope::Public => public(),
+        Scope::Admin => connect::admin_routes(),
+    };
+    // As a fallback, the routes are matched after the gateway has seen the request.
+    let routes = described(routes.with_state(control.clone()));
+    Router::new()
+        .fallback_service(routes)
+        .layer(middleware::from_fn_with_state(control, gateway::pass))
 }
 
-async fn exposition(State(workers): State<Workers>) -> impl IntoResponse {
-    (
-        [(CONTENT_TYPE, metrics::CONTENT_TYPE)],
-        metrics::render(snapshot(&workers)),
-    )
+/// Adds the OpenAPI description of the routes.
+fn described(routes: OpenApiRouter) -> Router {
+    let document = OpenApiBuilder::new()
+        .info(Info::new("Klamm", env!("CARGO_PKG_VERSION")))
+        .build();
+    let (router, document) = OpenApiRouter::with_openapi(document)
+        .merge(routes)
+        .split_for_parts();
+    let document = Arc::new(document);
+    router.route("/klamm/v1/openapi.json", get(async move || Json(document)))
 }

@@ -196,6 +196,7 @@ mod tests {
         let exposition = render(vec![WorkerStatus {
             name: "A->B".into(),
             connectors: vec![connector],
+            ..WorkerStatus::default()
         }]);
         let expected = r#"klamm_records_lost_total{flow="A->B",connector="a\"} 1\n\\"} 7"#;
         assert!(

@@ -73,6 +73,10 @@ impl Client {
         state.brokers = brokers;
     }
 
+    pub(crate) fn add_broker(&self, node: NodeId, address: String) {
+        self.state().brokers.insert(node, address);
+    }
+
     /// Turns a code in a reply into an error, unless it is 0.
     pub(crate) fn check(&self, code: i16, message: Option<&StrBytes>) -> Result<()> {
         match Code::try_from_code(code) {

@@ -62,6 +62,10 @@ impl ClientConfig {
         })
     }
 
+    pub fn request_timeout(&self) -> Duration {
+        self.request_timeout
+    }
+
     /// The request timeout in the form that requests carry it to the broker.
     pub(crate) fn request_timeout_ms(&self) -> i32 {
         self.request_timeout

@@ -153,7 +153,7 @@ impl Connection {
         Ok((reply, version))
     }
 
-    async fn exchange<R: Request>(
+    pub async fn exchange<R: Request>(
         &mut self,
         request: &R,
         version: i16,

@@ -7,8 +7,8 @@ mod write;
 
 use bytes::Bytes;
 
-pub use self::read::read_log;
-pub use self::write::LogWriter;
+pub use self::read::{LogTail, read_log};
+pub use self::write::{LogWriter, WriteFailure};
 use crate::{Client, Code, NewTopic, Result, retry};
 
 /// One write. A value of `None` deletes the key.

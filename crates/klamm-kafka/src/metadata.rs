@@ -81,21 +81,25 @@ impl Metadata {
 impl Client {
     /// Describes the named topics, without ever creating one.
     pub async fn metadata(&self, topics: &[Arc<str>]) -> Result<Metadata> {
-        let topics = topics
-            .iter()
-            .map(|name| MetadataRequestTopic::default().with_name(Some(topic_name(name))));
-        self.describe(Some(topics.collect())).await
+        self.describe(Some(topics), false).await
+    }
+
+    /// Describes the named topics, and has the broker create those that are missing if it is set to.
+    pub async fn metadata_for_writing(&self, topics: &[Arc<str>]) -> Result<Metadata> {
+        self.describe(Some(topics), true).await
     }
 
     /// Describes every topic that the client may see.
     pub async fn all_metadata(&self) -> Result<Metadata> {
-        self.describe(None).await
+        self.describe(None, false).await
     }
 
-    async fn describe(&self, topics: Option<Vec<MetadataRequestTopic>>) -> Result<Metadata> {
+    async fn describe(&self, topics: Option<&[Arc<str>]>, create: bool) -> Result<Metadata> {
+        let topic =
+            |name: &Arc<str>| MetadataRequestTopic::default().with_name(Some(topic_name(name)));
         let request = MetadataRequest::default()
-            .with_topics(topics)
-            .with_allow_auto_topic_creation(false);
+            .with_topics(topics.map(|names| names.iter().map(topic).collect()))
+            .with_allow_auto_topic_creation(create);
         let (reply, version) = self.call(To::Any, &request, 4..=12).await?;
         let brokers: HashMap<_, _> = reply
             .brokers

@@ -25,7 +25,7 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 enum Task {
     /// Mirror one real Kafka cluster to another on loopback
     Demo(demo::Options),
-    /// Measure Klamm against Java's MirrorMaker 2
+    /// Measure Klamm against Java's MirrorMaker 2 and Connect worker
     Bench(bench::Options),
 }
 

@@ -308,16 +308,7 @@ fn refuse_unsupported(settings: &Settings) -> Result<(), SettingError> {
             ));
         }
     }
-    if settings
-        .text("transforms")
-        .is_some_and(|names| !names.is_empty())
-    {
-        return Err(unsupported(settings, "transforms", "it runs no transforms"));
-    }
     refuse_exactly_once(settings, "exactly.once.support", "required")?;
-    CONVERTERS
-        .iter()
-        .try_for_each(|key| refuse_converter(settings, key))?;
     for key in [
         "security.protocol",
         "interceptor.classes",
@@ -326,6 +317,23 @@ fn refuse_unsupported(settings: &Settings) -> Result<(), SettingError> {
         refuse_producer_key(settings, &format!("producer.override.{key}"))?;
     }
     Ok(())
+}
+
+/// `klamm mirror` copies bytes as they are. On a Connect worker the connector takes any converter and transform.
+pub(crate) fn refuse_record_path(settings: &Settings) -> Result<(), SettingError> {
+    if settings
+        .text("transforms")
+        .is_some_and(|names| !names.is_empty())
+    {
+        return Err(unsupported(
+            settings,
+            "transforms",
+            "it runs no transforms in this command",
+        ));
+    }
+    CONVERTERS
+        .iter()
+        .try_for_each(|key| refuse_converter(settings, key))
 }
 
 pub(crate) fn unsupported(settings: &Settings, key: &str, reason: &str) -> SettingError {

@@ -5,15 +5,41 @@
 //! `Send`, so no other code can reach a plugin. A plugin that does not stop is abandoned: its channels are
 //! closed, so nothing that it does afterwards has any effect.
 
+mod calls;
+mod chain;
 mod connector;
+mod driver;
+mod inspect;
+mod provider;
 mod registry;
 mod task;
 mod thread;
 
-pub(crate) use self::connector::GuardedConnector;
-pub use self::registry::Registry;
-pub(crate) use self::task::{Command, GuardedTask, TaskEvent};
-pub(crate) use self::thread::{Calls, Fault};
+use std::sync::Arc;
+use std::time::Duration;
 
-/// How long a call may run, other than `start` and `poll`, which may rightly take hours.
-const CALL_DEADLINE: std::time::Duration = std::time::Duration::from_secs(30);
+pub(crate) use self::calls::{Calls, Fault};
+pub(crate) use self::provider::ProviderConfig;
+pub use self::provider::resolve_file;
+pub use self::registry::{PLUGIN_VERSION, PluginKind, Registry};
+pub(crate) use self::task::{Command, GuardedTask, Records, TaskEvent, TaskLaunch};
+pub(crate) use self::thread::Threads;
+
+/// The way to a worker's plugins.
+#[derive(Clone)]
+pub(crate) struct Guard {
+    registry: Arc<Registry>,
+    threads: Threads,
+    /// How long a call may run, other than `start` and `poll`, which may rightly take hours.
+    deadline: Duration,
+}
+
+impl Guard {
+    pub fn new(registry: Arc<Registry>, threads: Threads, deadline: Duration) -> Self {
+        Self {
+            registry,
+            threads,
+            deadline,
+        }
+    }
+}

@@ -1,18 +1,30 @@
-//! The worker: supervision, the plugin guard, the source loop and the offset store.
+//! The worker: its stores, its membership, supervision, the plugin guard and the source loop.
 //! Internal to Klamm, with no stable API.
 
 mod config;
+pub mod control;
+mod group;
 mod guard;
-mod offsets;
+mod loggers;
 mod producer;
+mod secrets;
 mod source;
 pub mod status;
+mod store;
 mod supervisor;
+pub mod validation;
+mod work;
 mod worker;
 
-pub use config::{ConnectorConfig, WorkerConfig};
-pub use guard::Registry;
-pub use worker::{Resources, StatusReader, Worker};
+pub use config::{WorkerConfig, check_connector};
+pub use control::{Control, ControlError, Courier};
+pub use group::Signature;
+pub use guard::{PLUGIN_VERSION, PluginKind, Registry, resolve_file};
+pub use loggers::{Level, Logger, Loggers};
+pub use secrets::Secrets;
+pub use store::{Phase, Restart, Status, TargetState};
+pub use work::Work;
+pub use worker::{Identity, Resources, Worker};
 
 /// Locks a mutex whose data stays usable whatever a panicking holder was doing.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -5,15 +5,18 @@ mod delivery;
 mod host;
 mod pauses;
 mod records;
+mod topics;
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use klamm_api::host::Reserve;
-use klamm_api::{Field, Settings, SourceOffset, SourcePartition};
+use klamm_api::{Budget, Field, Settings, SourceOffset, SourcePartition};
 use klamm_kafka::Client;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
@@ -21,21 +24,29 @@ use tracing::warn;
 use self::delivery::{AtLeastOnce, Commit, Delivery};
 use self::pauses::Pauses;
 use self::records::RecordPath;
-use crate::guard::{Calls, Command, Fault, GuardedTask, TaskEvent};
+use self::topics::{TopicTracker, Topics};
+use crate::config::ConnectorConfig;
+use crate::guard::{Calls, Command, Fault, GuardedTask, TaskEvent, TaskLaunch};
 use crate::producer::{Notice, Producer};
-use crate::status::{State, TaskBoard};
-use crate::supervisor::Assignment;
+use crate::status::TaskBoard;
+use crate::worker::Services;
 
 /// How often the loop looks for a plugin call that is past its deadline.
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// One run of one task.
 pub(crate) struct Launch {
-    pub assignment: Assignment,
+    pub services: Arc<Services>,
     pub id: usize,
+    pub config: Arc<ConnectorConfig>,
+    /// The task's own, resolved.
     pub settings: Settings,
+    pub budget: Budget,
     pub board: TaskBoard,
     pub calls: Calls,
+    pub paused: watch::Receiver<bool>,
+    /// Hears that the task has started, and of a fault before the stop that follows it.
+    pub news: watch::Sender<Option<Result<(), Fault>>>,
 }
 
 pub(crate) struct Ending {
@@ -56,7 +67,7 @@ impl From<Fault> for Ending {
 /// Runs the task until `stop` or a fault. Then waits for what is in flight, commits and stops the task.
 pub(crate) async fn run(launch: Launch, stop: CancellationToken) -> Ending {
     match SourceLoop::new(&launch) {
-        Ok(source) => source.run(&launch.assignment.services.config, stop).await,
+        Ok(source) => source.run(&launch.services.config, stop).await,
         Err(fault) => fault.into(),
     }
 }
@@ -79,6 +90,8 @@ struct SourceLoop {
     has_feedback: bool,
     /// Commands that the task has not taken yet. Receipts wait in the producer until this is empty.
     outbox: VecDeque<Command>,
+    /// Whether receipts may be due that the producer does not know of.
+    may_settle: bool,
     pauses: Pauses,
     producer: Producer,
     records: RecordPath,
@@ -86,46 +99,40 @@ struct SourceLoop {
     positions: HashMap<SourcePartition, SourceOffset>,
     committing: Committing,
     board: TaskBoard,
+    news: watch::Sender<Option<Result<(), Fault>>>,
+    topics: TopicTracker,
     fault: Option<Fault>,
 }
 
 impl SourceLoop {
     fn new(launch: &Launch) -> Result<Self, Fault> {
         let Launch {
-            assignment,
-            id,
-            settings,
-            board,
-            calls,
-        } = launch;
-        let Assignment {
             services,
+            id,
             config,
             budget,
+            board,
             ..
-        } = assignment;
-        let client = config
-            .producer_client(&services.config, *id)
-            .map_err(|e| Fault::Runtime(e.to_string()))?;
-        let client = Client::new(client);
-        let context = host::context(assignment, board);
-        let (name, registry) = (
-            format!("task-{}-{id}", config.name),
-            services.resources.registry.clone(),
-        );
+        } = launch;
+        let client = Client::new(config.producer_client(&services.config, *id)?);
+        let admin = Client::new(config.admin_client(&services.config, *id)?);
+        let context = host::context(launch);
         let rebuilders = services.resources.rebuilders.clone();
         Ok(Self {
-            task: GuardedTask::spawn(
-                &name,
-                registry,
-                config.clone(),
-                settings.clone(),
-                context.clone(),
-                calls.clone(),
-            )?,
+            task: services.guard.start_task(TaskLaunch {
+                name: format!("task-{}-{id}", config.name),
+                config: config.clone(),
+                settings: launch.settings.clone(),
+                context: context.clone(),
+                calls: launch.calls.clone(),
+                paused: launch.paused.clone(),
+            })?,
+            news: launch.news.clone(),
+            topics: TopicTracker::new(launch),
             listening: true,
             has_feedback: false,
             outbox: VecDeque::new(),
+            may_settle: false,
             pauses: Pauses::default(),
             producer: Producer::new(
                 client.clone(),
@@ -135,11 +142,11 @@ impl SourceLoop {
                 rebuilders,
                 board.clone(),
             ),
-            records: RecordPath::new(client.clone(), context),
+            records: RecordPath::new(Topics::new(client.clone(), admin, config.clone()), context),
             positions: HashMap::new(),
             committing: Committing::Idle(Box::new(AtLeastOnce::new(
                 &config.name,
-                services.clone(),
+                services.offsets.writer(),
                 client,
             ))),
             board: board.clone(),
@@ -167,6 +174,7 @@ impl SourceLoop {
                         commit_at = now + worker.flush_interval;
                     }
                     self.fault = self.task.overdue();
+                    self.topics.forget();
                     watch_at = now + WATCH_INTERVAL;
                     timer.as_mut().reset(commit_at.min(watch_at));
                 }
@@ -174,6 +182,9 @@ impl SourceLoop {
             }
         }
 
+        if let Some(fault) = &self.fault {
+            self.news.send_replace(Some(Err(fault.clone())));
+        }
         self.task.halt();
         self.producer.finish();
         let drained = self
@@ -235,7 +246,11 @@ impl SourceLoop {
             () = self.task.commands.reserve().map(drop), if !self.outbox.is_empty() => {}
             event = self.task.events.recv(), if self.listening => self.handle(event),
             ready = self.records.ready() => match ready {
-                Ok(batches) => self.producer.submit(batches, false),
+                Ok(batches) => {
+                    self.producer.submit(batches, false);
+                    // Records that transforms dropped, and gaps, settle with no word from the producer.
+                    self.may_settle = true;
+                }
                 Err(fault) => self.fail(fault),
             },
             () = self.producer.step() => {}
@@ -250,12 +265,15 @@ impl SourceLoop {
                     self.pauses.resume(&route);
                     self.outbox.push_back(Command::Resume(route));
                 }
+                Notice::Refused(cause) => self.fail(Fault::Runtime(cause)),
                 Notice::Exhausted => {
                     self.fail(Fault::Runtime("the producer has used up its epochs".into()))
                 }
             }
         }
-        if self.outbox.is_empty() && self.producer.has_news() {
+        if self.outbox.is_empty()
+            && (std::mem::take(&mut self.may_settle) || self.producer.has_news())
+        {
             self.collect_receipts();
         }
         self.post();
@@ -265,13 +283,13 @@ impl SourceLoop {
         match event {
             Some(TaskEvent::Started { has_feedback }) => {
                 self.has_feedback = has_feedback;
-                self.board.set_state(State::Running);
+                self.news.send_replace(Some(Ok(())));
             }
             Some(TaskEvent::Batches(mut batches)) => {
                 batches.retain(|batch| self.pauses.admits(batch.route()));
                 self.producer.submit(batches, true);
             }
-            Some(TaskEvent::Records(records, permit)) => self.records.push(records, permit),
+            Some(TaskEvent::Records(records)) => self.records.push(records),
             Some(TaskEvent::Resumed(route)) => self.pauses.confirm(&route),
             Some(TaskEvent::CommitRecords(records)) => self.write_commit(records),
             Some(TaskEvent::Failed(fault)) => self.fail(fault),
@@ -299,8 +317,14 @@ impl SourceLoop {
 
     fn collect_receipts(&mut self) {
         let mut receipts = self.producer.take_receipts();
+        if self.topics.note(&receipts) {
+            self.board.wrote();
+        }
         receipts.retain(|receipt| !self.records.absorb(receipt));
-        self.positions.extend(self.records.take_positions());
+        for receipt in self.records.take_settled(&mut self.positions) {
+            self.board.settled(receipt.route(), receipt.through());
+            receipts.push(receipt);
+        }
         for receipt in &receipts {
             if let Some(offset) = receipt.last_copied() {
                 let offset = SourceOffset::new(&[("offset", Field::Integer(offset))]);

@@ -9,19 +9,30 @@ use serde::Serialize;
 
 pub(crate) use self::board::{Board, TaskBoard};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct WorkerStatus {
     pub name: String,
+    pub worker_id: String,
+    /// The group's, while this worker is a member.
+    pub generation: Option<i32>,
+    pub leader: bool,
+    /// What keeps the worker from running.
+    pub waiting_for: Option<String>,
+    /// Threads of plugins that did not stop, in the whole process.
+    pub abandoned_threads: usize,
+    /// Those of which something runs on this worker.
     pub connectors: Vec<ConnectorStatus>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum State {
+    /// It does not run on this worker.
     #[default]
+    Elsewhere,
     Starting,
     Running,
-    /// It will be started again after a pause.
+    Paused,
     Failed {
         trace: String,
     },
@@ -33,6 +44,8 @@ pub struct ConnectorStatus {
     pub name: String,
     #[serde(flatten)]
     pub state: State,
+    /// The plugin call that is running.
+    pub call: Option<Call>,
     /// Troubles that last, such as a topic that cannot be created.
     pub problems: Vec<String>,
     /// The latest events that an operator must not miss, oldest first.
@@ -60,7 +73,11 @@ pub struct TaskStatus {
     pub state: State,
     /// The plugin call that is running.
     pub call: Option<Call>,
+    /// How long ago the target last acknowledged a record.
+    pub last_record_age_ms: Option<u64>,
     pub routes: Vec<RouteStatus>,
+    #[serde(skip)]
+    last_record: Option<tokio::time::Instant>,
     /// Whether a stop now would leave the next start to repeat records.
     #[serde(skip)]
     in_doubt: bool,

@@ -1,260 +1,230 @@
-//! Keeps one connector running, and its tasks equal to what it asks for.
+//! Keeps what runs on this worker equal to what the config topic and the group ask for.
+//!
+//! Each unit of work runs as a Tokio task of its own, so nothing here waits on a plugin or a cluster.
 
+mod connector;
+mod homes;
+mod plan;
+mod publish;
+mod task;
+mod unit;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::future::join_all;
-use klamm_api::host::{ConnectorHost, connector_context};
-use klamm_api::{Budget, Error, Settings};
-use klamm_kafka::Backoff;
-use tokio::sync::{Notify, mpsc};
-use tokio::task::JoinHandle;
-use tokio::time::Instant;
-use tokio_util::sync::{CancellationToken, DropGuard};
-use tracing::{Instrument, error, warn};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
-use crate::guard::{Calls, Fault, GuardedConnector};
-use crate::status::{Board, State};
-use crate::worker::Services;
-use crate::{ConnectorConfig, source};
+pub(crate) use self::homes::Homes;
+use self::plan::{Spec, Wish};
+use self::unit::{Handle, Unit};
+use crate::Work;
+use crate::group::{Occupancy, Standing};
+use crate::store::{Phase, Snapshot};
+use crate::worker::{STATUS_PATIENCE, Services};
 
-/// A run of this length counts as a recovery, after which restarts are quick again.
-const HEALTHY: Duration = Duration::from_secs(60);
-const DOUBT_PATIENCE: Duration = Duration::from_secs(600);
-
-/// One connector on one worker.
-#[derive(Clone)]
-pub(crate) struct Assignment {
-    pub services: Arc<Services>,
-    pub config: Arc<ConnectorConfig>,
-    pub board: Board,
-    pub budget: Budget,
+/// Asks for one unit to be started anew. The answer says whether it runs here, once the old run has ended.
+pub(crate) struct Order {
+    pub work: Work,
+    pub done: oneshot::Sender<bool>,
 }
 
-/// Returns after `stop`, saying whether every task stored its last positions.
-pub(crate) async fn run(assignment: Assignment, stop: CancellationToken) -> bool {
-    let mut tasks = Tasks {
-        assignment: assignment.clone(),
-        stop: stop.clone(),
-        running: Vec::new(),
-    };
-    let mut restarts = Restarts::new();
-    // Tasks go on copying while their connector is down.
-    while let Err(fault) = run_connector(&assignment, &mut tasks, &stop).await {
-        assignment.board.set_state(State::Failed {
-            trace: fault.to_string(),
-        });
-        if !restarts
-            .wait(
-                &format!("connector {}", assignment.config.name),
-                &fault,
-                &stop,
-            )
-            .await
-        {
-            break;
-        }
-    }
-    let clean = join_all(tasks.running.into_iter().map(Task::stop))
-        .await
-        .into_iter()
-        .all(|clean| clean);
-    assignment.board.set_state(State::Stopped);
-    clean
-}
-
-async fn run_connector(
-    assignment: &Assignment,
-    tasks: &mut Tasks,
-    stop: &CancellationToken,
-) -> Result<(), Fault> {
-    let Assignment {
-        services,
-        config,
-        board,
-        ..
-    } = assignment;
-    let (failures, mut failed) = mpsc::channel(1);
-    let host = Arc::new(Host {
-        board: board.clone(),
-        reconfigure: Notify::new(),
-        failures,
-    });
-    let registry = Arc::clone(&services.resources.registry);
-    let mut connector = GuardedConnector::spawn(
-        registry,
-        Arc::clone(config),
-        connector_context(host.clone()),
-    )?;
-    let fault = loop {
-        tokio::select! {
-            biased;
-            () = stop.cancelled() => break None,
-            Some(error) = failed.recv() => break Some(Fault::Error { call: "the connector's own work", error }),
-            wanted = connector.tasks() => match wanted {
-                Ok(wanted) => {
-                    board.set_state(State::Running);
-                    tasks.reconcile(wanted).await;
-                }
-                Err(fault) => break Some(fault),
-            },
-            () = host.reconfigure.notified() => {
-                stop.run_until_cancelled(outwait_doubt(board)).await;
-                connector.ask();
-            }
-        }
-    };
-    drop(failed);
-    match (fault, connector.stop(services.config.grace).await) {
-        (Some(fault), _) => return Err(fault),
-        (None, Err(fault)) => warn!("connector {} did not stop cleanly: {fault}", config.name),
-        (None, Ok(())) => {}
-    }
-    Ok(())
-}
-
-/// A restart would repeat what a troubled target has not acknowledged, so new work waits for the answers.
-async fn outwait_doubt(board: &Board) {
-    let deadline = Instant::now() + DOUBT_PATIENCE;
-    if board.is_in_doubt() {
-        warn!("the tasks get their new work once the target has answered them");
-    }
-    while board.is_in_doubt() && Instant::now() < deadline {
-        tokio::time::sleep(Duration::from_millis(200)).await;
-    }
-}
-
-struct Host {
-    board: Board,
-    reconfigure: Notify,
-    /// Closed once the instance is stopped or abandoned.
-    failures: mpsc::Sender<Error>,
-}
-
-impl ConnectorHost for Host {
-    fn reconfigure_tasks(&self) {
-        self.reconfigure.notify_one();
-    }
-
-    fn fail(&self, error: Error) {
-        // The first failure is the one that counts.
-        let _ = self.failures.try_send(error);
-    }
-
-    fn set_problems(&self, problems: Vec<String>) {
-        if !self.failures.is_closed() {
-            self.board.set_problems(problems);
-        }
-    }
-}
-
-struct Tasks {
-    assignment: Assignment,
+struct Slot {
+    spec: Spec,
+    handle: Handle,
     stop: CancellationToken,
-    running: Vec<Task>,
+    /// Ends it at once, with no drain and no last commit.
+    evict: CancellationToken,
+    /// The config offset at which it was last known to be current.
+    current_at: i64,
+    waiting: Vec<oneshot::Sender<bool>>,
 }
 
-struct Task {
-    id: usize,
-    settings: Settings,
-    stop: DropGuard,
-    done: JoinHandle<bool>,
+pub(crate) struct Supervisor {
+    services: Arc<Services>,
+    slots: BTreeMap<Work, Slot>,
+    /// Each says whether its last positions were stored.
+    runs: JoinSet<(Work, bool)>,
+    /// Restart requests up to this offset are served, or were made before this worker started.
+    served: i64,
 }
 
-impl Task {
-    async fn stop(self) -> bool {
-        drop(self.stop);
-        self.done.await.unwrap_or(false)
-    }
-}
-
-impl Tasks {
-    /// Every changed task stops before any starts, because work may have moved from one to another.
-    async fn reconcile(&mut self, wanted: Vec<Settings>) {
-        let changed = self
-            .running
-            .extract_if(.., |task| wanted.get(task.id) != Some(&task.settings));
-        join_all(changed.map(Task::stop).collect::<Vec<_>>()).await;
-        self.assignment.board.keep_tasks(wanted.len());
-        for (id, settings) in wanted.into_iter().enumerate() {
-            if !self.running.iter().any(|task| task.id == id) {
-                let stop = self.stop.child_token();
-                let run = run_task(self.assignment.clone(), id, settings.clone(), stop.clone());
-                self.running.push(Task {
-                    id,
-                    settings,
-                    stop: stop.drop_guard(),
-                    done: tokio::spawn(run.in_current_span()),
-                });
-            }
-        }
-    }
-}
-
-async fn run_task(
-    assignment: Assignment,
-    id: usize,
-    settings: Settings,
-    stop: CancellationToken,
-) -> bool {
-    let name = format!("task {}-{id}", assignment.config.name);
-    let mut restarts = Restarts::new();
-    loop {
-        let calls = Calls::default();
-        let board = assignment.board.task(id, calls.clone());
-        let launch = source::Launch {
-            assignment: assignment.clone(),
-            id,
-            settings: settings.clone(),
-            board: board.clone(),
-            calls,
-        };
-        // Spawned, so that a fault in the runtime itself also ends in a restart from the stored positions.
-        let ending = tokio::spawn(source::run(launch, stop.clone()).in_current_span()).await;
-        let ending =
-            ending.unwrap_or_else(|panic| source::Ending::from(Fault::Runtime(panic.to_string())));
-        let Some(fault) = ending.fault else {
-            board.set_state(State::Stopped);
-            return ending.stored;
-        };
-        board.set_state(State::Failed {
-            trace: fault.to_string(),
-        });
-        if !restarts.wait(&name, &fault, &stop).await {
-            return ending.stored;
-        }
-    }
-}
-
-struct Restarts {
-    backoff: Backoff,
-    started: Instant,
-}
-
-impl Restarts {
-    fn new() -> Self {
+impl Supervisor {
+    pub fn new(services: Arc<Services>) -> Self {
         Self {
-            backoff: Backoff::new(Duration::from_millis(500), Duration::from_secs(30)),
-            started: Instant::now(),
+            served: services.configs.snapshot().offset,
+            services,
+            slots: BTreeMap::new(),
+            runs: JoinSet::new(),
         }
     }
 
-    /// Logs the fault and pauses. Says whether to start again.
-    async fn wait(&mut self, name: &str, fault: &Fault, stop: &CancellationToken) -> bool {
-        if stop.is_cancelled() {
-            error!("{name} failed: {fault}");
-            return false;
+    /// Returns after `stop`, saying whether every task stored its last positions.
+    pub async fn run(
+        mut self,
+        mut orders: mpsc::Receiver<Order>,
+        stop: &CancellationToken,
+    ) -> bool {
+        let services = self.services.clone();
+        let (mut snapshots, mut standings) =
+            (services.configs.watch(), services.standing.subscribe());
+        let mut clean = true;
+        loop {
+            let (snapshot, mut standing) = (
+                snapshots.borrow_and_update().clone(),
+                standings.borrow_and_update().clone(),
+            );
+            let draining = stop.is_cancelled();
+            if draining {
+                standing.work.clear();
+            }
+            let evict_at = self.reconcile(&snapshot, &standing);
+            if draining && self.slots.is_empty() {
+                return clean;
+            }
+            tokio::select! {
+                () = stop.cancelled(), if !draining => {}
+                _ = snapshots.changed() => {}
+                _ = standings.changed() => {}
+                Some(ended) = self.runs.join_next() => {
+                    let mut ended = Some(ended);
+                    while let Some((work, stored)) = ended.map(|ended| ended.expect("a run catches its panics")) {
+                        clean &= stored || !draining;
+                        self.slots.remove(&work).into_iter().flat_map(|slot| slot.waiting).for_each(|done| _ = done.send(true));
+                        ended = self.runs.try_join_next();
+                    }
+                }
+                Some(Order { work, done }) = orders.recv() => match self.slots.get_mut(&work) {
+                    Some(slot) => {
+                        slot.stop.cancel();
+                        slot.waiting.retain(|other| !other.is_closed());
+                        slot.waiting.push(done);
+                    }
+                    None => _ = done.send(standing.work.contains(&work)),
+                },
+                started = services.statuses.started_connectors() => {
+                    let tasks = self.slots.iter().filter(|(work, _)| work.task.is_some() && started.contains(&work.connector));
+                    tasks.for_each(|(_, slot)| slot.handle.recheck.notify_one());
+                }
+                () = sleep_until(evict_at.unwrap_or_else(Instant::now)), if evict_at.is_some() => {}
+            }
         }
-        if self.started.elapsed() > HEALTHY {
-            self.backoff.reset();
+    }
+
+    /// Returns when to look again if nothing else happens.
+    fn reconcile(&mut self, snapshot: &Snapshot, standing: &Standing) -> Option<Instant> {
+        let is_mirror = self.services.config.own_connectors.is_some();
+        let wish = |work: &Work| plan::wish(work, snapshot, standing, is_mirror);
+        let evicts = standing.evict_at.is_some_and(|at| at <= Instant::now());
+        let mut settled = snapshot.offset;
+        for (work, slot) in &mut self.slots {
+            let restarts = snapshot
+                .connectors
+                .get(&work.connector)
+                .into_iter()
+                .flat_map(|connector| &connector.restarts);
+            let mut restarts = restarts.filter(|(_, version)| **version > self.served);
+            if restarts.any(|(restart, _)| restart.selects(work, slot.handle.has_failed())) {
+                self.services
+                    .statuses
+                    .put(work, Phase::Restarting, None, None);
+                slot.stop.cancel();
+            }
+            match wish(work) {
+                Some(Wish { spec, paused, .. }) if spec == slot.spec => {
+                    slot.handle
+                        .paused
+                        .send_if_modified(|now| std::mem::replace(now, paused) != paused);
+                }
+                _ => slot.stop.cancel(),
+            }
+            if work.task.is_none() || plan::task_version(work, snapshot) == Some(slot.spec.version)
+            {
+                slot.current_at = snapshot.offset;
+            }
+            settled = settled.min(slot.current_at);
+            if evicts {
+                slot.evict.cancel();
+            }
         }
-        let delay = self.backoff.delay();
-        error!(
-            "{name} failed, and restarts in {:.1} s: {fault}",
-            delay.as_secs_f64()
+        self.served = snapshot.offset;
+        for work in &standing.work {
+            if let Some(wish) =
+                wish(work).filter(|wish| wish.may_start && !self.slots.contains_key(work))
+            {
+                self.start(work, wish, snapshot);
+            }
+        }
+        if !is_mirror {
+            let is_used = |name: &Arc<str>| {
+                self.slots
+                    .range(Work::instance(name.clone())..)
+                    .next()
+                    .is_some_and(|(work, _)| work.connector == *name)
+            };
+            self.services.homes.retain(|name| {
+                is_used(name) || standing.work.iter().any(|work| work.connector == *name)
+            });
+        }
+        let occupancy = Occupancy {
+            offset: snapshot.offset,
+            settled,
+            busy: self.slots.keys().cloned().collect(),
+        };
+        self.services
+            .occupancy
+            .send_if_modified(|old| std::mem::replace(old, occupancy) != *old);
+        standing.evict_at.filter(|_| !evicts)
+    }
+
+    fn start(&mut self, work: &Work, wish: Wish, snapshot: &Snapshot) {
+        let (stop, evict) = (CancellationToken::new(), CancellationToken::new());
+        let (services, home) = (
+            self.services.clone(),
+            self.services
+                .homes
+                .open(&work.connector, &self.services.memory),
         );
-        let waited = stop.run_until_cancelled(tokio::time::sleep(delay)).await;
-        self.started = Instant::now();
-        waited.is_some()
+        let (unit, handle) = Unit::new(
+            services.clone(),
+            work.clone(),
+            home.clone(),
+            watch::Sender::new(wish.paused),
+            stop.clone(),
+        );
+        let connector = snapshot.connectors[&work.connector].clone();
+        let (own, evicted) = (work.clone(), evict.clone());
+        let run = async move {
+            let stored = evicted
+                .run_until_cancelled(unit.run(connector))
+                .await
+                .unwrap_or(false);
+            home.board.remove(own.task);
+            let (snapshot, stays) = (
+                services.configs.snapshot(),
+                services.standing.borrow().work.contains(&own),
+            );
+            services.statuses.release(&own, snapshot.has(&own));
+            // The next owner's status must come after this one.
+            if !stays {
+                services.statuses.flush(STATUS_PATIENCE).await;
+            }
+            (own, stored)
+        };
+        self.runs.spawn(run.in_current_span());
+        self.slots.insert(
+            work.clone(),
+            Slot {
+                spec: wish.spec,
+                handle,
+                stop,
+                evict,
+                current_at: snapshot.offset,
+                waiting: Vec::new(),
+            },
+        );
     }
 }

@@ -8,8 +8,15 @@ import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewPartitionReassignment;
 import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.acl.AccessControlEntry;
+import org.apache.kafka.common.acl.AclBinding;
+import org.apache.kafka.common.acl.AclOperation;
+import org.apache.kafka.common.acl.AclPermissionType;
 import org.apache.kafka.common.quota.ClientQuotaAlteration;
 import org.apache.kafka.common.quota.ClientQuotaEntity;
+import org.apache.kafka.common.resource.PatternType;
+import org.apache.kafka.common.resource.ResourcePattern;
+import org.apache.kafka.common.resource.ResourceType;
 
 /** The administrative requests that librdkafka lacks, behind {@link Commands}. */
 public final class Operate {
@@ -28,7 +35,9 @@ public final class Operate {
 
     private void run(String[] words) throws Exception {
         switch (words[0]) {
+            case "allow" -> setAcl(writeDenial(words[1]), false);
             case "assign" -> assign(partition(words), words[3]);
+            case "deny" -> deny(words[1]);
             case "elect" -> admin.electLeaders(ElectionType.PREFERRED, Set.of(partition(words)))
                     .partitions()
                     .get();
@@ -46,6 +55,34 @@ public final class Operate {
         var ids = Arrays.stream(replicas.split(",")).map(Integer::valueOf).toList();
         var assignment = Optional.of(new NewPartitionReassignment(ids));
         admin.alterPartitionReassignments(Map.of(partition, assignment)).all().get();
+    }
+
+    /** A topic with any ACL is closed by default, so all else is allowed first. */
+    private void deny(String topic) throws Exception {
+        setAcl(acl(topic, AclOperation.ALL, AclPermissionType.ALLOW), true);
+        setAcl(writeDenial(topic), true);
+    }
+
+    private static AclBinding writeDenial(String topic) {
+        return acl(topic, AclOperation.WRITE, AclPermissionType.DENY);
+    }
+
+    private static AclBinding acl(String topic, AclOperation operation, AclPermissionType type) {
+        return new AclBinding(
+                new ResourcePattern(ResourceType.TOPIC, topic, PatternType.LITERAL),
+                new AccessControlEntry("User:*", "*", operation, type));
+    }
+
+    /** The controller answers before the broker has applied the change. */
+    private void setAcl(AclBinding acl, boolean present) throws Exception {
+        if (present) {
+            admin.createAcls(List.of(acl)).all().get();
+        } else {
+            admin.deleteAcls(List.of(acl.toFilter())).all().get();
+        }
+        while (admin.describeAcls(acl.toFilter()).values().get().isEmpty() == present) {
+            Thread.sleep(20);
+        }
     }
 
     private void awaitExpiry(TopicPartition partition) throws Exception {

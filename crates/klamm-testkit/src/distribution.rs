@@ -11,7 +11,7 @@ use nix::fcntl::{Flock, FlockArg};
 
 use crate::{Process, ScratchDir, wait_for};
 
-const DOWNLOAD_LIMIT: Duration = Duration::from_secs(30 * 60);
+pub(crate) const DOWNLOAD_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// A Kafka release that the kit can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,17 +1,14 @@
 //! `klamm mirror` as a child process.
 
 use std::ffi::OsStr;
-use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::ops::Deref;
 use std::process::Command;
 use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::{PATIENCE, Process, ScratchDir, wait_for};
-
-const REPLY_LIMIT: u64 = 64 << 20;
+use crate::{PATIENCE, Process, Request, ScratchDir, wait_for};
 
 /// Describes a run of `klamm mirror`.
 pub struct KlammCommand {
@@ -110,14 +107,8 @@ impl Klamm {
     /// The body of a successful GET request.
     #[track_caller]
     pub fn get(&self, path: &str) -> String {
-        let reply = match http_get(self.address(), path) {
-            Ok(reply) => reply,
-            Err(error) => panic!("GET {path}: {error}"),
-        };
-        match reply.split_once("\r\n\r\n") {
-            Some((head, body)) if head.split(' ').nth(1) == Some("200") => body.to_owned(),
-            _ => panic!("GET {path}: {reply}"),
-        }
+        let reply = Request::new("GET", path).send(self.address());
+        reply.expect(200).text
     }
 
     /// The reply to `GET /klamm/v1/status`.
@@ -160,14 +151,7 @@ impl Deref for Klamm {
     }
 }
 
-fn http_get(address: SocketAddr, path: &str) -> io::Result<String> {
-    let mut stream = TcpStream::connect_timeout(&address, PATIENCE)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes())?;
-    io::read_to_string(stream.take(REPLY_LIMIT))
-}
-
-fn sum_series(exposition: &str, name: &str, labels: &[(&str, &str)]) -> f64 {
+pub(crate) fn sum_series(exposition: &str, name: &str, labels: &[(&str, &str)]) -> f64 {
     let value = |line: &str| {
         let rest = line.strip_prefix(name)?;
         let (present, sample) = match rest.strip_prefix('{') {

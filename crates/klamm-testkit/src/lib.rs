@@ -22,12 +22,14 @@
 //!
 //! | Variable | Meaning | Default |
 //! |---|---|---|
-//! | `KLAMM_CACHE` | Where Kafka's jars are kept | `$XDG_CACHE_HOME/klamm`, or `~/.cache/klamm` |
+//! | `KLAMM_CACHE` | Where Kafka's jars and Python's packages are kept | `$XDG_CACHE_HOME/klamm`, or `~/.cache/klamm` |
 //! | `KLAMM_SCRATCH` | Where brokers keep their data | `/dev/shm` if it has room, or the temporary directory |
 
 mod check;
 mod cluster;
+mod connect;
 mod distribution;
+mod http;
 mod java;
 mod klamm;
 mod mm2;
@@ -35,6 +37,7 @@ mod port;
 mod process;
 mod produce;
 mod proxy;
+mod python;
 mod read;
 mod record;
 mod scratch;
@@ -45,7 +48,9 @@ mod watchdog;
 
 pub use check::{Comparison, Position, assert_copied, assert_nothing_lost, compare};
 pub use cluster::{Cluster, ClusterBuilder, Quota};
+pub use connect::{ConnectCluster, Worker, WorkerCommand};
 pub use distribution::Version;
+pub use http::{Reply, Request};
 pub use java::compile_java_helpers;
 pub use klamm::{Klamm, KlammCommand};
 pub use mm2::{MirrorMaker, mm2_properties};
@@ -53,6 +58,7 @@ pub use port::Port;
 pub use process::Process;
 pub use produce::{Producer, ProducerBuilder};
 pub use proxy::{Api, Fault, Injected, Proxy};
+pub use python::python_with;
 pub use read::{Isolation, RecordView};
 pub use record::{Codec, Header, Record, now_ms, records};
 pub use scratch::ScratchDir;

@@ -211,9 +211,18 @@ impl Process {
 
     /// The most memory that the running process has had resident, in bytes. Linux only.
     pub fn peak_rss(&self) -> u64 {
+        self.memory("VmHWM:")
+    }
+
+    /// The memory that the running process has resident now, in bytes. Linux only.
+    pub fn rss(&self) -> u64 {
+        self.memory("VmRSS:")
+    }
+
+    fn memory(&self, field: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid)).unwrap_or_default();
         let kibibytes = status.lines().find_map(|line| {
-            let number = line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?;
+            let number = line.strip_prefix(field)?.trim().strip_suffix(" kB")?;
             number.parse::<u64>().ok()
         });
         kibibytes.unwrap_or_else(|| panic!("{} is not running", self.name)) * 1024

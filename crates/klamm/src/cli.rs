@@ -29,6 +29,14 @@ pub enum LogFormat {
 pub enum Command {
     /// Copy topics between Kafka clusters
     Mirror(MirrorArgs),
+    /// Run a distributed Kafka Connect worker
+    Worker(WorkerArgs),
+}
+
+#[derive(Args)]
+pub struct WorkerArgs {
+    /// Connect's connect-distributed.properties
+    pub file: PathBuf,
 }
 
 #[derive(Args)]

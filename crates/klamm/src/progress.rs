@@ -8,7 +8,7 @@ use indicatif::{
     DecimalBytes, HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressFinish,
     ProgressStyle,
 };
-use klamm_runtime::StatusReader;
+use klamm_runtime::Control;
 use tracing::info;
 
 const DRAW_INTERVAL: Duration = Duration::from_millis(200);
@@ -29,7 +29,7 @@ struct Sample {
 }
 
 impl Sample {
-    fn take(workers: &[StatusReader]) -> Self {
+    fn take(workers: &[Control]) -> Self {
         let mut sample = Self {
             at: Instant::now(),
             records: 0,
@@ -38,7 +38,7 @@ impl Sample {
             held: 0,
             connected: false,
         };
-        for connector in workers.iter().flat_map(|worker| worker.read().connectors) {
+        for connector in workers.iter().flat_map(|worker| worker.status().connectors) {
             sample.records += connector.totals.copied_records;
             sample.bytes += connector.totals.bytes();
             sample.lag += connector.lag();
@@ -73,7 +73,7 @@ impl Sample {
 }
 
 /// Runs until it is dropped.
-pub async fn show(bars: &MultiProgress, workers: &[StatusReader]) -> Infallible {
+pub async fn show(bars: &MultiProgress, workers: &[Control]) -> Infallible {
     if bars.is_hidden() {
         log(workers).await
     } else {
@@ -82,7 +82,7 @@ pub async fn show(bars: &MultiProgress, workers: &[StatusReader]) -> Infallible 
 }
 
 /// An idle mirror logs nothing.
-async fn log(workers: &[StatusReader]) -> Infallible {
+async fn log(workers: &[Control]) -> Infallible {
     let mut earlier = Sample::take(workers);
     loop {
         tokio::time::sleep(LOG_INTERVAL).await;
@@ -99,7 +99,7 @@ async fn log(workers: &[StatusReader]) -> Infallible {
     }
 }
 
-async fn draw(bars: &MultiProgress, workers: &[StatusReader]) -> Infallible {
+async fn draw(bars: &MultiProgress, workers: &[Control]) -> Infallible {
     let style = ProgressStyle::with_template(TEMPLATE)
         .expect("the template is valid")
         .progress_chars("=> ");

@@ -5,17 +5,15 @@ use std::path::Path;
 use klamm_api::{SettingError, Settings};
 use klamm_kafka::{Client, ClientConfig, retry};
 use klamm_mirror::flows::DEFAULT_MEMORY_BYTES;
-use klamm_mirror::source::{self, Clients, MirrorSourceConnector, MirrorSourceTask};
+use klamm_mirror::source::Clients;
 use klamm_mirror::{Flow, MirrorConfig, Plan};
-use klamm_plugins::ByteArrayConverter;
-use klamm_runtime::{ConnectorConfig, Registry, WorkerConfig};
+use klamm_runtime::{Registry, Resources, WorkerConfig, check_connector, resolve_file};
 
 use crate::cli::MirrorArgs;
 use crate::failure::Failure;
 use crate::logging::with_help;
 
 pub struct Setup {
-    pub registry: Registry,
     pub flows: Vec<FlowConfig>,
     pub memory_bytes: usize,
     pub listeners: Vec<String>,
@@ -23,7 +21,6 @@ pub struct Setup {
 
 pub struct FlowConfig {
     pub worker: WorkerConfig,
-    pub connector: ConnectorConfig,
     pub clients: Clients,
 }
 
@@ -35,14 +32,11 @@ enum Fault {
 
 impl Setup {
     /// Without a file this waits for both clusters.
-    pub async fn new(args: &MirrorArgs) -> Result<Self, Failure> {
-        let registry = Registry::default()
-            .with_source::<MirrorSourceConnector, MirrorSourceTask>(source::CLASS)
-            .with_converter::<ByteArrayConverter>(ByteArrayConverter::CLASS);
+    pub async fn new(args: &MirrorArgs, resources: &Resources) -> Result<Self, Failure> {
         match (&args.file, &args.from, &args.to) {
-            (Some(path), ..) => Self::from_file(registry, path, &args.clusters),
+            (Some(path), ..) => Self::from_file(resources, path, &args.clusters).await,
             (None, Some(from), Some(to)) => {
-                Self::between(registry, from, to, args.topics.as_deref()).await
+                Self::between(resources.registry(), from, to, args.topics.as_deref()).await
             }
             _ => Err(Failure::Refused(
                 "give a file, or both --from and --to".into(),
@@ -50,10 +44,24 @@ impl Setup {
         }
     }
 
-    fn from_file(registry: Registry, path: &Path, clusters: &[String]) -> Result<Self, Failure> {
+    async fn from_file(
+        resources: &Resources,
+        path: &Path,
+        clusters: &[String],
+    ) -> Result<Self, Failure> {
         let plan = Plan::load(path, clusters)?;
+        // Resolving tells the log which values to hide. The plan has judged the failures that matter.
+        let raw = plan.raw_settings();
+        for (key, value) in raw.iter().filter(|(_, value)| value.contains("${")) {
+            let mut one: Settings = raw
+                .iter()
+                .filter(|(key, _)| key.starts_with("config.providers"))
+                .collect();
+            one.set(key, value);
+            let _ = resolve_file(resources, &one).await;
+        }
         let flows = plan.flows.iter().map(|flow| {
-            configure(&registry, flow).map_err(|fault| match fault {
+            configure(resources.registry(), flow).map_err(|fault| match fault {
                 Fault::Worker(error) => Failure::from(plan.blame_worker(flow, &error)),
                 Fault::Connector(error) => Failure::from(plan.blame_connector(flow, &error)),
             })
@@ -63,7 +71,6 @@ impl Setup {
             tracing::warn!("{}", with_help(warning));
         }
         Ok(Self {
-            registry,
             flows,
             memory_bytes: plan.memory_bytes,
             listeners: plan.listeners,
@@ -71,7 +78,7 @@ impl Setup {
     }
 
     async fn between(
-        registry: Registry,
+        registry: &Registry,
         from: &str,
         to: &str,
         topics: Option<&str>,
@@ -81,7 +88,7 @@ impl Setup {
             client("target", "--to", to)?,
         );
         let flow = |cluster_id: &str| {
-            configure(&registry, &Flow::direct(from, to, topics, cluster_id)).map_err(|fault| {
+            configure(registry, &Flow::direct(from, to, topics, cluster_id)).map_err(|fault| {
                 let (Fault::Worker(error) | Fault::Connector(error)) = fault;
                 let flag = if error.key() == "topics" {
                     "--topics"
@@ -100,7 +107,6 @@ impl Setup {
         }
         let flows = vec![flow(&source_id)?];
         Ok(Self {
-            registry,
             flows,
             memory_bytes: DEFAULT_MEMORY_BYTES,
             listeners: Vec::new(),
@@ -110,14 +116,19 @@ impl Setup {
 
 fn configure(registry: &Registry, flow: &Flow) -> Result<FlowConfig, Fault> {
     let name = format!("{}->{}", flow.source, flow.target);
-    let worker = WorkerConfig::parse(&name, &flow.target, &flow.worker).map_err(Fault::Worker)?;
-    let connector =
-        ConnectorConfig::parse(&worker, registry, &flow.connector).map_err(Fault::Connector)?;
+    let connector = flow.connector.required("name").map_err(Fault::Connector)?;
+    let worker = WorkerConfig::mirror(
+        (&name, &flow.target),
+        registry,
+        &flow.worker,
+        (connector, &flow.stored),
+    )
+    .map_err(Fault::Worker)?;
+    check_connector(&worker, registry, &flow.connector).map_err(Fault::Connector)?;
     let clients =
         MirrorConfig::parse(&flow.connector).and_then(|config| Clients::parse(&config, "klamm"));
     Ok(FlowConfig {
         worker,
-        connector,
         clients: clients.map_err(Fault::Connector)?,
     })
 }

@@ -2,6 +2,7 @@
 
 mod class;
 mod parse;
+mod replace;
 mod search;
 mod tree;
 
@@ -18,10 +19,12 @@ pub struct JavaRegex(Arc<Compiled>);
 
 struct Compiled {
     tree: tree::Node,
+    /// The name of each capturing group that has one, from group 1 on.
+    groups: Vec<Option<String>>,
     regex: fancy_regex::Regex,
 }
 
-/// A pattern that cannot be used. The message never quotes the pattern.
+/// A pattern or replacement that cannot be used. The message never quotes it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum RegexError {
     /// Java refuses it too.
@@ -30,6 +33,9 @@ pub enum RegexError {
     /// Java may accept it, but it has no faithful translation.
     #[error("{0} in a regular expression is not supported by this version")]
     Unsupported(&'static str),
+    /// Java refuses it too, but only once something matches.
+    #[error("not a valid replacement: {0}")]
+    Replacement(&'static str),
 }
 
 /// A match was abandoned.
@@ -40,20 +46,28 @@ pub struct GaveUp;
 impl JavaRegex {
     /// Compiles `pattern`.
     pub fn new(pattern: &str) -> Result<Self, RegexError> {
-        let tree = parse::parse(pattern)?;
-        let regex = fancy_regex::RegexBuilder::new(&format!(r"\A(?:{tree})\z"))
-            .backtrack_limit(BACKTRACK_LIMIT)
-            .build()
-            .map_err(|_| {
-                RegexError::Unsupported("a repetition this large or a lookbehind this complex")
-            })?;
-        Ok(Self(Arc::new(Compiled { tree, regex })))
+        let (tree, groups) = parse::parse(pattern)?;
+        let regex = compile(&format!(r"\A(?:{tree})\z"))?;
+        Ok(Self(Arc::new(Compiled {
+            tree,
+            groups,
+            regex,
+        })))
     }
 
     /// Whether the pattern matches all of `name`.
     pub fn matches(&self, name: &str) -> Result<bool, GaveUp> {
         self.0.regex.is_match(name).map_err(|_| GaveUp)
     }
+}
+
+fn compile(translation: &str) -> Result<fancy_regex::Regex, RegexError> {
+    fancy_regex::RegexBuilder::new(translation)
+        .backtrack_limit(BACKTRACK_LIMIT)
+        .build()
+        .map_err(|_| {
+            RegexError::Unsupported("a repetition this large or a lookbehind this complex")
+        })
 }
 
 #[cfg(test)]

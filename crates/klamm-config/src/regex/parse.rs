@@ -26,7 +26,8 @@ struct Group {
     closed: bool,
 }
 
-pub(super) fn parse(pattern: &str) -> Result<Node, RegexError> {
+/// The tree, and the names of its capturing groups.
+pub(super) fn parse(pattern: &str) -> Result<(Node, Vec<Option<String>>), RegexError> {
     let mut parser = Parser {
         tokens: tokens(pattern),
         at: 0,
@@ -36,7 +37,10 @@ pub(super) fn parse(pattern: &str) -> Result<Node, RegexError> {
     };
     let tree = parser.alternatives()?;
     match parser.peek() {
-        None => Ok(tree),
+        None => Ok((
+            tree,
+            parser.groups.into_iter().map(|group| group.name).collect(),
+        )),
         Some(_) => Err(Invalid("a ) has no (")),
     }
 }
@@ -335,7 +339,7 @@ impl Parser {
             Some(letter @ ('b' | 'B')) => Node::WordBoundary {
                 negated: letter == 'B',
             },
-            Some('R') => parse(r"\r\n|\v")?,
+            Some('R') => parse(r"\r\n|\v")?.0,
             Some('X') => return Err(Unsupported("\\X")),
             Some('k') if self.eat('<') => {
                 let name = self.group_name()?;

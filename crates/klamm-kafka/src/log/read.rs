@@ -1,31 +1,164 @@
-//! Reading a topic from start to end.
+//! Reading a topic from its start: once to its end, or for as long as it grows.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use klamm_records::{Decoder, Entry};
+use tokio::sync::watch;
 
+use super::LogRecord;
 use crate::{
-    Bound, Client, Code, Fate, FetchLimits, FetchPosition, FetchedPartition, Fetcher, Isolation,
-    NodeId, Result, TopicPartition, retry,
+    Backoff, Bound, Client, Code, Fate, FetchLimits, FetchPosition, FetchedPartition, Fetcher,
+    Isolation, NodeId, Result, TopicPartition, retry,
 };
 
-const FETCH_BYTES: usize = 1 << 20;
+const LIMITS: FetchLimits = FetchLimits {
+    isolation: Isolation::ReadCommitted,
+    max_bytes: 1 << 20,
+    min_bytes: 1,
+    max_wait: Duration::from_secs(2),
+};
 const MAX_BATCH_RAW_BYTES: usize = 32 << 20;
 
-type Table = HashMap<Bytes, Bytes>;
-
 /// The latest committed value of every key. Waits for transactions that are open when it starts.
-pub async fn read_log(client: &Client, topic: &Arc<str>) -> Result<Table> {
-    retry(format!("reading the topic {topic}"), || async {
-        let metadata = client.metadata(std::slice::from_ref(topic)).await?;
+pub async fn read_log(client: &Client, topic: &Arc<str>) -> Result<HashMap<Bytes, Bytes>> {
+    let (tail, mut table) = (LogTail::new(client.clone(), topic.clone()), HashMap::new());
+    let follow = tail.follow(|records| {
+        for (_, LogRecord { key, value }) in records {
+            match value {
+                Some(value) => table.insert(key, value),
+                None => table.remove(&key),
+            };
+        }
+    });
+    tokio::select! {
+        read = tail.catch_up() => read?,
+        never = follow => match never {},
+    }
+    Ok(table)
+}
+
+/// How far one reader has come in each partition of a topic.
+pub struct LogTail {
+    client: Client,
+    topic: Arc<str>,
+    progress: watch::Sender<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    next: HashMap<i32, i64>,
+    /// The failure that keeps the reader from going on.
+    trouble: Option<crate::Error>,
+}
+
+impl LogTail {
+    pub fn new(client: Client, topic: Arc<str>) -> Self {
+        Self {
+            client,
+            topic,
+            progress: watch::Sender::default(),
+        }
+    }
+
+    pub fn topic(&self) -> &Arc<str> {
+        &self.topic
+    }
+
+    /// Why the topic cannot be read at the moment.
+    pub fn trouble(&self) -> Option<String> {
+        self.progress
+            .borrow()
+            .trouble
+            .as_ref()
+            .map(ToString::to_string)
+    }
+
+    /// Gives `apply` the committed records that have a key, each with its offset, in order within each partition.
+    /// Retries every failure. Only one may run.
+    pub async fn follow(&self, apply: impl FnMut(Vec<(i64, LogRecord)>)) -> Infallible {
+        let (apply, mut backoff) = (Mutex::new(apply), Backoff::default());
+        loop {
+            let followed = async {
+                let leaders = self.leaders().await?.into_iter();
+                try_join_all(
+                    leaders.map(|(node, partitions)| self.follow_leader(node, partitions, &apply)),
+                )
+                .await
+            };
+            if let Err(error) = followed.await {
+                if self.trouble().is_none() {
+                    backoff.reset();
+                }
+                let delay =
+                    backoff.failed(format_args!("reading the topic {}", self.topic), &error);
+                self.progress
+                    .send_modify(|progress| progress.trouble = Some(error));
+                tokio::time::sleep(delay).await;
+            }
+        }
+    }
+
+    /// Waits until [`follow`](Self::follow) has applied all that the topic holds now. Retries transient failures.
+    pub async fn catch_up(&self) -> Result<()> {
+        let ends = retry(
+            format!("finding the end of the topic {}", self.topic),
+            || async {
+                let asked = self
+                    .leaders()
+                    .await?
+                    .into_iter()
+                    .map(async |(node, partitions)| {
+                        let ends = self
+                            .client
+                            .log_bounds(node, &partitions, Bound::End(Isolation::ReadUncommitted))
+                            .await?;
+                        let ends = partitions
+                            .iter()
+                            .zip(ends)
+                            .map(|(name, end)| Ok((name.partition, end?)));
+                        ends.collect::<Result<Vec<_>>>()
+                    });
+                try_join_all(asked).await
+            },
+        );
+        self.reach(&ends.await?.concat()).await
+    }
+
+    /// Waits until everything below each partition's given offset is applied.
+    pub async fn reach(&self, ends: &[(i32, i64)]) -> Result<()> {
+        let mut progress = self.progress.subscribe();
+        loop {
+            {
+                let now = progress.borrow_and_update();
+                if ends
+                    .iter()
+                    .all(|(partition, end)| now.next.get(partition).unwrap_or(&0) >= end)
+                {
+                    return Ok(());
+                }
+                if let Some(error) = now.trouble.as_ref().filter(|error| !error.is_transient()) {
+                    return Err(error.clone());
+                }
+            }
+            // The sender lives as long as `self`.
+            let _ = progress.changed().await;
+        }
+    }
+
+    async fn leaders(&self) -> Result<BTreeMap<NodeId, Vec<TopicPartition>>> {
+        let metadata = self
+            .client
+            .metadata(std::slice::from_ref(&self.topic))
+            .await?;
         let mut by_leader: BTreeMap<NodeId, Vec<TopicPartition>> = BTreeMap::new();
-        for partition in 0..metadata.topic(topic)?.leaders.len() as i32 {
+        for partition in 0..metadata.topic(&self.topic)?.leaders.len() as i32 {
             let partition = TopicPartition {
-                topic: topic.clone(),
+                topic: self.topic.clone(),
                 partition,
             };
             by_leader
@@ -33,93 +166,96 @@ pub async fn read_log(client: &Client, topic: &Arc<str>) -> Result<Table> {
                 .or_default()
                 .push(partition);
         }
-        let tables = by_leader
-            .iter()
-            .map(|(leader, partitions)| read_from(client, *leader, partitions));
-        Ok(try_join_all(tables).await?.into_iter().flatten().collect())
-    })
-    .await
-}
+        Ok(by_leader)
+    }
 
-async fn read_from(
-    client: &Client,
-    leader: NodeId,
-    partitions: &[TopicPartition],
-) -> Result<Table> {
-    let starts = client.log_bounds(leader, partitions, Bound::Start).await?;
-    let ends = client
-        .log_bounds(leader, partitions, Bound::End(Isolation::ReadUncommitted))
-        .await?;
-    let mut unread = Vec::new();
-    for ((partition, start), end) in partitions.iter().cloned().zip(starts).zip(ends) {
-        let position = FetchPosition {
+    async fn follow_leader(
+        &self,
+        node: NodeId,
+        partitions: Vec<TopicPartition>,
+        apply: &Mutex<impl FnMut(Vec<(i64, LogRecord)>)>,
+    ) -> Result<Infallible> {
+        let mut fetcher = Fetcher::connect(&self.client, node).await?;
+        let position = |partition: TopicPartition| FetchPosition {
+            offset: self
+                .progress
+                .borrow()
+                .next
+                .get(&partition.partition)
+                .copied()
+                .unwrap_or(0),
             partition,
             topic_id: None,
             leader_epoch: None,
-            offset: start?,
-            max_bytes: FETCH_BYTES,
+            max_bytes: LIMITS.max_bytes,
         };
-        unread.push((position, end?));
-    }
-    let limits = FetchLimits {
-        isolation: Isolation::ReadCommitted,
-        max_bytes: FETCH_BYTES,
-        min_bytes: 1,
-        max_wait: Duration::from_millis(500),
-    };
-    let (mut table, mut decoder, mut connected) =
-        (Table::new(), Decoder::new(MAX_BATCH_RAW_BYTES), None);
-    loop {
-        unread.retain(|(position, end)| position.offset < *end);
-        if unread.is_empty() {
-            return Ok(table);
-        }
-        let fetcher = match &mut connected {
-            Some(fetcher) => fetcher,
-            None => connected.insert(Fetcher::connect(client, leader).await?),
+        let mut positions: Vec<_> = partitions.into_iter().map(position).collect();
+        // The first fetch does not wait, so that the end of a trouble shows at once.
+        let mut limits = FetchLimits {
+            max_wait: Duration::ZERO,
+            ..LIMITS
         };
-        let positions: Vec<_> = unread
-            .iter()
-            .map(|(position, _)| position.clone())
-            .collect();
-        for ((position, _), fetched) in unread
-            .iter_mut()
-            .zip(fetcher.fetch(&positions, limits, None).await?.partitions)
-        {
-            let fetched = fetched.map_err(|error| match error.code() {
-                // The log's bounds moved under the read, which therefore starts over.
-                Some(Code::OffsetOutOfRange) => client.answered(Code::OffsetNotAvailable, None),
-                _ => error,
-            })?;
-            apply(fetched, &mut position.offset, &mut decoder, &mut table).map_err(|error| {
-                client.invalid(format!(
-                    "cannot read {} at offset {}: {error}",
-                    position.partition, position.offset
-                ))
-            })?;
+        loop {
+            let fetched = fetcher
+                .fetch(&positions, std::mem::replace(&mut limits, LIMITS), None)
+                .await?;
+            let (mut records, mut decoder) = (Vec::new(), Decoder::new(MAX_BATCH_RAW_BYTES));
+            for (position, fetched) in positions.iter_mut().zip(fetched.partitions) {
+                match fetched {
+                    Err(error) if error.code() == Some(Code::OffsetOutOfRange) => {
+                        let partition = std::slice::from_ref(&position.partition);
+                        position.offset = self
+                            .client
+                            .log_bounds(node, partition, Bound::Start)
+                            .await?
+                            .remove(0)?;
+                    }
+                    fetched => open(fetched?, &mut position.offset, &mut decoder, &mut records)
+                        .map_err(|error| {
+                            let FetchPosition {
+                                partition, offset, ..
+                            } = position;
+                            self.client.invalid(format!(
+                                "cannot read {partition} at offset {offset}: {error}"
+                            ))
+                        })?,
+                }
+            }
+            if !records.is_empty() {
+                apply.lock().unwrap_or_else(PoisonError::into_inner)(records);
+            }
+            self.progress.send_modify(|progress| {
+                progress.trouble = None;
+                progress.next.extend(
+                    positions
+                        .iter()
+                        .map(|at| (at.partition.partition, at.offset)),
+                );
+            });
+            // Only the first partition with data is sure to be served.
+            positions.rotate_left(1);
         }
     }
 }
 
-fn apply(
+fn open(
     mut fetched: FetchedPartition,
     offset: &mut i64,
     decoder: &mut Decoder,
-    table: &mut Table,
+    records: &mut Vec<(i64, LogRecord)>,
 ) -> Result<(), klamm_records::Error> {
     let mut rest = &fetched.records[..];
     while let Some(entry) = Entry::first(rest)? {
         if fetched.transactions.judge(entry)? == Fate::Data {
             for record in decoder.open(entry)? {
                 let record = record?;
-                match (record.key, record.value) {
-                    _ if record.offset < *offset => None,
-                    (Some(key), Some(value)) => {
-                        table.insert(Bytes::copy_from_slice(key), Bytes::copy_from_slice(value))
-                    }
-                    (Some(key), None) => table.remove(key),
-                    (None, _) => None,
-                };
+                if let Some(key) = record.key.filter(|_| record.offset >= *offset) {
+                    let (key, value) = (
+                        Bytes::copy_from_slice(key),
+                        record.value.map(Bytes::copy_from_slice),
+                    );
+                    records.push((record.offset, LogRecord { key, value }));
+                }
             }
         }
         *offset = (*offset).max(entry.last_offset() + 1);

@@ -1,7 +1,9 @@
 //! Acknowledged, idempotent writes of a few records at a time.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
@@ -9,8 +11,8 @@ use klamm_records::{BatchBuilder, Codec, Headers, Record};
 
 use crate::client::To;
 use crate::{
-    Backoff, Client, Code, Error, LogRecord, Metadata, NodeId, Outgoing, Result, Step,
-    TopicPartition, Verdict, Window, now_ms, partition_for_key, retry,
+    Backoff, Client, LogRecord, Metadata, NodeId, Outgoing, Result, Step, TopicPartition, Verdict,
+    Window, now_ms, partition_for_key,
 };
 
 /// Well under a topic's default limit.
@@ -25,12 +27,29 @@ pub struct LogWriter {
     topic: Arc<str>,
     /// Taken for the length of a write, so that a failed or cancelled one leaves no half-used sequences.
     session: Option<Session>,
+    /// Whether any of the current write may have reached the log.
+    touched: AtomicBool,
+    /// Why the current write was last retried.
+    trouble: Mutex<Option<String>>,
+}
+
+/// A write that was not acknowledged in full.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum WriteFailure {
+    #[error("nothing was written to the topic {topic}: {cause}")]
+    NotStored { topic: Arc<str>, cause: String },
+    #[error(
+        "a write to the topic {topic} was not acknowledged, so its outcome is unknown and it may yet take effect: {cause}"
+    )]
+    Unknown { topic: Arc<str>, cause: String },
 }
 
 struct Session {
     producer_id: i64,
     metadata: Metadata,
     windows: HashMap<i32, Window<Built>>,
+    /// The offset after the last record of the current write, in each of its partitions.
+    ends: BTreeMap<i32, i64>,
 }
 
 impl LogWriter {
@@ -39,18 +58,47 @@ impl LogWriter {
             client,
             topic,
             session: None,
+            touched: AtomicBool::new(false),
+            trouble: Mutex::new(None),
         }
     }
 
-    /// Returns once every record is acknowledged. After an error or a cancellation, any of them may be stored.
-    pub async fn write(&mut self, records: &[LogRecord]) -> Result<()> {
-        let doing = format!("writing to the topic {}", self.topic);
+    /// Like [`write`](Self::write), but gives up after `limit`, and says whether anything may be stored.
+    pub async fn write_within(
+        &mut self,
+        records: &[LogRecord],
+        limit: Duration,
+    ) -> Result<Vec<(i32, i64)>, WriteFailure> {
+        let cause = match tokio::time::timeout(limit, self.write(records)).await {
+            Ok(Ok(ends)) => return Ok(ends),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => self.note(None).unwrap_or_else(|| {
+                format!(
+                    "cluster {} did not answer within {} ms",
+                    self.client.cluster(),
+                    limit.as_millis()
+                )
+            }),
+        };
+        let topic = self.topic.clone();
+        Err(match self.touched.load(Relaxed) {
+            true => WriteFailure::Unknown { topic, cause },
+            false => WriteFailure::NotStored { topic, cause },
+        })
+    }
+
+    /// Once every record is acknowledged, returns the offset after the last in each partition.
+    /// After an error or a cancellation, any of them may be stored.
+    pub async fn write(&mut self, records: &[LogRecord]) -> Result<Vec<(i32, i64)>> {
+        self.touched.store(false, Relaxed);
+        self.note(None);
         let mut session = match self.session.take() {
             Some(session) if !session.windows.values().any(Window::is_exhausted) => session,
             _ => Session {
-                producer_id: retry(&doing, || self.client.new_producer_id()).await?,
-                metadata: retry(&doing, || self.describe()).await?,
+                metadata: self.retry(|| self.describe()).await?,
+                producer_id: self.retry(|| self.client.new_producer_id()).await?,
                 windows: HashMap::new(),
+                ends: BTreeMap::new(),
             },
         };
         let mut unsent = self.build(records, session.metadata.topic(&self.topic)?.leaders.len())?;
@@ -64,12 +112,38 @@ impl LogWriter {
                         .is_some_and(|window| !window.is_empty())
             });
             if unsent.is_empty() {
+                let ends = std::mem::take(&mut session.ends);
                 self.session = Some(session);
-                return Ok(());
+                return Ok(ends.into_iter().collect());
             }
             if let Some(cause) = self.round(&mut session, &mut unsent).await? {
-                tokio::time::sleep(backoff.failed(&doing, cause)).await;
-                session.metadata = retry(&doing, || self.describe()).await?;
+                self.pause(&mut backoff, cause).await;
+                session.metadata = self.retry(|| self.describe()).await?;
+            }
+        }
+    }
+
+    fn note(&self, trouble: Option<String>) -> Option<String> {
+        std::mem::replace(
+            &mut self.trouble.lock().unwrap_or_else(PoisonError::into_inner),
+            trouble,
+        )
+    }
+
+    async fn pause(&self, backoff: &mut Backoff, cause: String) {
+        let delay = backoff.failed(format!("writing to the topic {}", self.topic), &cause);
+        self.note(Some(cause));
+        tokio::time::sleep(delay).await;
+    }
+
+    async fn retry<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn() -> F) -> Result<T> {
+        let mut backoff = Backoff::default();
+        loop {
+            match attempt().await {
+                Err(error) if error.is_transient() => {
+                    self.pause(&mut backoff, error.to_string()).await
+                }
+                outcome => return outcome,
             }
         }
     }
@@ -160,12 +234,22 @@ impl LogWriter {
                 });
             }
         }
+        let touched = self.touched.load(Relaxed);
         let replies = join_all(
             requests
                 .iter()
                 .map(|(leader, batches)| self.send(*leader, batches)),
         )
         .await;
+        let refused =
+            |verdict: &Verdict| matches!(verdict, Verdict::Refused(_) | Verdict::OutOfSequence);
+        if replies.iter().all(|reply| {
+            reply
+                .as_ref()
+                .is_ok_and(|verdicts| verdicts.iter().all(refused))
+        }) {
+            self.touched.store(touched, Relaxed);
+        }
         for (batches, reply) in requests.values().zip(replies) {
             let verdicts = reply
                 .unwrap_or_else(|error| vec![Verdict::Unknown(error.to_string()); batches.len()]);
@@ -178,7 +262,7 @@ impl LogWriter {
                 {
                     Some(Step::Retry(cause)) => trouble = Some(cause),
                     Some(Step::Returned(_, Some(refusal))) => {
-                        return Err(self.refused(refusal.code));
+                        return Err(self.client.answered(refusal.code, None));
                     }
                     Some(Step::Returned(returned, None)) => {
                         returned
@@ -186,22 +270,19 @@ impl LogWriter {
                             .for_each(|batch| unsent.entry(index).or_default().push_front(batch));
                         trouble = Some("the broker expects another sequence".into());
                     }
-                    Some(Step::Stored(..) | Step::Wait) | None => {}
+                    Some(Step::Stored((_, count), offset, _)) => {
+                        _ = session.ends.insert(index, offset + i64::from(count))
+                    }
+                    Some(Step::Wait) | None => {}
                 }
             }
         }
         Ok(trouble)
     }
 
-    fn refused(&self, code: Code) -> Error {
-        self.client.answered(
-            code,
-            Some(format!("for a write to the topic {}", self.topic)),
-        )
-    }
-
     async fn send(&self, leader: NodeId, batches: &[Outgoing]) -> Result<Vec<Verdict>> {
         let mut connection = self.client.checkout(To::Node(leader)).await?;
+        self.touched.store(true, Relaxed);
         let ticket = connection.writer.produce(batches).await?;
         let partitions: Vec<_> = batches
             .iter()

@@ -8,8 +8,8 @@ use klamm_testkit::{Klamm, MirrorMaker, Process};
 use super::workload::Workload;
 
 const TUNED_JVM: &[&str] = &["-Xms1G", "-Xmx1G", "-XX:+UseParallelGC"];
-/// What Kafka's `connect-mirror-maker.sh` runs with.
-const DEFAULT_JVM: &[&str] = &[
+/// What Kafka's `connect-mirror-maker.sh` and `connect-distributed.sh` run with.
+pub const DEFAULT_JVM: &[&str] = &[
     "-Xms256M",
     "-Xmx2G",
     "-XX:+UseG1GC",
@@ -39,6 +39,14 @@ impl Mirror {
             Self::Klamm(build) => &build.label,
             Self::TunedMm2 => "MM2, tuned",
             Self::DefaultMm2 => "MM2, default",
+        }
+    }
+
+    /// Klamm's build, or nothing for Java.
+    pub fn build(&self) -> Option<&Build> {
+        match self {
+            Self::Klamm(build) => Some(build),
+            Self::TunedMm2 | Self::DefaultMm2 => None,
         }
     }
 

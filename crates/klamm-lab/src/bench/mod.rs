@@ -5,6 +5,7 @@ mod meter;
 mod mirror;
 mod report;
 mod rig;
+mod worker;
 mod workload;
 
 use std::fs;
@@ -30,7 +31,7 @@ pub struct Options {
     /// Runs of Klamm and of tuned MM2 for each median
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
-    /// The mirrors to run
+    /// The mirrors to run; either of Java's also selects its Connect worker
     #[arg(long, value_delimiter = ',', default_value = "klamm,tuned,default")]
     peers: Vec<Peer>,
     /// A further line for Klamm's properties, whose clusters are A and B; repeatable
@@ -53,12 +54,23 @@ enum Peer {
 
 fn workload_names() -> PossibleValuesParser {
     let value = |workload: &Workload| PossibleValue::new(workload.name).help(workload.title);
-    PossibleValuesParser::new(workload::ALL.iter().map(value))
+    let worker = PossibleValue::new(worker::NAME).help(worker::TITLE);
+    PossibleValuesParser::new(workload::ALL.iter().map(value).chain([worker]))
 }
 
 pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark needs Linux");
     let mirrors = options.mirrors()?;
+    if options.workloads().next().is_some() {
+        compare_mirrors(options, &mirrors)?;
+    }
+    if options.includes(worker::NAME) {
+        worker::run(&mirrors, options.runs)?;
+    }
+    Ok(())
+}
+
+fn compare_mirrors(options: &Options, mirrors: &[Mirror]) -> Result<()> {
     let start = Instant::now();
     eprintln!("Starting and warming up two Kafka clusters");
     let bench = Bench {
@@ -90,9 +102,12 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 impl Options {
+    fn includes(&self, name: &str) -> bool {
+        self.workloads.is_empty() || self.workloads.iter().any(|chosen| chosen == name)
+    }
+
     fn workloads(&self) -> impl Iterator<Item = &'static Workload> {
-        let named = |workload: &Workload| self.workloads.iter().any(|name| name == workload.name);
-        (workload::ALL.iter()).filter(move |workload| self.workloads.is_empty() || named(workload))
+        (workload::ALL.iter()).filter(|workload| self.includes(workload.name))
     }
 
     fn mirrors(&self) -> Result<Vec<Mirror>> {

@@ -152,7 +152,7 @@ impl Outcome {
     }
 }
 
-fn against(ratio: f64, target: f64) -> String {
+pub fn against(ratio: f64, target: f64) -> String {
     format!("{ratio:.2} ({target}, {})", verdict(ratio >= target))
 }
 
@@ -184,7 +184,7 @@ pub fn print(outcomes: &[Outcome], runs: u32) {
     );
 }
 
-fn print_table(header: &str, rows: impl Iterator<Item = String>) {
+pub fn print_table(header: &str, rows: impl Iterator<Item = String>) {
     let mut rows = rows.peekable();
     if rows.peek().is_some() {
         println!("\n| {header} |");

@@ -30,6 +30,18 @@ impl Flow {
         ]);
         flow.connector
             .extend(topics.map(|topics| ("topics", topics)));
+        flow.stored = flow.connector.clone();
+        // Nodes share their work only if they were asked for the same topics.
+        if let Some(topics) = topics {
+            let own = format!(
+                "{source_cluster_id}-{:08x}",
+                crc32c::crc32c(topics.as_bytes())
+            );
+            let own = layers::defaults(&own, "target").worker;
+            let apart = ["group.id", "config.storage.topic", "status.storage.topic"];
+            flow.worker
+                .extend(own.iter().filter(|(key, _)| apart.contains(key)));
+        }
         flow
     }
 }

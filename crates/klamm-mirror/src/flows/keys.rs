@@ -67,8 +67,7 @@ const CONFIG_SYNC: Effect = missing(
     true,
 );
 const ACL_SYNC: Effect = missing("sync ACLs", Some("sync.topic.acls"), true);
-const STORES: Effect = missing("keep config and status topics", None, true);
-const ONE_NODE: &str = "this version runs on one node, without a worker group";
+const NO_PEERS: &str = "Klamm's nodes need no network path to each other";
 const IDEMPOTENT: &str = "the producer is always idempotent, with acks=all";
 const AT_LEAST_ONCE: &str = "this version delivers at least once, without transactions";
 const RETRIES: &str = "Klamm retries until it succeeds, at its own pace";
@@ -79,14 +78,15 @@ const METRICS: &str = "Klamm has no JMX metrics or reporters";
 #[rustfmt::skip]
 const KEYS: &[(Home, Effect, &str)] = &[
     (Home::File, Works, "clusters listeners klamm.memory.bytes config.providers config.providers.*"),
-    (Home::File, Always(&["false"], ONE_NODE), "dedicated.mode.enable.internal.rest rest.* listeners.*"),
+    (Home::File, Always(&["false"], NO_PEERS), "dedicated.mode.enable.internal.rest rest.* listeners.*"),
 
     (Home::Connector, Works, "enabled name source.cluster.alias target.cluster.alias topics topics.exclude \
         config.properties.exclude replication.factor replication.policy.class replication.policy.separator \
         replication.policy.internal.topic.separator.enabled refresh.topics.enabled refresh.topics.interval.seconds \
         heartbeats.replication.enabled admin.timeout.ms tasks.max errors.tolerance topic.filter.class \
         config.property.filter.class forwarding.admin.class transforms key.converter value.converter header.converter \
-        klamm.coalesce klamm.max.bytes.per.second klamm.on.source.loss klamm.keep.all.names"),
+        klamm.coalesce klamm.max.bytes.per.second klamm.on.source.loss klamm.keep.all.names \
+        klamm.auto.restart klamm.auto.restart.max.backoff.ms config.action.reload"),
     (Home::Connector, Renamed("topics.exclude"), "topics.blacklist"),
     (Home::Connector, Renamed("config.properties.exclude"), "config.properties.blacklist"),
     (Home::Connector, HEARTBEATS, "emit.heartbeats.enabled emit.heartbeats.interval.seconds heartbeats.topic.replication.factor"),
@@ -104,7 +104,6 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Connector, Always(&["true"], "Klamm always logs what it cannot copy"), "errors.log.enable"),
     (Home::Connector, Always(&["false"], "Klamm never logs the contents of records"), "errors.log.include.messages"),
     (Home::Connector, Always(&["true"], "Klamm never runs more than tasks.max tasks"), "tasks.max.enforce"),
-    (Home::Connector, Always(&["none"], "placeholders are resolved once, at start"), "config.action.reload"),
     (Home::Connector, Ignored("every flow runs the source connector"), "connector.class"),
     (Home::Connector, Ignored("this version runs no transforms"), "predicates predicates.* transforms.*"),
 
@@ -115,12 +114,14 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Worker, Works, "offset.storage.topic offset.storage.partitions offset.storage.replication.factor offset.storage.* \
         offset.flush.interval.ms offset.flush.timeout.ms task.shutdown.graceful.timeout.ms client.id \
         key.converter value.converter header.converter"),
-    (Home::Worker, STORES, "config.storage.* status.storage.*"),
+    (Home::Worker, Works, "config.storage.topic config.storage.replication.factor config.storage.* status.storage.topic \
+        status.storage.partitions status.storage.replication.factor status.storage.* group.id session.timeout.ms \
+        heartbeat.interval.ms rebalance.timeout.ms scheduled.rebalance.max.delay.ms worker.sync.timeout.ms \
+        topic.tracking.enable connector.client.config.override.policy klamm.plugin.call.timeout.ms"),
     (Home::Worker, Always(&["disabled"], AT_LEAST_ONCE), "exactly.once.source.support"),
     (Home::Worker, Ignored("bytes are copied as they are"), "key.converter.* value.converter.* header.converter.*"),
-    (Home::Worker, Ignored(ONE_NODE), "group.id session.timeout.ms heartbeat.interval.ms rebalance.timeout.ms \
-        scheduled.rebalance.max.delay.ms connect.protocol worker.sync.timeout.ms worker.unsync.backoff.ms"),
-    (Home::Worker, Ignored(NO_CLASSES), "plugin.path plugin.discovery connector.client.config.override.policy"),
+    (Home::Worker, Ignored("the nodes of a mirror have a protocol of their own"), "connect.protocol worker.unsync.backoff.ms"),
+    (Home::Worker, Ignored(NO_CLASSES), "plugin.path plugin.discovery"),
 
     (Home::Connection, Works, "bootstrap.servers security.protocol"),
     (Home::Connection, Ignored("the connection is PLAINTEXT"), "ssl.* sasl.*"),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use klamm_api::Settings;
+use klamm_config::File;
 
 use super::{Flow, keys};
 use crate::config::{CONVERTERS, MIRROR_PACKAGE, STATE_TOPIC, is_connection_key, state_topic};
@@ -52,6 +53,29 @@ impl Layered {
             worker,
             connector,
         }
+    }
+
+    /// The flow as it is to run.
+    pub(super) fn finish(&self, file: &File) -> Flow {
+        let mut flow = self.flow.clone();
+        // A cluster that is too small for Java's default is too small for all three topics.
+        if let Some(factor) = self.flow.worker.raw("offset.storage.replication.factor") {
+            let unset =
+                ["config", "status"].map(|store| format!("{store}.storage.replication.factor"));
+            flow.worker.extend(
+                unset
+                    .into_iter()
+                    .filter(|key| self.flow.worker.raw(key).is_none())
+                    .map(|key| (key, factor)),
+            );
+        }
+        flow.stored = flow.connector.clone();
+        flow.stored.extend(
+            self.connector
+                .iter()
+                .filter_map(|(key, origin)| Some((key, &file.entry(origin)?.value))),
+        );
+        flow
     }
 
     pub(super) fn name(&self) -> String {
@@ -141,6 +165,7 @@ pub(super) fn defaults(source: &str, target: &str) -> Flow {
         target: target.into(),
         worker,
         connector,
+        stored: Settings::new(),
     }
 }
 

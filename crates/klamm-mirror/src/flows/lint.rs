@@ -5,11 +5,11 @@ use klamm_config::may_be_secret;
 use klamm_config::properties::Entry;
 
 use super::Notice;
-use super::file::File;
 use super::keys::{self, Effect, Feature};
 use super::layers::Layered;
 use super::spelling::{Scope, Spelled};
 use crate::config::{is_connection_key, refuse_security};
+use klamm_config::File;
 
 pub(super) struct Lint<'a> {
     pub(super) file: &'a File,

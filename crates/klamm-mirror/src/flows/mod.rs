@@ -6,29 +6,28 @@
 )]
 
 mod direct;
-mod file;
 mod keys;
 mod layers;
 mod lint;
 mod loops;
 mod node;
-mod notice;
 mod spelling;
 
 use std::fmt;
 use std::path::Path;
 
 use klamm_api::{SettingError, Settings};
+use klamm_config::File;
+pub use klamm_config::Notice;
 
-use self::file::File;
 use self::layers::Layered;
 use self::lint::Lint;
 use self::loops::{Edge, Finding};
 pub use self::node::DEFAULT_MEMORY_BYTES;
-pub use self::notice::Notice;
 use crate::MirrorConfig;
 use crate::config::{
-    CONVERTERS, refuse_converter, refuse_exactly_once, refuse_producer_key, refuse_security,
+    CONVERTERS, refuse_converter, refuse_exactly_once, refuse_producer_key, refuse_record_path,
+    refuse_security,
 };
 
 /// What a file tells one node to do.
@@ -53,6 +52,8 @@ pub struct Flow {
     pub worker: Settings,
     /// The configuration of the source connector.
     pub connector: Settings,
+    /// The same with its placeholders, as the config topic is to hold it.
+    pub stored: Settings,
 }
 
 impl Plan {
@@ -114,13 +115,23 @@ impl Plan {
         warnings.sort_by_key(|notice| notice.line);
         warnings.dedup();
         Ok(Self {
-            flows: running.iter().map(|layered| layered.flow.clone()).collect(),
+            flows: running
+                .iter()
+                .map(|layered| layered.finish(&file))
+                .collect(),
             warnings,
             memory_bytes: node::memory_bytes(&file.settings, running.len())
                 .map_err(|error| file.blame(&error))?,
-            listeners: node::listeners(&file.settings).map_err(|error| file.blame(&error))?,
+            listeners: klamm_config::listeners(&file.settings, "listeners")
+                .map_err(|error| file.blame(&error))?
+                .unwrap_or_default(),
             file,
         })
+    }
+
+    /// The file's own settings, with their placeholders.
+    pub fn raw_settings(&self) -> Settings {
+        self.file.properties.settings()
     }
 
     /// Points an error about a key of `flow.worker` at the line that gave the value.
@@ -233,12 +244,15 @@ fn validate(file: &File, layered: &Layered) -> Result<MirrorConfig, Notice> {
             return Err(file.notice(key, cause));
         }
     }
-    let config = MirrorConfig::parse(&layered.flow.connector).map_err(|error| {
-        file.blame(&SettingError::new(
-            layered.connector_origin(error.key()),
-            error.cause(),
-        ))
-    })?;
+    let connector = &layered.flow.connector;
+    let config = refuse_record_path(connector)
+        .and_then(|()| MirrorConfig::parse(connector))
+        .map_err(|error| {
+            file.blame(&SettingError::new(
+                layered.connector_origin(error.key()),
+                error.cause(),
+            ))
+        })?;
     validate_worker(&layered.flow).map_err(|error| {
         file.blame(&SettingError::new(
             layered.worker_origin(error.key()),

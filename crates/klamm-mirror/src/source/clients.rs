@@ -5,6 +5,9 @@ use klamm_kafka::ClientConfig;
 
 use crate::MirrorConfig;
 
+/// What every client allows for connecting, unless it is told otherwise.
+const SETUP_TIMEOUT_MS: u128 = 10_000;
+
 pub struct Clients {
     pub source_consumer: ClientConfig,
     pub source_admin: ClientConfig,
@@ -20,8 +23,14 @@ impl Clients {
             ClientConfig::parse(cluster, &id, settings)
         };
         let admin = |cluster, role, own: &Settings| {
-            let timeout = config.admin_timeout.as_millis().to_string();
-            let mut settings = Settings::from_iter([("request.timeout.ms", timeout)]);
+            let timeout = config.admin_timeout.as_millis();
+            let mut settings = Settings::from_iter([
+                ("request.timeout.ms", timeout.to_string()),
+                (
+                    "socket.connection.setup.timeout.ms",
+                    timeout.min(SETUP_TIMEOUT_MS).to_string(),
+                ),
+            ]);
             settings.extend(own.iter());
             client(cluster, role, &settings)
         };
@@ -33,5 +42,32 @@ impl Clients {
             target_admin: admin(target, "target-admin", &config.target_admin)
                 .map_err(|error| error.under("target.admin."))?,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_admin_timeout_caps_only_the_default_time_to_connect() {
+        let parse = |timeout| {
+            let settings = Settings::from_iter([
+                ("source.cluster.alias", "A"),
+                ("source.cluster.bootstrap.servers", "a:1"),
+                ("target.cluster.bootstrap.servers", "b:1"),
+                ("target.admin.socket.connection.setup.timeout.ms", "7000"),
+                ("admin.timeout.ms", timeout),
+            ]);
+            Clients::parse(&MirrorConfig::parse(&settings).unwrap(), "m").unwrap()
+        };
+        let connects_in = |client: &ClientConfig, time| {
+            format!("{client:?}").contains(&format!("connect_timeout: {time}"))
+        };
+        let clients = parse("2000");
+        assert!(connects_in(&clients.source_admin, "2s"));
+        assert!(connects_in(&clients.target_admin, "7s"));
+        assert!(connects_in(&clients.source_consumer, "10s"));
+        assert!(connects_in(&parse("60000").source_admin, "10s"));
     }
 }

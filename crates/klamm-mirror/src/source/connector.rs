@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use klamm_api::{ConnectorContext, Error, Result, Settings, SourceConnector, async_trait};
+use klamm_api::{
+    ConnectorContext, Definition, Error, Result, SettingError, Settings, SourceConnector,
+    SourceOffset, SourcePartition, async_trait,
+};
 use klamm_kafka::{Backoff, Client, TopicPartition};
 use tokio::sync::watch;
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::discovery::Discovery;
-use super::{Clients, assignment};
+use super::{Clients, assignment, definitions, validation};
 use crate::MirrorConfig;
 
 /// How soon a topic that is not ready on the target is tried again, whatever the refresh interval.
@@ -27,6 +30,25 @@ struct Started {
 
 #[async_trait(?Send)]
 impl SourceConnector for MirrorSourceConnector {
+    fn definitions(&self) -> Vec<Definition> {
+        definitions::all()
+    }
+
+    async fn validate(&mut self, settings: &Settings) -> Result<Vec<SettingError>> {
+        Ok(Vec::from_iter(validation::mistake(settings)))
+    }
+
+    async fn alter_offsets(
+        &mut self,
+        _settings: &Settings,
+        offsets: &[(SourcePartition, Option<SourceOffset>)],
+    ) -> Result<bool> {
+        for (partition, offset) in offsets {
+            validation::check_offset(partition, offset.as_ref())?;
+        }
+        Ok(true)
+    }
+
     /// Waits for both clusters: an empty list of tasks would stop those of an earlier instance.
     async fn start(&mut self, settings: &Settings, context: ConnectorContext) -> Result<()> {
         let config = MirrorConfig::parse(settings)?;

@@ -8,6 +8,7 @@ mod clients;
 mod connector;
 mod course;
 mod creation;
+mod definitions;
 mod discovery;
 mod feed;
 mod marks;
@@ -18,6 +19,7 @@ mod reader;
 mod slice;
 mod survey;
 mod task;
+mod validation;
 
 pub use self::clients::Clients;
 pub use self::connector::MirrorSourceConnector;
@@ -25,3 +27,6 @@ pub use self::task::MirrorSourceTask;
 
 /// The name under which configurations ask for the connector.
 pub const CLASS: &str = "org.apache.kafka.connect.mirror.MirrorSourceConnector";
+
+/// The name under which stored task settings ask for the task.
+pub const TASK_CLASS: &str = "org.apache.kafka.connect.mirror.MirrorSourceTask";

@@ -1,81 +1,203 @@
 //! The plugins that a worker can run, by name.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use klamm_api::{Converter, Error, Result, SourceConnector, SourceTask};
+use klamm_api::{
+    ConfigProvider, Converter, Error, Part, Result, Settings, SourceConnector, SourceTask,
+    Transform,
+};
+use serde::Serialize;
 
-type Factory<T> = Arc<dyn Fn() -> Box<T> + Send + Sync>;
+/// The version that plugins report: the Kafka release whose plugins the built-in ones stand for.
+pub const PLUGIN_VERSION: &str = "4.3.1";
+
+/// By Connect's names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PluginKind {
+    Source,
+    Transformation,
+    Converter,
+    HeaderConverter,
+    ConfigProvider,
+}
 
 #[derive(Clone)]
-struct SourceFactories {
-    connector: Factory<dyn SourceConnector>,
-    task: Factory<dyn SourceTask>,
+enum Factory {
+    Source {
+        connector: fn() -> Box<dyn SourceConnector>,
+        task: fn() -> Box<dyn SourceTask>,
+        task_class: String,
+    },
+    Transform(fn() -> Box<dyn Transform>),
+    Converter(fn() -> Box<dyn Converter>),
+    Provider(fn() -> Box<dyn ConfigProvider>),
 }
 
+/// Each plugin has a Java class name, which configurations may shorten.
 #[derive(Clone, Default)]
-pub struct Registry {
-    sources: HashMap<String, SourceFactories>,
-    converters: HashMap<String, Factory<dyn Converter>>,
-}
+pub struct Registry(BTreeMap<(PluginKind, String), Factory>);
 
 impl Registry {
-    /// Adds a source connector and its task under a Java class name and that name's aliases.
+    /// Adds a source connector and its task. Java's workers load the task by its class.
     #[must_use]
-    pub fn with_source<C, T>(mut self, class: &str) -> Self
+    pub fn with_source<C, T>(self, class: &str, task_class: &str) -> Self
     where
         C: SourceConnector + Default + 'static,
         T: SourceTask + Default + 'static,
     {
-        let factories = SourceFactories {
-            connector: Arc::new(|| Box::new(C::default())),
-            task: Arc::new(|| Box::new(T::default())),
+        let factory = Factory::Source {
+            connector: || Box::new(C::default()),
+            task: || Box::new(T::default()),
+            task_class: task_class.into(),
         };
-        self.sources
-            .extend(names(class, "Connector").map(|name| (name, factories.clone())));
-        self
+        self.with(PluginKind::Source, class, factory)
     }
 
-    /// Adds a converter under a Java class name and that name's aliases.
+    /// Adds a converter for keys, values and headers.
     #[must_use]
-    pub fn with_converter<C: Converter + Default + 'static>(mut self, class: &str) -> Self {
-        let factory: Factory<dyn Converter> = Arc::new(|| Box::new(C::default()));
-        self.converters
-            .extend(names(class, "Converter").map(|name| (name, factory.clone())));
+    pub fn with_converter<C: Converter + Default + 'static>(self, class: &str) -> Self {
+        self.with_header_converter::<C>(class).with(
+            PluginKind::Converter,
+            class,
+            Factory::Converter(|| Box::new(C::default())),
+        )
+    }
+
+    /// Adds a converter for headers only.
+    #[must_use]
+    pub fn with_header_converter<C: Converter + Default + 'static>(self, class: &str) -> Self {
+        self.with(
+            PluginKind::HeaderConverter,
+            class,
+            Factory::Converter(|| Box::new(C::default())),
+        )
+    }
+
+    #[must_use]
+    pub fn with_transform<T: Transform + Default + 'static>(self, class: &str) -> Self {
+        self.with(
+            PluginKind::Transformation,
+            class,
+            Factory::Transform(|| Box::new(T::default())),
+        )
+    }
+
+    #[must_use]
+    pub fn with_provider<P: ConfigProvider + Default + 'static>(self, class: &str) -> Self {
+        self.with(
+            PluginKind::ConfigProvider,
+            class,
+            Factory::Provider(|| Box::new(P::default())),
+        )
+    }
+
+    fn with(mut self, kind: PluginKind, class: &str, factory: Factory) -> Self {
+        self.0.insert((kind, class.into()), factory);
         self
     }
 
-    pub(crate) fn has_source(&self, class: &str) -> bool {
-        self.sources.contains_key(class)
+    /// Every plugin's kind and class, in order.
+    pub fn plugins(&self) -> impl Iterator<Item = (PluginKind, &str)> {
+        self.0.keys().map(|(kind, class)| (*kind, class.as_str()))
     }
 
-    pub(crate) fn has_converter(&self, class: &str) -> bool {
-        self.converters.contains_key(class)
+    /// The class that `name` stands for: in full, by its simple name, or by that less its kind.
+    /// A short name that fits two classes stands for none.
+    pub fn class(&self, kind: PluginKind, name: &str) -> Option<&str> {
+        let suffixes: &[&str] = match kind {
+            PluginKind::Source => &["", "Connector"],
+            PluginKind::Transformation => &["", "Transformation"],
+            PluginKind::Converter | PluginKind::HeaderConverter => {
+                &["", "Converter", "HeaderConverter"]
+            }
+            PluginKind::ConfigProvider => &["", "ConfigProvider"],
+        };
+        let classes = || {
+            self.plugins()
+                .filter(|plugin| plugin.0 == kind)
+                .map(|(_, class)| class)
+        };
+        let is_short_for = |class: &&str| {
+            class
+                .rsplit('.')
+                .next()
+                .and_then(|simple| simple.strip_prefix(name))
+                .is_some_and(|rest| suffixes.contains(&rest))
+        };
+        let mut fitting = classes().filter(is_short_for);
+        classes()
+            .find(|class| *class == name)
+            .or_else(|| fitting.next().filter(|_| fitting.next().is_none()))
+    }
+
+    pub(crate) fn converter_class(&self, part: Part, name: &str) -> Option<&str> {
+        self.class(PluginKind::of(part), name)
+    }
+
+    /// The class of the connector that `settings` name.
+    pub(crate) fn source_of(&self, settings: &Settings) -> Option<&str> {
+        self.class(PluginKind::Source, settings.text("connector.class")?)
+    }
+
+    pub(crate) fn task_class(&self, class: &str) -> Option<&str> {
+        match self.factory(PluginKind::Source, class)? {
+            Factory::Source { task_class, .. } => Some(task_class),
+            _ => None,
+        }
+    }
+
+    fn factory(&self, kind: PluginKind, class: &str) -> Option<&Factory> {
+        self.0.get(&(kind, class.to_owned()))
     }
 
     pub(super) fn connector(&self, class: &str) -> Result<Box<dyn SourceConnector>> {
-        Ok((find(&self.sources, class)?.connector)())
+        match self.factory(PluginKind::Source, class) {
+            Some(Factory::Source { connector, .. }) => Ok(connector()),
+            _ => Err(unknown(class)),
+        }
     }
 
     pub(super) fn task(&self, class: &str) -> Result<Box<dyn SourceTask>> {
-        Ok((find(&self.sources, class)?.task)())
+        match self.factory(PluginKind::Source, class) {
+            Some(Factory::Source { task, .. }) => Ok(task()),
+            _ => Err(unknown(class)),
+        }
     }
 
+    pub(super) fn transform(&self, class: &str) -> Result<Box<dyn Transform>> {
+        match self.factory(PluginKind::Transformation, class) {
+            Some(Factory::Transform(build)) => Ok(build()),
+            _ => Err(unknown(class)),
+        }
+    }
+
+    /// Every converter is a header converter too.
     pub(super) fn converter(&self, class: &str) -> Result<Box<dyn Converter>> {
-        Ok(find(&self.converters, class)?())
+        match self.factory(PluginKind::HeaderConverter, class) {
+            Some(Factory::Converter(build)) => Ok(build()),
+            _ => Err(unknown(class)),
+        }
+    }
+
+    pub(super) fn provider(&self, class: &str) -> Result<Box<dyn ConfigProvider>> {
+        match self.factory(PluginKind::ConfigProvider, class) {
+            Some(Factory::Provider(build)) => Ok(build()),
+            _ => Err(unknown(class)),
+        }
     }
 }
 
-fn find<'a, T>(plugins: &'a HashMap<String, T>, class: &str) -> Result<&'a T> {
-    plugins
-        .get(class)
-        .ok_or_else(|| Error::new(format!("no plugin is called {class}")))
+impl PluginKind {
+    pub(crate) fn of(part: Part) -> Self {
+        if part == Part::Header {
+            Self::HeaderConverter
+        } else {
+            Self::Converter
+        }
+    }
 }
 
-/// The full name, the simple name, and the simple name less its kind.
-fn names(class: &str, kind: &str) -> impl Iterator<Item = String> {
-    let simple = class.rsplit('.').next().unwrap_or(class);
-    [class, simple, simple.strip_suffix(kind).unwrap_or(simple)]
-        .map(str::to_owned)
-        .into_iter()
+fn unknown(class: &str) -> Error {
+    Error::new(format!("no plugin is called {class}"))
 }

@@ -1,133 +1,66 @@
-//! A plugin's thread, and the wrapper around each call on it.
+//! The threads on which plugins live.
 
-use std::any::Any;
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use tokio::sync::oneshot;
-use tokio::time::Instant;
+use tokio::sync::{Semaphore, oneshot};
 
-use super::CALL_DEADLINE;
+use super::{Calls, Fault};
 use crate::lock;
-use crate::status::Call;
 
-/// Why a connector or task failed.
-#[derive(Debug, Clone, thiserror::Error)]
-pub(crate) enum Fault {
-    #[error("{call} failed: {error}")]
-    Error {
-        call: &'static str,
-        error: klamm_api::Error,
-    },
-    #[error("{call} panicked: {message}")]
-    Panic { call: &'static str, message: String },
-    #[error("{call} did not return within {} s", CALL_DEADLINE.as_secs())]
-    Overdue { call: &'static str },
-    #[error("{0}")]
-    Runtime(String),
+/// How many single calls may be under way into one class, those that hang included.
+const CALLS_PER_CLASS: usize = 32;
+
+/// What a process knows of its plugins' threads.
+#[derive(Clone, Default)]
+pub(crate) struct Threads(Arc<Mutex<Ledger>>);
+
+#[derive(Default)]
+struct Ledger {
+    abandoned: Vec<Weak<Life>>,
+    turns: HashMap<String, Arc<Semaphore>>,
 }
 
-impl Fault {
-    fn panic(call: &'static str, payload: &(dyn Any + Send)) -> Self {
-        let text = payload
-            .downcast_ref::<&str>()
-            .copied()
-            .or(payload.downcast_ref::<String>().map(String::as_str));
-        Self::Panic {
-            call,
-            message: text.unwrap_or("no message").to_owned(),
-        }
+/// Lives as long as its thread, and holds the kernel's id for it.
+type Life = OnceLock<rustix::process::Pid>;
+
+impl Threads {
+    /// How many threads were abandoned and still run. No thread can be killed.
+    pub fn abandoned(&self) -> usize {
+        let abandoned = &mut lock(&self.0).abandoned;
+        abandoned.retain(|life| life.strong_count() > 0);
+        abandoned.len()
     }
 
-    pub(super) fn vanished() -> Self {
-        Self::Runtime("the plugin's thread has ended".into())
-    }
-}
-
-/// Makes calls into a plugin, one at a time, and shows other threads which one is running.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Calls(Arc<Mutex<Option<(&'static str, Instant)>>>);
-
-struct Running<'a>(&'a Calls);
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        *lock(&self.0.0) = None;
-    }
-}
-
-impl Calls {
-    pub fn running(&self) -> Option<Call> {
-        lock(&self.0).map(|(name, since)| Call {
-            name,
-            age_ms: since.elapsed().as_millis() as u64,
-        })
+    pub(super) fn turns(&self, class: &str) -> Arc<Semaphore> {
+        lock(&self.0)
+            .turns
+            .entry(class.into())
+            .or_insert_with(|| Arc::new(Semaphore::new(CALLS_PER_CLASS)))
+            .clone()
     }
 
-    /// The fault of a running call that is past its deadline.
-    pub(super) fn overdue(&self) -> Option<Fault> {
-        let (call, since) = (*lock(&self.0))?;
-        (!["start", "poll"].contains(&call) && since.elapsed() > CALL_DEADLINE)
-            .then_some(Fault::Overdue { call })
-    }
-
-    fn enter(&self, call: &'static str) -> Running<'_> {
-        *lock(&self.0) = Some((call, Instant::now()));
-        Running(self)
-    }
-
-    pub(super) fn call<T>(
+    /// Runs `body` on a thread with a runtime of its own, since nobody can tell which async code will block.
+    pub(super) fn spawn<T: Clone + Send + 'static>(
         &self,
-        call: &'static str,
-        body: impl FnOnce() -> klamm_api::Result<T>,
-    ) -> Result<T, Fault> {
-        let _running = self.enter(call);
-        outcome(call, catch_unwind(AssertUnwindSafe(body)))
-    }
-
-    pub(super) async fn call_async<T>(
-        &self,
-        call: &'static str,
-        body: impl AsyncFnOnce() -> klamm_api::Result<T>,
-    ) -> Result<T, Fault> {
-        let _running = self.enter(call);
-        outcome(
-            call,
-            AssertUnwindSafe(async { body().await })
-                .catch_unwind()
-                .await,
-        )
-    }
-}
-
-fn outcome<T>(
-    call: &'static str,
-    caught: std::thread::Result<klamm_api::Result<T>>,
-) -> Result<T, Fault> {
-    match caught {
-        Ok(result) => result.map_err(|error| Fault::Error { call, error }),
-        Err(payload) => Err(Fault::panic(call, &*payload)),
-    }
-}
-
-/// A thread with a runtime of its own, since nobody can tell which async code will block.
-pub(super) struct PluginThread {
-    ended: oneshot::Receiver<Result<(), Fault>>,
-    outcome: Option<Result<(), Fault>>,
-}
-
-impl PluginThread {
-    pub fn spawn(
         name: &str,
-        body: impl AsyncFnOnce() -> Result<(), Fault> + Send + 'static,
-    ) -> Result<Self, Fault> {
+        body: impl AsyncFnOnce() -> Result<T, Fault> + Send + 'static,
+    ) -> Result<PluginThread<T>, Fault> {
         let (report, ended) = oneshot::channel();
-        let span = tracing::Span::current();
+        let (span, life) = (tracing::Span::current(), Arc::new(Life::new()));
+        let thread = PluginThread {
+            threads: self.clone(),
+            life: Arc::downgrade(&life),
+            ended,
+            outcome: None,
+        };
         let run = move || {
             let _entered = span.enter();
-            // Calls catch their own panics. This catches those of destructors.
+            #[cfg(target_os = "linux")]
+            life.get_or_init(rustix::thread::gettid);
+            // Calls catch their own panics. This catches those of cancelled futures and spawned work.
             let caught = catch_unwind(AssertUnwindSafe(|| {
                 let runtime = tokio::runtime::Builder::new_current_thread()
                     .enable_all()
@@ -138,6 +71,7 @@ impl PluginThread {
                 runtime.shutdown_background();
                 result
             }));
+            drop(life);
             let _ =
                 report.send(caught.unwrap_or_else(|payload| Err(Fault::panic("drop", &*payload))));
         };
@@ -145,14 +79,21 @@ impl PluginThread {
             .name(name.replace('\0', ""))
             .spawn(run);
         spawned.map_err(|error| Fault::Runtime(format!("cannot start a thread: {error}")))?;
-        Ok(Self {
-            ended,
-            outcome: None,
-        })
+        Ok(thread)
     }
+}
 
+/// Dropping it before the thread ends abandons the thread.
+pub(super) struct PluginThread<T = ()> {
+    threads: Threads,
+    life: Weak<Life>,
+    ended: oneshot::Receiver<Result<T, Fault>>,
+    outcome: Option<Result<T, Fault>>,
+}
+
+impl<T: Clone> PluginThread<T> {
     /// How the thread ended. Cancel safe.
-    pub async fn ended(&mut self) -> Result<(), Fault> {
+    pub async fn ended(&mut self) -> Result<T, Fault> {
         if let Some(outcome) = &self.outcome {
             return outcome.clone();
         }
@@ -163,7 +104,7 @@ impl PluginThread {
     }
 
     /// Waits for the end, and abandons the thread after `grace`.
-    pub async fn join(mut self, grace: Duration, calls: &Calls) -> Result<(), Fault> {
+    pub async fn join(mut self, grace: Duration, calls: &Calls) -> Result<T, Fault> {
         tokio::time::timeout(grace, self.ended())
             .await
             .unwrap_or_else(|_| {
@@ -173,5 +114,19 @@ impl PluginThread {
                     grace.as_millis()
                 )))
             })
+    }
+}
+
+impl<T> Drop for PluginThread<T> {
+    fn drop(&mut self) {
+        let Some(life) = self.life.upgrade() else {
+            return;
+        };
+        // A thread that spins then gets only the time that nothing else wants.
+        if let Some(id) = life.get() {
+            let _ = rustix::process::setpriority_process(Some(*id), 19);
+        }
+        self.threads.abandoned();
+        lock(&self.threads.0).abandoned.push(self.life.clone());
     }
 }

@@ -417,6 +417,12 @@ impl Lane {
 
     /// Holds the partition at once, and tries again later. Nothing is in flight.
     fn refuse(&mut self, cause: String, effects: &mut Effects) {
+        if !self.rewinds {
+            effects.notices.push_back(Notice::Refused(format!(
+                "cannot write to {}: {cause}",
+                self.partition
+            )));
+        }
         self.hold(cause.clone(), effects);
         self.trouble = Some((Instant::now(), cause));
         self.leave(REFUSAL_PAUSE);

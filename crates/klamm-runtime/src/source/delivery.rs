@@ -7,8 +7,7 @@ use klamm_api::{SerializedRecord, SourceOffset, SourcePartition, async_trait};
 use klamm_kafka::{Backoff, Client, LogRecord, LogWriter};
 
 use crate::guard::Fault;
-use crate::offsets::OffsetStore;
-use crate::worker::Services;
+use crate::store::OffsetStore;
 
 /// Positions whose data the target has acknowledged, and the task's own records that go with them.
 pub(super) struct Commit {
@@ -26,7 +25,6 @@ pub(super) trait Delivery: Send {
 /// Stores data first, then the task's records, then positions. A crash in between repeats data and loses none.
 pub(super) struct AtLeastOnce {
     connector: String,
-    services: Arc<Services>,
     offsets: LogWriter,
     client: Client,
     writers: HashMap<Arc<str>, LogWriter>,
@@ -34,11 +32,9 @@ pub(super) struct AtLeastOnce {
 
 impl AtLeastOnce {
     /// `client` is the one that writes the task's data.
-    pub fn new(connector: &str, services: Arc<Services>, client: Client) -> Self {
-        let offsets = services.offsets.writer();
+    pub fn new(connector: &str, offsets: LogWriter, client: Client) -> Self {
         Self {
             connector: connector.to_owned(),
-            services,
             offsets,
             client,
             writers: HashMap::new(),
@@ -70,17 +66,11 @@ impl Delivery for AtLeastOnce {
                 .or_insert_with(|| LogWriter::new(self.client.clone(), topic));
             insist(writer, &records).await;
         }
-        let positions = commit
-            .positions
-            .iter()
-            .map(|(partition, offset)| OffsetStore::record(&self.connector, partition, offset));
+        let positions = commit.positions.iter().map(|(partition, offset)| {
+            OffsetStore::record(&self.connector, partition, Some(offset))
+        });
         let positions: Vec<_> = positions.collect();
         if !positions.is_empty() {
-            let topic = self.services.offsets.topic();
-            let prepared = self.services.offsets.prepare().await;
-            prepared.map_err(|error| {
-                Fault::Runtime(format!("cannot use the offsets topic {topic}: {error}"))
-            })?;
             insist(&mut self.offsets, &positions).await;
         }
         Ok(())

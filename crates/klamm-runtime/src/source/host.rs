@@ -10,19 +10,24 @@ use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::Launch;
 use crate::status::TaskBoard;
-use crate::supervisor::Assignment;
+use crate::worker::Services;
 
-pub(super) fn context(assignment: &Assignment, board: &TaskBoard) -> TaskContext {
+pub(super) fn context(launch: &Launch) -> TaskContext {
     task_context(Arc::new(Host {
-        assignment: assignment.clone(),
-        board: board.clone(),
+        services: launch.services.clone(),
+        connector: launch.config.name.clone(),
+        budget: launch.budget.clone(),
+        board: launch.board.clone(),
         io: Handle::current(),
     }))
 }
 
 struct Host {
-    assignment: Assignment,
+    services: Arc<Services>,
+    connector: String,
+    budget: Budget,
     board: TaskBoard,
     /// The worker's connections must not come to depend on a plugin's thread.
     io: Handle,
@@ -31,14 +36,13 @@ struct Host {
 #[async_trait]
 impl TaskHost for Host {
     async fn offsets(&self, partitions: &[SourcePartition]) -> Result<Vec<Option<SourceOffset>>> {
-        let (
-            Assignment {
-                services, config, ..
-            },
-            partitions,
-        ) = (self.assignment.clone(), partitions.to_vec());
+        let (services, connector, partitions) = (
+            self.services.clone(),
+            self.connector.clone(),
+            partitions.to_vec(),
+        );
         let read = async move {
-            let offsets = services.offsets.read(&config.name, &partitions).await;
+            let offsets = services.offsets.read(&connector, &partitions).await;
             offsets.map_err(|error| {
                 Error::new(format!(
                     "cannot use the offsets topic {}: {error}",
@@ -52,7 +56,7 @@ impl TaskHost for Host {
     }
 
     fn budget(&self) -> &Budget {
-        &self.assignment.budget
+        &self.budget
     }
 
     fn add_route(&self, name: &str, topic: &str, partition: i32) -> usize {

@@ -9,30 +9,32 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use klamm_api::{
-    Batch, Permit, Receipt, Route, SerializedRecord, SourceOffset, SourcePartition, TaskContext,
+    Batch, Receipt, Route, SerializedRecord, SourceOffset, SourcePartition, TaskContext,
 };
-use klamm_kafka::{Client, TopicPartition, now_ms, partition_for_key, retry};
+use klamm_kafka::{TopicPartition, now_ms, partition_for_key};
 use klamm_records::{BatchBuilder, Codec, HeaderBuf, Record};
 use tokio::time::Instant;
 
-use crate::guard::Fault;
+use super::topics::Topics;
+use crate::guard::{Fault, Records};
 
 const BATCH_BYTES: usize = 256 << 10;
 /// How long a topic's partition count is trusted.
 const COUNT_LIFETIME: Duration = Duration::from_secs(300);
 
-type Counted = klamm_kafka::Result<(Arc<str>, usize)>;
+type Counted = Result<(Arc<str>, usize), String>;
 
 /// The positions of one poll, which are safe once each of its routes has settled this far.
 struct Poll {
     ends: Vec<(usize, i64)>,
     positions: HashMap<SourcePartition, SourceOffset>,
+    receipt: Option<Receipt>,
 }
 
 pub(super) struct RecordPath {
-    client: Client,
+    topics: Topics,
     context: TaskContext,
-    waiting: VecDeque<(Vec<SerializedRecord>, Permit)>,
+    waiting: VecDeque<Records>,
     counts: HashMap<Arc<str>, (usize, Instant)>,
     counting: Option<BoxFuture<'static, Counted>>,
     /// Each partition's route and its next offset.
@@ -45,9 +47,9 @@ pub(super) struct RecordPath {
 }
 
 impl RecordPath {
-    pub fn new(client: Client, context: TaskContext) -> Self {
+    pub fn new(topics: Topics, context: TaskContext) -> Self {
         Self {
-            client,
+            topics,
             context,
             waiting: VecDeque::new(),
             counts: HashMap::new(),
@@ -59,10 +61,8 @@ impl RecordPath {
         }
     }
 
-    pub fn push(&mut self, records: Vec<SerializedRecord>, permit: Permit) {
-        if !records.is_empty() {
-            self.waiting.push_back((records, permit));
-        }
+    pub fn push(&mut self, records: Records) {
+        self.waiting.push_back(records);
     }
 
     pub fn is_idle(&self) -> bool {
@@ -79,7 +79,7 @@ impl RecordPath {
                 self.counts
                     .insert(topic, (count, Instant::now() + COUNT_LIFETIME));
             }
-            let Some((records, _)) = self.waiting.front() else {
+            let Some(Records { records, .. }) = self.waiting.front() else {
                 return std::future::pending().await;
             };
             let now = Instant::now();
@@ -89,11 +89,9 @@ impl RecordPath {
                     .is_none_or(|(_, until)| *until < now)
             });
             if let Some(record) = unknown {
-                self.counting = Some(Box::pin(count(self.client.clone(), record.topic().clone())));
-            } else if let Some((records, permit)) = self.waiting.pop_front() {
-                return self
-                    .pack(&records, &permit)
-                    .map_err(|error| self.give_up(error));
+                self.counting = Some(Box::pin(self.topics.clone().count(record.topic().clone())));
+            } else if let Some(records) = self.waiting.pop_front() {
+                return self.pack(records).map_err(|error| self.give_up(error));
             }
         }
     }
@@ -104,18 +102,22 @@ impl RecordPath {
         self.unsettled.push_back(Poll {
             ends: vec![(usize::MAX, i64::MAX)],
             positions: HashMap::new(),
+            receipt: None,
         });
         Fault::Runtime(format!("cannot send records: {cause}"))
     }
 
     fn pack(
         &mut self,
-        records: &[SerializedRecord],
-        permit: &Permit,
+        Records {
+            records,
+            permit,
+            receipt,
+        }: Records,
     ) -> Result<Vec<Batch>, klamm_records::Error> {
         self.turn = self.turn.wrapping_add(1);
         let mut by_partition: BTreeMap<TopicPartition, Vec<&SerializedRecord>> = BTreeMap::new();
-        for record in records {
+        for record in &records {
             let count = self.counts[record.topic()].0;
             let keyed = || {
                 record
@@ -189,7 +191,11 @@ impl RecordPath {
         let positions = positions
             .map(|(partition, offset)| (partition.clone(), offset.clone()))
             .collect();
-        self.unsettled.push_back(Poll { ends, positions });
+        self.unsettled.push_back(Poll {
+            ends,
+            positions,
+            receipt,
+        });
         Ok(batches)
     }
 
@@ -201,29 +207,21 @@ impl RecordPath {
             .is_some()
     }
 
-    /// The positions that have no unacknowledged record before them, oldest first.
-    pub fn take_positions(&mut self) -> impl Iterator<Item = (SourcePartition, SourceOffset)> {
+    /// Adds the positions that have no unacknowledged record before them. Returns the receipts that go with them.
+    pub fn take_settled(
+        &mut self,
+        positions: &mut HashMap<SourcePartition, SourceOffset>,
+    ) -> Vec<Receipt> {
         let done = |poll: &&Poll| {
             poll.ends
                 .iter()
                 .all(|(route, end)| self.settled.get(route).is_some_and(|at| at >= end))
         };
         let safe = self.unsettled.iter().take_while(done).count();
-        self.unsettled.drain(..safe).flat_map(|poll| poll.positions)
+        let receipts = self.unsettled.drain(..safe).filter_map(|poll| {
+            positions.extend(poll.positions);
+            poll.receipt
+        });
+        receipts.collect()
     }
-}
-
-async fn count(client: Client, topic: Arc<str>) -> Counted {
-    let lookup = || async {
-        Ok(client
-            .metadata(std::slice::from_ref(&topic))
-            .await?
-            .topic(&topic)?
-            .leaders
-            .len())
-    };
-    Ok((
-        topic.clone(),
-        retry(format!("looking up the topic {topic}"), lookup).await?,
-    ))
 }

@@ -21,7 +21,8 @@ pub(crate) struct Board(Arc<Shared>);
 
 struct Shared {
     status: Mutex<ConnectorStatus>,
-    calls: Mutex<BTreeMap<usize, Calls>>,
+    /// Of the instance, and of each task.
+    calls: Mutex<BTreeMap<Option<usize>, Calls>>,
     instances: AtomicU64,
 }
 
@@ -41,14 +42,36 @@ impl Board {
     pub fn snapshot(&self) -> ConnectorStatus {
         let mut status = lock(&self.0.status).clone();
         let calls = lock(&self.0.calls);
+        status.call = calls.get(&None).and_then(Calls::running);
         for task in &mut status.tasks {
-            task.call = calls.get(&task.id).and_then(Calls::running);
+            task.call = calls.get(&Some(task.id)).and_then(Calls::running);
+            task.last_record_age_ms = task.last_record.map(|at| at.elapsed().as_millis() as u64);
         }
         status
     }
 
-    pub fn set_state(&self, state: State) {
-        lock(&self.0.status).state = state;
+    /// Sets the state of the instance, or of a task that has a page.
+    pub fn set_state(&self, task: Option<usize>, state: State) {
+        let status = &mut *lock(&self.0.status);
+        match task {
+            None => status.state = state,
+            Some(id) => {
+                _ = status
+                    .tasks
+                    .iter_mut()
+                    .find(|task| task.id == id)
+                    .map(|task| task.state = state)
+            }
+        }
+    }
+
+    /// What shows the calls of a new instance.
+    pub fn instance(&self) -> Calls {
+        lock(&self.0.calls)
+            .entry(None)
+            .insert_entry(Calls::default())
+            .get()
+            .clone()
     }
 
     pub fn is_in_doubt(&self) -> bool {
@@ -72,14 +95,16 @@ impl Board {
     /// Starts a blank page for the task. An earlier instance of it can write no more.
     pub fn task(&self, id: usize, calls: Calls) -> TaskBoard {
         let instance = self.0.instances.fetch_add(1, Ordering::Relaxed);
-        lock(&self.0.calls).insert(id, calls);
+        self.remove(Some(id));
+        lock(&self.0.calls).insert(Some(id), calls);
         let tasks = &mut lock(&self.0.status).tasks;
-        tasks.resize_with(tasks.len().max(id + 1), TaskStatus::default);
-        tasks[id] = TaskStatus {
+        let page = TaskStatus {
             id,
             instance,
+            state: State::Starting,
             ..TaskStatus::default()
         };
+        tasks.insert(tasks.partition_point(|task| task.id < id), page);
         TaskBoard {
             board: self.clone(),
             id,
@@ -87,9 +112,14 @@ impl Board {
         }
     }
 
-    pub fn keep_tasks(&self, count: usize) {
-        lock(&self.0.status).tasks.truncate(count);
-        lock(&self.0.calls).retain(|id, _| *id < count);
+    /// Forgets the instance or a task, which no longer runs here.
+    pub fn remove(&self, task: Option<usize>) {
+        lock(&self.0.calls).remove(&task);
+        let status = &mut *lock(&self.0.status);
+        match task {
+            None => (status.state, status.problems) = (State::Elsewhere, Vec::new()),
+            Some(id) => status.tasks.retain(|task| task.id != id),
+        }
     }
 }
 
@@ -103,8 +133,9 @@ pub(crate) struct TaskBoard {
 impl TaskBoard {
     fn update<T>(&self, change: impl FnOnce(&mut TaskStatus, &mut Totals) -> T) -> Option<T> {
         let ConnectorStatus { tasks, totals, .. } = &mut *lock(&self.board.0.status);
+        let place = tasks.binary_search_by_key(&self.id, |task| task.id).ok()?;
         tasks
-            .get_mut(self.id)
+            .get_mut(place)
             .filter(|task| task.instance == self.instance)
             .map(|task| change(task, totals))
     }
@@ -121,8 +152,8 @@ impl TaskBoard {
         })?
     }
 
-    pub fn set_state(&self, state: State) {
-        self.update(|task, _| task.state = state);
+    pub fn wrote(&self) {
+        self.update(|task, _| task.last_record = Some(tokio::time::Instant::now()));
     }
 
     pub fn set_in_doubt(&self, in_doubt: bool) {

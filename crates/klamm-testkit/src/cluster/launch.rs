@@ -86,6 +86,13 @@ impl ClusterBuilder {
         self
     }
 
+    /// Enforces ACLs, for [`Cluster::deny_writes`]. All that no ACL names stays open to everyone.
+    pub fn authorizer(self) -> Self {
+        let class = "org.apache.kafka.metadata.authorizer.StandardAuthorizer";
+        self.set("authorizer.class.name", class)
+            .set("allow.everyone.if.no.acl.found", true)
+    }
+
     /// Sets a broker setting, overriding the kit's.
     pub fn set(mut self, key: &str, value: impl std::fmt::Display) -> Self {
         self.settings += &format!("{key}={value}\n");

@@ -1,5 +1,5 @@
-//! Leader moves, quotas and producer state, through Kafka's Java admin client. They need Kafka 3.9
-//! or later.
+//! Leader moves, quotas, ACLs and producer state, through Kafka's Java admin client. They need
+//! Kafka 3.9 or later.
 
 use super::Cluster;
 use crate::java::Helper;
@@ -50,6 +50,19 @@ impl Cluster {
         };
         let rate = rate.map_or("-".to_owned(), |rate| rate.to_string());
         self.operate(&format!("quota {key} {rate} {}", client_id.unwrap_or("")));
+    }
+
+    /// Adds an ACL that denies everyone WRITE on a topic, which need not exist, and allows all else.
+    /// It needs one broker with an [`authorizer`](super::ClusterBuilder::authorizer).
+    #[track_caller]
+    pub fn deny_writes(&self, topic: &str) {
+        self.operate(&format!("deny {topic}"));
+    }
+
+    /// Removes the denial of [`deny_writes`](Self::deny_writes).
+    #[track_caller]
+    pub fn allow_writes(&self, topic: &str) {
+        self.operate(&format!("allow {topic}"));
     }
 
     /// Waits until a partition's leader remembers no producer, and so would store a retry again.

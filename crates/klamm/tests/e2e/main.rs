@@ -21,3 +21,4 @@ mod support;
 mod topics;
 mod traffic;
 mod troubles;
+mod worker;

@@ -1,26 +1,31 @@
-//! The loaded file: its values with placeholders resolved, and the lines they came from.
+//! A configuration file: its values, and the lines they came from.
+
+#![allow(
+    clippy::result_large_err,
+    reason = "a file is loaded once, so the size of a notice costs nothing"
+)]
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use klamm_api::{SettingError, Settings};
-use klamm_config::properties::{Encoding, Entry, Properties};
-use klamm_config::{Providers, may_be_secret, redact};
 
-use super::Notice;
+use crate::properties::{Encoding, Entry, Properties};
+use crate::{Notice, Providers, may_be_secret, redact};
 
-pub(super) struct File {
-    pub(super) path: PathBuf,
-    pub(super) properties: Properties,
-    pub(super) settings: Settings,
+pub struct File {
+    pub path: PathBuf,
+    pub properties: Properties,
+    pub settings: Settings,
     /// Keys whose placeholders stayed as they were, with the provider's error if it had one.
-    pub(super) unresolved: BTreeMap<String, Option<String>>,
+    pub unresolved: BTreeMap<String, Option<String>>,
     /// The entry that counts for each key: the last.
     entries: BTreeMap<String, usize>,
 }
 
 impl File {
-    pub(super) fn load(path: &Path) -> Result<Self, Notice> {
+    /// Leaves placeholders as they are.
+    pub fn read(path: &Path) -> Result<Self, Notice> {
         let properties = Properties::read(path, Encoding::Latin1).map_err(|error| Notice {
             line: error.line(),
             ..Notice::new(path, error.to_string())
@@ -32,13 +37,19 @@ impl File {
             .map(|entry| entry.key.clone())
             .zip(0..)
             .collect();
-        let mut file = Self {
+        Ok(Self {
             path: path.into(),
             properties,
-            settings: raw.clone(),
+            settings: raw,
             unresolved: BTreeMap::new(),
             entries,
-        };
+        })
+    }
+
+    /// Resolves placeholders with the built-in providers that the file declares.
+    pub fn load(path: &Path) -> Result<Self, Notice> {
+        let mut file = Self::read(path)?;
+        let raw = file.settings.clone();
         let providers = Providers::new(&raw).map_err(|error| file.blame(&error))?;
         for (key, value) in raw.iter() {
             match providers.resolve(key, value) {
@@ -57,14 +68,14 @@ impl File {
         Ok(file)
     }
 
-    pub(super) fn entry(&self, key: &str) -> Option<&Entry> {
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
         self.entries
             .get(key)
             .map(|index| &self.properties.entries[*index])
     }
 
     /// Whether the value of `key` must stay out of messages.
-    pub(super) fn hides(&self, key: &str) -> bool {
+    pub fn hides(&self, key: &str) -> bool {
         let hides = |entry: &Entry| {
             self.settings.raw(key) != Some(&entry.value) || may_be_secret(key, &entry.value)
         };
@@ -72,7 +83,7 @@ impl File {
     }
 
     /// A notice about `key`. The message must not quote its value.
-    pub(super) fn notice(&self, key: &str, message: impl Into<String>) -> Notice {
+    pub fn notice(&self, key: &str, message: impl Into<String>) -> Notice {
         let entry = self.entry(key);
         let excerpt = entry.map(|entry| {
             if may_be_secret(key, &entry.value) {
@@ -90,7 +101,7 @@ impl File {
     }
 
     /// A notice for an error about a key of the file, whose cause may quote the value.
-    pub(super) fn blame(&self, error: &SettingError) -> Notice {
+    pub fn blame(&self, error: &SettingError) -> Notice {
         let key = error.key();
         let value = self.settings.raw(key).unwrap_or_default();
         let cause = if self.hides(key) {

@@ -17,7 +17,7 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub(super) fn new(path: impl Into<PathBuf>, message: impl Into<String>) -> Self {
+    pub fn new(path: impl Into<PathBuf>, message: impl Into<String>) -> Self {
         Self {
             path: path.into(),
             line: None,
@@ -28,7 +28,7 @@ impl Notice {
         }
     }
 
-    pub(super) fn help(self, help: impl Into<String>) -> Self {
+    pub fn help(self, help: impl Into<String>) -> Self {
         Self {
             help: Some(help.into()),
             ..self

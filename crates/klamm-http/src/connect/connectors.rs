@@ -1,0 +1,255 @@
+//! Connectors, their configurations and their statuses.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::header::{HOST, LOCATION};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use klamm_runtime::control::ConnectorInfo;
+use klamm_runtime::{Control, TargetState};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::Routes;
+use super::body::{Body, Flat, Params, submitted, task_number};
+use super::shapes::{Config, ConnectorState, Info, TaskId, UnitState, config};
+use crate::client::segment;
+use crate::error::{ApiError, Reply};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_connectors, create_connector))
+        .routes(routes!(get_connector, delete_connector))
+        .routes(routes!(get_config, put_config, patch_config))
+        .routes(routes!(get_status))
+        .routes(routes!(get_tasks))
+        .routes(routes!(get_task_status))
+        .routes(routes!(get_topics))
+        .routes(routes!(reset_topics))
+}
+
+/// The connectors' names, or with `expand` an object that describes each
+#[utoipa::path(get, path = "/connectors", tag = "connectors",
+    params(("expand" = Option<Vec<String>>, Query, description = "`status`, `info` or both")), responses((status = 200, body = Value)))]
+async fn list_connectors(State(control): State<Control>, params: Params) -> Reply<Json<Value>> {
+    let (names, expand) = (
+        control.names()?,
+        Vec::from_iter(params.iter().filter(|(key, _)| key == "expand")),
+    );
+    if expand.is_empty() {
+        return Ok(Json(json!(names)));
+    }
+    let expanded = names.iter().filter_map(|name| {
+        let mut parts = Map::new();
+        for (_, part) in &expand {
+            match part.as_str() {
+                "status" => parts.insert(
+                    part.clone(),
+                    json!(ConnectorState::from(control.report(name).ok()?)),
+                ),
+                "info" => parts.insert(part.clone(), json!(Info::from(control.info(name).ok()?))),
+                _ => None,
+            };
+        }
+        Some((name.to_string(), parts))
+    });
+    Ok(Json(expanded.collect()))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Creation {
+    name: Option<String>,
+    #[schema(value_type = BTreeMap<String, String>)]
+    config: Flat,
+    /// `RUNNING`, `PAUSED` or `STOPPED`.
+    initial_state: Option<String>,
+}
+
+/// Creates a connector
+#[utoipa::path(post, path = "/connectors", tag = "connectors", request_body = Creation,
+    responses((status = 201, body = Info), (status = "default", body = ApiError)))]
+async fn create_connector(
+    State(control): State<Control>,
+    headers: HeaderMap,
+    Body(creation): Body<Creation>,
+) -> Reply<Response> {
+    let target = creation
+        .initial_state
+        .map(|state| match state.to_uppercase().as_str() {
+            "RUNNING" => Ok(TargetState::Started),
+            "PAUSED" => Ok(TargetState::Paused),
+            "STOPPED" => Ok(TargetState::Stopped),
+            _ => Err(ApiError::bad_request(format!(
+                "initial_state must be RUNNING, PAUSED or STOPPED, and is {state:?}"
+            ))),
+        });
+    let name = creation
+        .name
+        .as_deref()
+        .unwrap_or_default()
+        .trim_matches(|c| c <= ' ');
+    Ok(created(
+        &headers,
+        control
+            .create(name, submitted(creation.config)?, target.transpose()?)
+            .await?,
+    ))
+}
+
+fn created(request: &HeaderMap, info: ConnectorInfo) -> Response {
+    let origin = request
+        .get(HOST)
+        .and_then(|host| host.to_str().ok())
+        .map(|host| format!("http://{host}"));
+    let location = format!(
+        "{}/connectors/{}",
+        origin.unwrap_or_default(),
+        segment(&info.name)
+    );
+    (
+        StatusCode::CREATED,
+        [(LOCATION, location)],
+        Json(Info::from(info)),
+    )
+        .into_response()
+}
+
+/// A connector's configuration and tasks
+#[utoipa::path(get, path = "/connectors/{connector}", tag = "connectors", params(("connector" = String, Path)),
+    responses((status = 200, body = Info), (status = "default", body = ApiError)))]
+async fn get_connector(
+    State(control): State<Control>,
+    Path(name): Path<String>,
+) -> Reply<Json<Info>> {
+    Ok(Json(control.info(&name)?.into()))
+}
+
+/// Deletes a connector, and keeps its offsets
+#[utoipa::path(delete, path = "/connectors/{connector}", tag = "connectors", params(("connector" = String, Path)),
+    responses((status = 204), (status = "default", body = ApiError)))]
+async fn delete_connector(
+    State(control): State<Control>,
+    Path(name): Path<String>,
+) -> Reply<StatusCode> {
+    control.delete(&name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// A connector's configuration, with its placeholders
+#[utoipa::path(get, path = "/connectors/{connector}/config", tag = "connectors", params(("connector" = String, Path)),
+    responses((status = 200, body = BTreeMap<String, String>), (status = "default", body = ApiError)))]
+async fn get_config(
+    State(control): State<Control>,
+    Path(name): Path<String>,
+) -> Reply<Json<Config>> {
+    Ok(Json(config(&control.info(&name)?.settings)))
+}
+
+/// Creates a connector, or replaces its configuration
+#[utoipa::path(put, path = "/connectors/{connector}/config", tag = "connectors", params(("connector" = String, Path)),
+    request_body = BTreeMap<String, String>,
+    responses((status = 200, body = Info), (status = 201, body = Info), (status = "default", body = ApiError)))]
+async fn put_config(
+    State(control): State<Control>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+    Body(config): Body<Flat>,
+) -> Reply<Response> {
+    Ok(match control.put(&name, submitted(config)?).await? {
+        (true, info) => created(&headers, info),
+        (false, info) => Json(Info::from(info)).into_response(),
+    })
+}
+
+/// Changes some keys of a configuration; a null removes its key
+#[utoipa::path(patch, path = "/connectors/{connector}/config", tag = "connectors", params(("connector" = String, Path)),
+    request_body = BTreeMap<String, Option<String>>, responses((status = 200, body = Info), (status = "default", body = ApiError)))]
+async fn patch_config(
+    State(control): State<Control>,
+    Path(name): Path<String>,
+    Body(patch): Body<Flat>,
+) -> Reply<Json<Info>> {
+    Ok(Json(control.patch(&name, submitted(patch)?).await?.into()))
+}
+
+/// The state of a connector and its tasks
+#[utoipa::path(get, path = "/connectors/{connector}/status", tag = "connectors", params(("connector" = String, Path)),
+    responses((status = 200, body = ConnectorState), (status = "default", body = ApiError)))]
+async fn get_status(
+    State(control): State<Control>,
+    Path(name): Path<String>,
+) -> Reply<Json<ConnectorState>> {
+    Ok(Json(control.report(&name)?.into()))
+}
+
+#[derive(Serialize, ToSchema)]
+struct TaskInfo {
+    id: TaskId,
+    config: BTreeMap<String, String>,
+}
+
+/// The configuration of each task
+#[utoipa::path(get, path = "/connectors/{connector}/tasks", tag = "connectors", params(("connector" = String, Path)),
+    responses((status = 200, body = Vec<TaskInfo>), (status = "default", body = ApiError)))]
+async fn get_tasks(
+    State(control): State<Control>,
+    Path(name): Path<String>,
+) -> Reply<Json<Vec<TaskInfo>>> {
+    let task = |(task, settings)| TaskInfo {
+        id: TaskId {
+            connector: name.clone(),
+            task,
+        },
+        config: config(settings),
+    };
+    Ok(Json(
+        control
+            .info(&name)?
+            .tasks
+            .iter()
+            .enumerate()
+            .map(task)
+            .collect(),
+    ))
+}
+
+/// The state of one task
+#[utoipa::path(get, path = "/connectors/{connector}/tasks/{task}/status", tag = "connectors",
+    params(("connector" = String, Path), ("task" = usize, Path)), responses((status = 200, body = UnitState), (status = "default", body = ApiError)))]
+async fn get_task_status(
+    State(control): State<Control>,
+    Path((name, task)): Path<(String, String)>,
+) -> Reply<Json<UnitState>> {
+    let id = task_number(&task)?;
+    Ok(Json(UnitState::new(
+        Some(id),
+        control.task_status(&name, id)?,
+    )))
+}
+
+/// The topics that a connector has written to
+#[utoipa::path(get, path = "/connectors/{connector}/topics", tag = "connectors", params(("connector" = String, Path)),
+    responses((status = 200, body = Object), (status = "default", body = ApiError)))]
+async fn get_topics(
+    State(control): State<Control>,
+    Path(name): Path<String>,
+) -> Reply<Json<Value>> {
+    let topics = control.topics(&name)?;
+    Ok(Json(json!({name: {"topics": topics}})))
+}
+
+/// Forgets those topics
+#[utoipa::path(put, path = "/connectors/{connector}/topics/reset", tag = "connectors", params(("connector" = String, Path)),
+    responses((status = 202), (status = "default", body = ApiError)))]
+async fn reset_topics(
+    State(control): State<Control>,
+    Path(name): Path<String>,
+) -> Reply<StatusCode> {
+    control.reset_topics(&name).await?;
+    Ok(StatusCode::ACCEPTED)
+}

@@ -1,0 +1,128 @@
+//! The connector's settings, as the REST API lists them.
+
+use klamm_api::Definition;
+use klamm_api::Importance::{self, High, Low};
+use klamm_api::SettingType::{self, Boolean, Class, Int, List, Long};
+
+const TEXT: SettingType = SettingType::String;
+
+enum Absent {
+    Required,
+    Unset,
+    Means(&'static str),
+}
+
+use Absent::{Means, Required, Unset};
+
+/// Java's keys in Java's order, then those that Java does not list.
+#[rustfmt::skip]
+const KEYS: &[(&str, SettingType, Importance, Absent, &str)] = &[
+    ("enabled", Boolean, Low, Means("true"),
+        "With false, the connector runs no tasks."),
+    ("source.cluster.alias", TEXT, High, Required,
+        "What the source cluster is called in the names of copied topics and in stored offsets."),
+    ("target.cluster.alias", TEXT, High, Means("target"),
+        "What the target cluster is called. Topics whose names show that they came from it are not copied."),
+    ("admin.timeout.ms", Long, Low, Means("15000"),
+        "How long a request to find or create topics may take. It also caps the default time to connect for one."),
+    ("replication.policy.class", Class, Low, Means("org.apache.kafka.connect.mirror.DefaultReplicationPolicy"),
+        "DefaultReplicationPolicy puts the source's alias before each name. IdentityReplicationPolicy keeps names."),
+    ("replication.policy.separator", TEXT, Low, Means("."),
+        "What stands between an alias and a topic's name."),
+    ("replication.policy.internal.topic.separator.enabled", Boolean, Low, Means("true"),
+        "With false, the names of internal topics have dots whatever the separator is."),
+    ("forwarding.admin.class", Class, Low, Means("org.apache.kafka.clients.admin.ForwardingAdmin"),
+        "Only the default is supported."),
+    ("topics", List, High, Means(".*"),
+        "Java regular expressions. A topic is copied if one of them matches its whole name."),
+    ("topics.exclude", List, High, Means(r"mm2.*\.internal,.*\.replica,__.*"),
+        "Patterns of topics that are not copied, even if `topics` selects them."),
+    ("config.properties.exclude", List, High, Means("follower.replication.throttled.replicas,\
+        leader.replication.throttled.replicas,message.timestamp.difference.max.ms,\
+        log.message.timestamp.before.max.ms,log.message.timestamp.after.max.ms,message.timestamp.type,\
+        unclean.leader.election.enable,min.insync.replicas"),
+        "Patterns of topic configs that a new topic does not take from its source."),
+    ("topic.filter.class", Class, Low, Means("org.apache.kafka.connect.mirror.DefaultTopicFilter"),
+        "Only the default is supported."),
+    ("config.property.filter.class", Class, Low, Means("org.apache.kafka.connect.mirror.DefaultConfigPropertyFilter"),
+        "Only the default is supported."),
+    ("refresh.topics.enabled", Boolean, Low, Means("true"),
+        "With false, topics and partitions are looked for only at the start."),
+    ("refresh.topics.interval.seconds", Long, Low, Means("5"),
+        "The pause between two looks for topics and partitions. A negative number turns them off."),
+    ("replication.factor", Int, Low, Means("2"),
+        "How many replicas the topics get that the connector creates. -1 leaves it to the target."),
+    ("heartbeats.replication.enabled", Boolean, Low, Means("true"),
+        "With true, heartbeats topics are copied whatever the filters say."),
+
+    ("source.cluster.bootstrap.servers", List, High, Unset,
+        "The source's brokers, as host:port. Required unless each of its clients has its own."),
+    ("target.cluster.bootstrap.servers", List, High, Unset,
+        "The brokers on which topics are created, as host:port. Required unless the admin client has its own."),
+    ("use.defaults.from", TEXT, Low, Means("target"),
+        "With source, a new topic also takes the configs that are mere defaults on the source."),
+    ("klamm.max.bytes.per.second", TEXT, Low, Unset,
+        "Limits the rate of all tasks together. Takes a unit, as in 32 MiB."),
+    ("klamm.on.source.loss", TEXT, Low, Means("continue"),
+        "With halt, copying stops when the source has deleted records that were not yet copied."),
+    ("klamm.keep.all.names", Boolean, Low, Means("false"),
+        "With true, no topic gets a prefix, and heartbeats topics obey the filters."),
+];
+
+pub(super) fn all() -> Vec<Definition> {
+    let definitions = KEYS.iter().map(|(name, kind, importance, absent, text)| {
+        let definition = Definition::new(name, *kind, *importance, text);
+        match absent {
+            Required => definition,
+            Unset => definition.optional(),
+            Means(value) => definition.with_default(value),
+        }
+    });
+    definitions.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_api::Settings;
+
+    use super::*;
+    use crate::MirrorConfig;
+
+    #[test]
+    fn the_listed_defaults_are_the_real_ones() {
+        let bare = Settings::from_iter([
+            ("source.cluster.alias", "A"),
+            ("source.cluster.bootstrap.servers", "a:1"),
+            ("target.cluster.bootstrap.servers", "b:1"),
+        ]);
+        let mut listed = bare.clone();
+        for definition in all() {
+            listed.extend(
+                definition
+                    .read(&bare)
+                    .unwrap()
+                    .map(|value| (definition.name(), value)),
+            );
+        }
+        let behaviour = |settings: &Settings| {
+            let config = MirrorConfig::parse(settings).unwrap();
+            let topics = ["t", "t.replica", "mm2.x.internal", "target.t", "heartbeats"];
+            let configs = listed.list("config.properties.exclude").unwrap();
+            (
+                topics.map(|topic| (config.verdict(topic), config.policy.remote_topic(topic))),
+                Vec::from_iter(configs.iter().map(|key| config.copies_topic_config(key))),
+                (
+                    config.enabled,
+                    config.copy_source_defaults,
+                    config.halt_on_loss,
+                ),
+                (
+                    config.admin_timeout,
+                    config.refresh_interval,
+                    config.replication_factor,
+                ),
+            )
+        };
+        assert_eq!(behaviour(&listed), behaviour(&bare));
+    }
+}

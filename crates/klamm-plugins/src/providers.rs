@@ -1,0 +1,106 @@
+//! Kafka's three config providers.
+
+use std::time::Duration;
+
+use klamm_api::{ConfigProvider, Error, Result, Settings, async_trait};
+use klamm_config::Provider;
+
+const LIFETIME: &str = "klamm.ttl.ms";
+
+macro_rules! provider {
+    ($(#[$doc:meta])* $name:ident, $build:path) => {
+        $(#[$doc])*
+        #[derive(Default)]
+        pub struct $name {
+            provider: Option<Provider>,
+            lifetime: Option<Duration>,
+        }
+
+        impl $name {
+            pub const CLASS: &str = concat!("org.apache.kafka.common.config.provider.", stringify!($name));
+        }
+
+        #[async_trait(?Send)]
+        impl ConfigProvider for $name {
+            fn configure(&mut self, settings: &Settings) -> Result<()> {
+                let millis = settings.integer(LIFETIME, 1..=i32::MAX as u64)?;
+                self.lifetime = millis.map(Duration::from_millis);
+                self.provider = Some($build(settings)?);
+                Ok(())
+            }
+
+            async fn get(&mut self, path: &str, key: &str) -> Result<Option<String>> {
+                let unconfigured = || Error::new("the provider is not configured");
+                let provider = self.provider.as_ref().ok_or_else(unconfigured)?;
+                provider.get(path, key).map_err(Error::new)
+            }
+
+            fn lifetime(&self) -> Option<Duration> {
+                self.lifetime
+            }
+        }
+    };
+}
+
+provider! {
+    /// Reads the keys of a properties file.
+    FileConfigProvider, Provider::file
+}
+
+provider! {
+    /// Reads whole files of a directory.
+    DirectoryConfigProvider, Provider::directory
+}
+
+provider! {
+    /// Reads the worker's environment.
+    EnvVarConfigProvider, Provider::env
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn configured<P: ConfigProvider + Default>(params: &[(&str, &str)]) -> Result<P> {
+        let mut provider = P::default();
+        provider.configure(&params.iter().copied().collect())?;
+        Ok(provider)
+    }
+
+    #[tokio::test]
+    async fn each_provider_reads_its_own_source() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().to_str().unwrap();
+        std::fs::write(directory.path().join("f"), "k=v\n").unwrap();
+
+        let mut file = configured::<FileConfigProvider>(&[]).unwrap();
+        assert_eq!(
+            file.get(&format!("{path}/f"), "k").await.unwrap().unwrap(),
+            "v"
+        );
+        assert!(file.get(&format!("{path}/absent"), "k").await.is_err());
+
+        let mut files = configured::<DirectoryConfigProvider>(&[]).unwrap();
+        assert_eq!(files.get(path, "f").await.unwrap().unwrap(), "k=v\n");
+
+        let mut env =
+            configured::<EnvVarConfigProvider>(&[("allowlist.pattern", "CARGO_.*")]).unwrap();
+        assert_eq!(
+            env.get("", "CARGO_PKG_NAME").await.unwrap().unwrap(),
+            "klamm-plugins"
+        );
+        assert_eq!(env.get("", "PATH").await.unwrap(), None);
+    }
+
+    #[test]
+    fn values_expire_only_on_request() {
+        let lifetime =
+            |params| configured::<FileConfigProvider>(params).map(|file| file.lifetime());
+        assert_eq!(lifetime(&[]).unwrap(), None);
+        assert_eq!(
+            lifetime(&[(LIFETIME, "2000")]).unwrap(),
+            Some(Duration::from_secs(2))
+        );
+        assert!(lifetime(&[(LIFETIME, "0")]).is_err());
+    }
+}

@@ -1,0 +1,125 @@
+//! The transform that renames topics by a pattern.
+
+use std::sync::Arc;
+
+use klamm_api::{
+    Definition, Error, Importance, Result, SettingError, SettingType, Settings, Transform,
+    TypedRecord,
+};
+use klamm_config::{GaveUp, JavaRegex};
+
+const REGEX: &str = "regex";
+const REPLACEMENT: &str = "replacement";
+
+#[derive(Default)]
+pub struct RegexRouter {
+    rule: Option<Rule>,
+    /// The previous record's topic, before and after. Records come in long runs of one topic.
+    last: Option<(Arc<str>, Arc<str>)>,
+}
+
+type ReplaceFirst = dyn Fn(&str) -> Result<String, GaveUp>;
+
+struct Rule {
+    regex: JavaRegex,
+    replacer: Box<ReplaceFirst>,
+}
+
+impl RegexRouter {
+    pub const CLASS: &str = "org.apache.kafka.connect.transforms.RegexRouter";
+}
+
+impl Rule {
+    fn route(&self, topic: &Arc<str>) -> Result<Arc<str>, GaveUp> {
+        Ok(if self.regex.matches(topic)? {
+            (self.replacer)(topic)?.into()
+        } else {
+            topic.clone()
+        })
+    }
+}
+
+impl Transform for RegexRouter {
+    fn definitions(&self) -> Vec<Definition> {
+        let required =
+            |key, text| Definition::new(key, SettingType::String, Importance::High, text);
+        vec![
+            required(
+                REGEX,
+                "A Java regular expression. Only topics whose whole name matches it are renamed.",
+            ),
+            required(
+                REPLACEMENT,
+                "What takes the place of the match. $1 and ${name} insert groups, and a backslash escapes.",
+            ),
+        ]
+    }
+
+    fn configure(&mut self, settings: &Settings) -> Result<()> {
+        let regex = JavaRegex::new(settings.required(REGEX)?)
+            .map_err(|error| SettingError::new(REGEX, error.to_string()))?;
+        let replacer = regex
+            .replacer(settings.required(REPLACEMENT)?)
+            .map_err(|error| SettingError::new(REPLACEMENT, error.to_string()))?;
+        let replacer = Box::new(replacer);
+        *self = Self {
+            rule: Some(Rule { regex, replacer }),
+            last: None,
+        };
+        Ok(())
+    }
+
+    fn apply(&mut self, record: TypedRecord) -> Result<Option<TypedRecord>> {
+        let topic = record.topic();
+        let routed = match (&self.last, &self.rule) {
+            (Some((from, to)), _) if from == topic => to.clone(),
+            (_, Some(rule)) => {
+                let to = rule
+                    .route(topic)
+                    .map_err(|error| Error::new(format!("topic {topic}: {error}")))?;
+                self.last = Some((topic.clone(), to.clone()));
+                to
+            }
+            (_, None) => return Err(Error::new("RegexRouter is not configured")),
+        };
+        Ok(Some(record.with_topic(routed)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_api::Data;
+
+    use super::*;
+
+    fn router(regex: &str, replacement: &str) -> Result<RegexRouter> {
+        let mut router = RegexRouter::default();
+        router.configure(&Settings::from_iter([
+            (REGEX, regex),
+            (REPLACEMENT, replacement),
+        ]))?;
+        Ok(router)
+    }
+
+    #[test]
+    fn only_a_topic_that_matches_whole_is_renamed() {
+        let mut router = router(r"A\.(.*)", "$1-copy").unwrap();
+        for (from, to) in [
+            ("A.x", "x-copy"),
+            ("A.x", "x-copy"),
+            ("BA.x", "BA.x"),
+            ("A.y", "y-copy"),
+        ] {
+            let record = TypedRecord::new(from, Data::default(), Data::default()).with_partition(3);
+            let record = router.apply(record).unwrap().unwrap();
+            assert_eq!((&**record.topic(), record.partition()), (to, Some(3)));
+        }
+    }
+
+    #[test]
+    fn mistakes_are_found_before_any_record() {
+        let error = |regex, replacement| router(regex, replacement).err().unwrap().to_string();
+        assert!(error("(", "x").starts_with("regex: "));
+        assert!(error("(a)", "$2").starts_with("replacement: "));
+    }
+}

@@ -1,0 +1,151 @@
+//! What can be asked of a worker. Reads come from snapshots. A change returns once the broker has stored it.
+
+mod connectors;
+mod error;
+mod leadership;
+mod offsets;
+mod plugins;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use klamm_api::Settings;
+use tokio::sync::OwnedMutexGuard;
+
+pub use self::connectors::{ConnectorInfo, ConnectorReport};
+pub use self::error::ControlError;
+pub use self::leadership::Courier;
+pub use self::offsets::Offset;
+use crate::status::WorkerStatus;
+use crate::store::Change;
+use crate::worker::Services;
+use crate::{Level, Loggers, Secrets, lock};
+
+type Result<T, E = ControlError> = std::result::Result<T, E>;
+
+/// Past this many abandoned threads, only a restart of the process makes the worker healthy.
+const MOST_ABANDONED_THREADS: usize = 256;
+
+/// A handle to a worker.
+#[derive(Clone)]
+pub struct Control(Arc<Services>);
+
+pub enum Health {
+    Healthy,
+    /// Each says what the worker waits for.
+    Starting(String),
+    Unhealthy(String),
+}
+
+impl Control {
+    pub(crate) fn new(services: Arc<Services>) -> Self {
+        Self(services)
+    }
+
+    pub fn cluster_id(&self) -> Option<String> {
+        lock(&self.0.cluster_id).clone()
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.0.resources.secrets
+    }
+
+    pub fn loggers(&self) -> &Loggers {
+        &self.0.resources.loggers
+    }
+
+    /// Sets a level on every worker that is running.
+    pub async fn set_cluster_level(&self, namespace: &str, level: Level) -> Result<()> {
+        self.write(&[Change::Logger(
+            namespace,
+            &format!("{level:?}").to_uppercase(),
+        )])
+        .await?;
+        self.loggers()
+            .set(namespace, level)
+            .map(drop)
+            .map_err(ControlError::BadRequest)
+    }
+
+    pub fn health(&self) -> Health {
+        let (standing, abandoned) = (
+            self.0.standing.borrow(),
+            self.0.resources.threads.abandoned(),
+        );
+        let unreadable = self
+            .0
+            .configs
+            .tail()
+            .trouble()
+            .map(|cause| format!("cannot read the config topic: {cause}"));
+        match standing.trouble.clone().or(unreadable) {
+            cause if !standing.has_joined => Health::Starting(cause.unwrap_or_default()),
+            Some(cause) => Health::Unhealthy(cause),
+            None if abandoned > MOST_ABANDONED_THREADS => {
+                Health::Unhealthy(format!("{abandoned} threads of plugins have not stopped"))
+            }
+            None => Health::Healthy,
+        }
+    }
+
+    /// What runs on this worker, in detail.
+    pub fn status(&self) -> WorkerStatus {
+        let standing = self.0.standing.borrow().clone();
+        WorkerStatus {
+            name: self.0.config.name.clone(),
+            worker_id: self.0.identity.id.clone(),
+            generation: standing.term.as_ref().map(|term| term.generation),
+            leader: standing.leads(),
+            waiting_for: standing.trouble,
+            abandoned_threads: self.0.resources.threads.abandoned(),
+            connectors: self.0.homes.snapshot(),
+        }
+    }
+
+    /// Waits until this worker's reads show every change that the cluster has stored.
+    pub async fn catch_up(&self) -> Result<()> {
+        self.0
+            .configs
+            .catch_up()
+            .await
+            .map(drop)
+            .map_err(ControlError::Failed)
+    }
+
+    async fn write(&self, changes: &[Change<'_>]) -> Result<()> {
+        self.0
+            .configs
+            .write(changes)
+            .await
+            .map_err(ControlError::Failed)
+    }
+
+    async fn resolve(&self, raw: &Settings) -> Result<Settings> {
+        let resolved = self.0.resolve(raw).await;
+        Ok(resolved
+            .map_err(|fault| {
+                ControlError::from_plugin("Cannot resolve the configuration's placeholders", fault)
+            })?
+            .settings)
+    }
+}
+
+/// One lock for each connector that has a request under way.
+#[derive(Default)]
+pub(crate) struct Locks(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
+
+impl Locks {
+    async fn hold(&self, connector: &str) -> OwnedMutexGuard<()> {
+        let own = {
+            let mut locks = lock(&self.0);
+            locks.retain(|_, lock| lock.strong_count() > 0);
+            let own = locks
+                .get(connector)
+                .and_then(Weak::upgrade)
+                .unwrap_or_default();
+            locks.insert(connector.into(), Arc::downgrade(&own));
+            own
+        };
+        own.lock_owned().await
+    }
+}

@@ -1,0 +1,139 @@
+//! What only the leader may do, and how other workers have it done.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_api::{Settings, async_trait};
+use serde_json::{Map, Value};
+use tokio::sync::OwnedMutexGuard;
+use tokio::time::timeout;
+
+use super::{Control, ControlError, Result};
+use crate::Signature;
+use crate::group::{Leader, Term};
+use crate::store::{Change, Snapshot, TargetState};
+
+/// How long a request waits for a worker to get back to its group. An election is usually over sooner.
+const GROUP_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Carries a follower's requests to its leader.
+#[async_trait]
+pub trait Courier: Send + Sync {
+    /// Posts a connector's task settings. An error is the cause.
+    async fn post_tasks(
+        &self,
+        leader_url: &str,
+        connector: &str,
+        body: Vec<u8>,
+        signature: Option<Signature>,
+    ) -> Result<(), String>;
+}
+
+impl Control {
+    /// The current generation's, once this worker is sure of it.
+    pub(super) async fn term(&self) -> Result<Term> {
+        let mut standing = self.0.standing.subscribe();
+        let sure =
+            standing.wait_for(|standing| standing.term.is_some() && standing.trouble.is_none());
+        let term = timeout(GROUP_PATIENCE, sure)
+            .await
+            .ok()
+            .and_then(|standing| standing.ok()?.term.clone());
+        term.ok_or_else(|| {
+            let cause = self.0.standing.borrow().trouble.clone().unwrap_or_default();
+            ControlError::Unavailable(format!(
+                "Nothing was changed, because this worker is {cause}"
+            ))
+        })
+    }
+
+    /// Passes a request on unless this worker leads.
+    pub(super) async fn lead(&self) -> Result<()> {
+        match self.term().await?.leader {
+            Leader::Here(_) => Ok(()),
+            Leader::At(url) => Err(ControlError::Elsewhere(url)),
+        }
+    }
+
+    /// For the leader, the right to change a connector, and all that is stored so far.
+    pub(super) async fn begin_change(
+        &self,
+        connector: &str,
+    ) -> Result<(OwnedMutexGuard<()>, Arc<Snapshot>)> {
+        self.lead().await?;
+        let lock = self.0.locks.hold(connector).await;
+        let snapshot = self
+            .0
+            .configs
+            .catch_up()
+            .await
+            .map_err(ControlError::Failed)?;
+        self.lead().await?;
+        Ok((lock, snapshot))
+    }
+
+    /// Checks a request from another worker, if the group signs them.
+    pub async fn verify(&self, signature: Option<&Signature>, body: &[u8]) -> Result<()> {
+        match self.term().await?.signed {
+            true => self.0.config.session.verify(
+                self.0.configs.snapshot().session_key.as_ref(),
+                signature,
+                body,
+            ),
+            false => Ok(()),
+        }
+    }
+
+    /// Commits a connector's task settings, which restarts its tasks.
+    pub async fn store_tasks(&self, connector: &str, tasks: &[Settings]) -> Result<()> {
+        let (_lock, snapshot) = self.begin_change(connector).await?;
+        let stored = snapshot
+            .connectors
+            .get(connector)
+            .ok_or_else(|| ControlError::not_found(connector))?;
+        if stored.target == TargetState::Stopped && !tasks.is_empty() {
+            return Err(ControlError::BadRequest(format!(
+                "Cannot submit non-empty set of task configs for stopped connector {connector}"
+            )));
+        }
+        self.write(&[Change::Tasks(connector, tasks)]).await
+    }
+
+    /// No task has a transactional producer, so there is none to fence.
+    pub async fn fence(&self, connector: &str) -> Result<()> {
+        let (_lock, snapshot) = self.begin_change(connector).await?;
+        snapshot
+            .connectors
+            .get(connector)
+            .map(drop)
+            .ok_or_else(|| ControlError::not_found(connector))
+    }
+
+    /// Has the leader commit task settings, and waits until they show here.
+    pub(crate) async fn publish_tasks(&self, connector: &str, tasks: &[Settings]) -> Result<()> {
+        let stored = self.store_tasks(connector, tasks).await;
+        let (Err(ControlError::Elsewhere(url)), Some(courier)) =
+            (&stored, &self.0.identity.courier)
+        else {
+            return stored;
+        };
+        let json = |task: &Settings| {
+            Map::from_iter(task.iter().map(|(key, value)| (key.into(), value.into())))
+        };
+        let body = Value::from_iter(tasks.iter().map(json))
+            .to_string()
+            .into_bytes();
+        let signature = self
+            .0
+            .configs
+            .snapshot()
+            .session_key
+            .as_ref()
+            .map(|key| self.0.config.session.sign(key, &body));
+        courier
+            .post_tasks(url, connector, body, signature)
+            .await
+            .map_err(ControlError::Failed)?;
+        self.catch_up().await
+    }
+}

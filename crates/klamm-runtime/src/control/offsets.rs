@@ -1,0 +1,171 @@
+//! Reading, altering and resetting a source connector's offsets.
+
+use klamm_api::{Field, SourceOffset, SourcePartition};
+use serde_json::{Map, Value};
+use tokio::time::timeout;
+
+use super::{Control, ControlError, Result};
+use crate::TargetState;
+use crate::store::OffsetStore;
+
+/// A source partition and its offset. In a change, `None` removes the offset.
+#[derive(Debug, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Offset {
+    #[schema(value_type = Option<Object>)]
+    pub partition: Option<Map<String, Value>>,
+    #[schema(value_type = Option<Object>)]
+    pub offset: Option<Map<String, Value>>,
+}
+
+impl Control {
+    pub async fn offsets(&self, name: &str) -> Result<Vec<Offset>> {
+        self.info(name)?;
+        let offsets =
+            self.stored_offsets(name)
+                .await?
+                .into_iter()
+                .filter_map(|(partition, offset)| {
+                    Some(Offset {
+                        partition: Some(serde_json::from_slice(partition.json()).ok()?),
+                        offset: serde_json::from_slice(offset.json()).ok(),
+                    })
+                });
+        Ok(offsets.collect())
+    }
+
+    /// Stores `changes`, or without any removes all offsets. Says whether the connector has vouched for the result.
+    pub async fn alter_offsets(&self, name: &str, changes: Option<Vec<Offset>>) -> Result<bool> {
+        let (_lock, snapshot) = self.begin_change(name).await?;
+        let stored = snapshot
+            .connectors
+            .get(name)
+            .ok_or_else(|| ControlError::not_found(name))?;
+        if stored.target != TargetState::Stopped || !stored.task_settings().is_empty() {
+            return Err(ControlError::BadRequest(format!(
+                "Connectors must be in the STOPPED state before their offsets can be modified. This can be done for \
+                 the specified connector by issuing a 'PUT' request to the '/connectors/{name}/stop' endpoint"
+            )));
+        }
+        // A task that is still stopping would commit over the change.
+        let (config, stopped_at) = (
+            &self.0.config,
+            stored.tasks.as_ref().map_or(-1, |tasks| tasks.version),
+        );
+        let mut standing = self.0.standing.subscribe();
+        let stopped = standing.wait_for(|standing| {
+            standing
+                .term
+                .as_ref()
+                .is_some_and(|term| term.barrier >= stopped_at)
+        });
+        let limit =
+            (config.grace + config.flush_timeout) * 2 + config.group.options.session_timeout;
+        timeout(limit, stopped)
+            .await
+            .map(drop)
+            .map_err(|_| ControlError::rebalancing())?;
+
+        let known = self
+            .stored_offsets(name)
+            .await?
+            .into_iter()
+            .map(|(partition, _)| partition);
+        let changes = match changes {
+            None => known.map(|partition| (partition, None)).collect(),
+            Some(changes) => {
+                let known: Vec<_> = known
+                    .map(|partition| (serde_json::from_slice(partition.json()).ok(), partition))
+                    .collect();
+                changes
+                    .iter()
+                    .map(|change| encode(change, &known))
+                    .collect::<Result<Vec<_>>>()?
+            }
+        };
+        let settings = self.resolve(&stored.settings).await?;
+        let class = self.source_class(&settings)?;
+        let vouched = self
+            .0
+            .guard
+            .alter_offsets(&class, settings, changes.clone())
+            .await;
+        let vouched = vouched.map_err(|fault| {
+            ControlError::from_plugin(
+                &format!("Cannot change the offsets of connector {name}"),
+                fault,
+            )
+        })?;
+        let records: Vec<_> = changes
+            .iter()
+            .map(|(partition, offset)| OffsetStore::record(name, partition, offset.as_ref()))
+            .collect();
+        let written = self
+            .0
+            .offsets
+            .writer()
+            .write_within(&records, config.client.request_timeout())
+            .await;
+        written
+            .map(|_| vouched)
+            .map_err(|failure| ControlError::Failed(failure.to_string()))
+    }
+
+    async fn stored_offsets(&self, name: &str) -> Result<Vec<(SourcePartition, SourceOffset)>> {
+        let read = timeout(
+            self.0.config.client.request_timeout(),
+            self.0.offsets.read_all(name),
+        )
+        .await;
+        let read = read.map_or(Err("no answer within request.timeout.ms".into()), |read| {
+            read.map_err(|error| error.to_string())
+        });
+        read.map_err(|cause| {
+            ControlError::Failed(format!(
+                "cannot read the topic {} to its end: {cause}",
+                self.0.offsets.topic()
+            ))
+        })
+    }
+}
+
+type Known = (Option<Map<String, Value>>, SourcePartition);
+
+/// Tasks look offsets up by the bytes of their keys, so a partition that is stored keeps its spelling.
+fn encode(change: &Offset, known: &[Known]) -> Result<(SourcePartition, Option<SourceOffset>)> {
+    let partition = match (
+        known.iter().find(|(fields, _)| *fields == change.partition),
+        &change.partition,
+    ) {
+        (Some((_, stored)), _) => stored.clone(),
+        (None, Some(partition)) => SourcePartition::new(&fields(partition)?),
+        (None, None) => SourcePartition::from_json("null".into()),
+    };
+    let offset = change
+        .offset
+        .as_ref()
+        .map(|offset| Ok::<_, ControlError>(SourceOffset::new(&fields(offset)?)));
+    Ok((partition, offset.transpose()?))
+}
+
+fn fields(object: &Map<String, Value>) -> Result<Vec<(&str, Field<'_>)>> {
+    let field = |(name, value)| {
+        let field = match value {
+            &Value::Null => Some(Field::Null),
+            &Value::Bool(flag) => Some(Field::Boolean(flag)),
+            Value::Number(number) => number
+                .as_i64()
+                .map(Field::Integer)
+                .or(number.as_f64().map(Field::Float)),
+            Value::String(text) => Some(Field::Text(text)),
+            Value::Array(_) | Value::Object(_) => None,
+        };
+        let nested = || {
+            ControlError::BadRequest(format!(
+                "Partitions and offsets cannot be nested, and the field {name} is"
+            ))
+        };
+        Ok((String::as_str(name), field.ok_or_else(nested)?))
+    };
+    object.iter().map(field).collect()
+}

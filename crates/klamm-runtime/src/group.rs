@@ -1,0 +1,74 @@
+//! Connect's group protocol: who is a member, who leads, and who runs what.
+
+mod assignor;
+mod balance;
+mod leader;
+mod membership;
+mod protocol;
+mod session;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+pub(crate) use self::membership::Membership;
+pub(crate) use self::protocol::Protocol;
+pub use self::session::Signature;
+pub(crate) use self::session::{Algorithm, SessionConfig, rotate_keys};
+use crate::Work;
+
+/// What the latest generation means for this worker.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Standing {
+    /// `None` until the first assignment, and while the worker cannot be sure that it is a member.
+    pub term: Option<Term>,
+    /// What this worker may run.
+    pub work: BTreeSet<Work>,
+    /// When whatever it may no longer run must be gone, since the group may then give it to another.
+    pub evict_at: Option<Instant>,
+    /// What keeps the worker from its group.
+    pub trouble: Option<String>,
+    pub has_joined: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Term {
+    pub generation: i32,
+    pub leader: Leader,
+    /// Every member has stopped the tasks that the config topic made stale before this offset.
+    pub barrier: i64,
+    /// Whether requests between workers are signed.
+    pub signed: bool,
+    pub has_java: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Leader {
+    /// This worker, with the URL of each unit's owner.
+    Here(Arc<BTreeMap<Work, Arc<str>>>),
+    At(String),
+}
+
+impl Standing {
+    pub fn leads(&self) -> bool {
+        matches!(
+            self.term,
+            Some(Term {
+                leader: Leader::Here(_),
+                ..
+            })
+        )
+    }
+}
+
+/// What the supervisor has made of the snapshot and the standing.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Occupancy {
+    /// The snapshot that it has acted on.
+    pub offset: i64,
+    /// The offset up to which no stale task is still stopping.
+    pub settled: i64,
+    /// What runs here, or is still stopping.
+    pub busy: BTreeSet<Work>,
+}

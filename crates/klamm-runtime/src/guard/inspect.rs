@@ -1,0 +1,148 @@
+//! Single calls into plugins that are built for the purpose and never started.
+
+use std::sync::Arc;
+
+use klamm_api::{Definition, Part, SettingError, Settings, SourceOffset, SourcePartition};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::calls::Owned;
+use super::{Calls, Fault, Guard, PluginKind, Registry};
+
+impl Guard {
+    /// Runs `body` on a new thread, with one deadline for all of it.
+    pub(super) async fn once<T: Clone + Send + 'static>(
+        &self,
+        class: &str,
+        body: impl AsyncFnOnce(&Registry, &Calls) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let (calls, limit) = (Calls::default(), self.deadline);
+        let turn = timeout(limit, self.threads.turns(class).acquire_owned()).await;
+        let turn = turn.map_err(|_| {
+            Fault::Runtime(format!(
+                "too many earlier calls into {class} have not returned"
+            ))
+        })?;
+        let (registry, own_calls, cancel) = (
+            Arc::clone(&self.registry),
+            calls.clone(),
+            CancellationToken::new(),
+        );
+        let _cancel_on_return = cancel.clone().drop_guard();
+        let mut thread = self.threads.spawn("plugin-call", async move || {
+            let _turn = turn;
+            cancel
+                .run_until_cancelled(body(&registry, &own_calls))
+                .await
+                .unwrap_or_else(|| Err(Fault::vanished()))
+        })?;
+        let ended = timeout(limit, thread.ended()).await;
+        ended.unwrap_or_else(|_| {
+            Err(Fault::Overdue {
+                call: calls.running().map_or("the plugin", |call| call.name),
+                limit,
+            })
+        })
+    }
+
+    pub async fn definitions(
+        &self,
+        kind: PluginKind,
+        class: &str,
+    ) -> Result<Vec<Definition>, Fault> {
+        let own = class.to_owned();
+        let ask = async move |registry: &Registry, calls: &Calls| match kind {
+            PluginKind::Source => definitions(
+                calls,
+                || registry.connector(&own),
+                |plugin| plugin.definitions(),
+            ),
+            PluginKind::Transformation => definitions(
+                calls,
+                || registry.transform(&own),
+                |plugin| plugin.definitions(),
+            ),
+            PluginKind::Converter | PluginKind::HeaderConverter => definitions(
+                calls,
+                || registry.converter(&own),
+                |plugin| plugin.definitions(),
+            ),
+            PluginKind::ConfigProvider => Ok(Vec::new()),
+        };
+        self.once(class, ask).await
+    }
+
+    /// The connector's definitions and, if the settings satisfy those, its own objections.
+    pub async fn validate(
+        &self,
+        class: &str,
+        settings: Settings,
+    ) -> Result<(Vec<Definition>, Vec<SettingError>), Fault> {
+        let own = class.to_owned();
+        let ask = async move |registry: &Registry, calls: &Calls| {
+            let mut connector = Owned::new(calls, || registry.connector(&own))?;
+            let definitions = calls.call("definitions", || Ok(connector.definitions()))?;
+            let errors = match definitions
+                .iter()
+                .all(|definition| definition.read(&settings).is_ok())
+            {
+                true => {
+                    calls
+                        .call_async("validate", async || connector.validate(&settings).await)
+                        .await?
+                }
+                false => Vec::new(),
+            };
+            Ok((definitions, errors))
+        };
+        self.once(class, ask).await
+    }
+
+    /// Has a converter, or without a `part` a transform, take its settings.
+    pub async fn try_configure(
+        &self,
+        class: &str,
+        part: Option<Part>,
+        settings: Settings,
+    ) -> Result<(), Fault> {
+        let own = class.to_owned();
+        let ask = async move |registry: &Registry, calls: &Calls| match part {
+            Some(part) => {
+                let mut converter = Owned::new(calls, || registry.converter(&own))?;
+                calls.call("configure", || converter.configure(part, &settings))
+            }
+            None => {
+                let mut transform = Owned::new(calls, || registry.transform(&own))?;
+                calls.call("configure", || transform.configure(&settings))
+            }
+        };
+        self.once(class, ask).await
+    }
+
+    pub async fn alter_offsets(
+        &self,
+        class: &str,
+        settings: Settings,
+        offsets: Vec<(SourcePartition, Option<SourceOffset>)>,
+    ) -> Result<bool, Fault> {
+        let own = class.to_owned();
+        let ask = async move |registry: &Registry, calls: &Calls| {
+            let mut connector = Owned::new(calls, || registry.connector(&own))?;
+            calls
+                .call_async("alter_offsets", async || {
+                    connector.alter_offsets(&settings, &offsets).await
+                })
+                .await
+        };
+        self.once(class, ask).await
+    }
+}
+
+fn definitions<T: ?Sized>(
+    calls: &Calls,
+    build: impl FnOnce() -> klamm_api::Result<Box<T>>,
+    ask: impl FnOnce(&T) -> Vec<Definition>,
+) -> Result<Vec<Definition>, Fault> {
+    let plugin = Owned::new(calls, build)?;
+    calls.call("definitions", || Ok(ask(&plugin)))
+}

@@ -1,0 +1,164 @@
+//! Resolving placeholders, with config providers behind the guard.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use klamm_api::{SettingError, Settings};
+use klamm_config::placeholders;
+
+use super::calls::Owned;
+use super::{Calls, Fault, Guard, PluginKind, Registry};
+use crate::secrets::Resolved;
+use crate::{Resources, Secrets};
+
+/// A file has no worker yet to give it a deadline.
+const FILE_DEADLINE: Duration = Duration::from_secs(30);
+
+/// The class and the parameters of each provider that a worker declares.
+#[derive(Debug, Clone)]
+pub(crate) struct ProviderConfig(BTreeMap<String, (String, Settings)>);
+
+impl ProviderConfig {
+    pub fn parse(registry: &Registry, worker: &Settings) -> Result<Self, SettingError> {
+        let mut providers = BTreeMap::new();
+        for name in worker.list("config.providers").unwrap_or_default() {
+            let key = format!("config.providers.{name}.class");
+            let Some(class) = worker.text(&key) else {
+                continue;
+            };
+            let unknown =
+                || SettingError::new(&key, format!("no config provider is called {class}"));
+            let class = registry
+                .class(PluginKind::ConfigProvider, class)
+                .ok_or_else(unknown)?;
+            providers.insert(
+                name.into(),
+                (
+                    class.into(),
+                    worker.under(&format!("config.providers.{name}.param.")),
+                ),
+            );
+        }
+        Ok(Self(providers))
+    }
+}
+
+/// Resolves a worker's own settings with the providers that they declare, after checking each provider's parameters.
+pub async fn resolve_file(resources: &Resources, raw: &Settings) -> Result<Settings, SettingError> {
+    let providers = ProviderConfig::parse(&resources.registry, raw)?;
+    let (guard, mut resolved) = (resources.guard(FILE_DEADLINE), Settings::new());
+    for (name, (class, params)) in &providers.0 {
+        let checked = guard.look_up(class, params.clone(), Vec::new()).await;
+        checked.map_err(|fault| {
+            SettingError::new(format!("config.providers.{name}.class"), fault.to_string())
+        })?;
+    }
+    for (key, value) in raw.iter() {
+        let one = guard
+            .resolve(
+                &providers,
+                &resources.secrets,
+                &Settings::from_iter([(key, value)]),
+            )
+            .await;
+        resolved.extend(
+            one.map_err(|fault| SettingError::new(key, fault.to_string()))?
+                .settings
+                .iter(),
+        );
+    }
+    Ok(resolved)
+}
+
+impl Guard {
+    /// Calls only the providers that `raw` names.
+    pub async fn resolve(
+        &self,
+        providers: &ProviderConfig,
+        secrets: &Secrets,
+        raw: &Settings,
+    ) -> Result<Resolved, Fault> {
+        let mut wanted: BTreeMap<&str, BTreeSet<_>> = BTreeMap::new();
+        for placeholder in raw
+            .iter()
+            .flat_map(|(_, value)| placeholders(value))
+            .filter_map(|(_, placeholder)| placeholder)
+        {
+            wanted.entry(placeholder.provider).or_default().insert((
+                placeholder.text,
+                placeholder.path,
+                placeholder.key,
+            ));
+        }
+        let (mut values, mut lifetime) = (BTreeMap::new(), None);
+        for (name, asked) in wanted {
+            let Some((class, params)) = providers.0.get(name) else {
+                continue;
+            };
+            let keys = asked
+                .iter()
+                .map(|(_, path, key)| ((*path).to_owned(), (*key).to_owned()));
+            let answer = self.look_up(class, params.clone(), keys.collect()).await;
+            let (answers, life) = answer.map_err(|fault| Fault::Provider {
+                name: name.into(),
+                cause: fault.to_string(),
+                refused: matches!(fault, Fault::Error { .. }),
+            })?;
+            values.extend(
+                asked
+                    .into_iter()
+                    .zip(answers)
+                    .filter_map(|((text, ..), value)| Some((text, value?))),
+            );
+            lifetime = lifetime.into_iter().chain(life).min();
+        }
+        values
+            .iter()
+            .for_each(|(placeholder, value)| secrets.remember(value, placeholder));
+        let fill = |value| {
+            let pieces = placeholders(value).flat_map(|(text, placeholder)| {
+                [
+                    text,
+                    placeholder.map_or("", |found| {
+                        values.get(found.text).map_or(found.text, String::as_str)
+                    }),
+                ]
+            });
+            pieces.collect::<String>()
+        };
+        let settings = raw.iter().map(|(key, value)| (key, fill(value))).collect();
+        let found = values
+            .into_iter()
+            .map(|(placeholder, value)| (value, placeholder.to_owned()))
+            .collect();
+        Ok(Resolved {
+            raw: raw.clone(),
+            settings,
+            found,
+            lifetime,
+        })
+    }
+
+    async fn look_up(
+        &self,
+        class: &str,
+        params: Settings,
+        keys: Vec<(String, String)>,
+    ) -> Result<(Vec<Option<String>>, Option<Duration>), Fault> {
+        let own = class.to_owned();
+        let ask = async move |registry: &Registry, calls: &Calls| {
+            let (mut provider, mut values) =
+                (Owned::new(calls, || registry.provider(&own))?, Vec::new());
+            calls.call("configure", || provider.configure(&params))?;
+            for (path, key) in &keys {
+                values.push(
+                    calls
+                        .call_async("get", async || provider.get(path, key).await)
+                        .await?,
+                );
+            }
+            Ok((values, calls.call("lifetime", || Ok(provider.lifetime()))?))
+        };
+        self.once(class, ask).await
+    }
+}

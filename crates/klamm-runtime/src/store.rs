@@ -1,0 +1,25 @@
+//! The worker's three topics, in Java's formats. Each is read into memory for as long as the worker runs.
+
+mod config;
+mod offsets;
+mod snapshot;
+mod status;
+mod statuses;
+
+use klamm_kafka::LogRecord;
+
+pub(crate) use self::config::{Change, ConfigLog};
+pub(crate) use self::offsets::OffsetStore;
+#[cfg(test)]
+pub(crate) use self::snapshot::TaskSet;
+pub(crate) use self::snapshot::{Connector, SessionKey, Snapshot};
+pub use self::snapshot::{Restart, TargetState};
+pub(crate) use self::status::StatusLog;
+pub use self::statuses::{Phase, Status};
+
+fn record(key: String, value: Option<serde_json::Value>) -> LogRecord {
+    LogRecord {
+        key: key.into(),
+        value: value.map(|value| value.to_string().into()),
+    }
+}

@@ -1,0 +1,174 @@
+//! The config topic: its snapshot, and acknowledged writes.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use klamm_api::Settings;
+use klamm_kafka::{Client, LogRecord, LogTail, LogWriter};
+use serde_json::{Map, Value, json};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::snapshot::Replay;
+use super::{Restart, SessionKey, Snapshot, TargetState, record};
+use crate::lock;
+
+/// Each write has a producer to itself, so that one that hangs holds up no other. This many are kept for reuse.
+const IDLE_WRITERS: usize = 4;
+
+pub(crate) enum Change<'a> {
+    Connector(&'a str, &'a Settings),
+    Delete(&'a str),
+    Tasks(&'a str, &'a [Settings]),
+    Target(&'a str, TargetState),
+    Restart(&'a str, Restart),
+    SessionKey(&'a SessionKey),
+    Logger(&'a str, &'a str),
+}
+
+pub(crate) struct ConfigLog {
+    client: Client,
+    tail: LogTail,
+    limit: Duration,
+    snapshots: watch::Sender<Arc<Snapshot>>,
+    writers: Mutex<Vec<LogWriter>>,
+}
+
+impl ConfigLog {
+    /// `limit` is the deadline of a write or a catch-up.
+    pub fn new(client: Client, topic: Arc<str>, limit: Duration) -> Self {
+        Self {
+            tail: LogTail::new(client.clone(), topic),
+            client,
+            limit,
+            snapshots: watch::Sender::default(),
+            writers: Mutex::default(),
+        }
+    }
+
+    pub fn tail(&self) -> &LogTail {
+        &self.tail
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshots.borrow().clone()
+    }
+
+    pub fn watch(&self) -> watch::Receiver<Arc<Snapshot>> {
+        self.snapshots.subscribe()
+    }
+
+    pub async fn follow(&self) -> Infallible {
+        let mut replay = Replay::default();
+        let apply = |records: Vec<(i64, LogRecord)>| {
+            self.snapshots.send_modify(|snapshot| {
+                for (offset, record) in &records {
+                    replay.apply(Arc::make_mut(snapshot), *offset, record);
+                }
+            });
+        };
+        self.tail.follow(apply).await
+    }
+
+    /// A snapshot with every write that was acknowledged before the call.
+    pub async fn catch_up(&self) -> Result<Arc<Snapshot>, String> {
+        let read = self.read(self.tail.catch_up()).await;
+        read.map_err(|cause| {
+            format!(
+                "cannot read the topic {} to its end: {cause}",
+                self.tail.topic()
+            )
+        })?;
+        Ok(self.snapshot())
+    }
+
+    /// Returns once the broker has acknowledged the changes and the snapshot shows them.
+    /// Changes of under 256 KiB together are stored whole or not at all.
+    pub async fn write(&self, changes: &[Change<'_>]) -> Result<(), String> {
+        let records: Vec<_> = changes.iter().flat_map(Change::records).collect();
+        let idle = lock(&self.writers).pop();
+        let mut writer =
+            idle.unwrap_or_else(|| LogWriter::new(self.client.clone(), self.tail.topic().clone()));
+        let ends = writer
+            .write_within(&records, self.limit)
+            .await
+            .map_err(|failure| failure.to_string())?;
+        {
+            let mut writers = lock(&self.writers);
+            writers.push(writer);
+            writers.truncate(IDLE_WRITERS);
+        }
+        self.read(self.tail.reach(&ends)).await.map_err(|cause| {
+            format!(
+                "the change is stored in the topic {}, but cannot be read back yet: {cause}",
+                self.tail.topic()
+            )
+        })
+    }
+
+    async fn read(
+        &self,
+        reading: impl Future<Output = klamm_kafka::Result<()>>,
+    ) -> Result<(), String> {
+        match timeout(self.limit, reading).await {
+            Ok(read) => read.map_err(|error| error.to_string()),
+            Err(_) => Err(self
+                .tail
+                .trouble()
+                .unwrap_or_else(|| format!("no answer within {} ms", self.limit.as_millis()))),
+        }
+    }
+}
+
+impl Change<'_> {
+    fn records(&self) -> Vec<LogRecord> {
+        let one = |key: String, value: Value| vec![record(key, Some(value))];
+        match self {
+            Self::Connector(name, settings) => {
+                one(format!("connector-{name}"), properties(settings))
+            }
+            Self::Delete(name) => ["connector", "target-state"]
+                .map(|kind| record(format!("{kind}-{name}"), None))
+                .into(),
+            Self::Tasks(name, tasks) => {
+                let records = tasks
+                    .iter()
+                    .enumerate()
+                    .map(|(id, task)| record(format!("task-{name}-{id}"), Some(properties(task))));
+                records
+                    .chain(one(format!("commit-{name}"), json!({"tasks": tasks.len()})))
+                    .collect()
+            }
+            Self::Target(name, target) => {
+                // Workers before Kafka 3.5 know only the first field.
+                let (old, new) = match target {
+                    TargetState::Started => ("STARTED", "STARTED"),
+                    TargetState::Paused => ("PAUSED", "PAUSED"),
+                    TargetState::Stopped => ("PAUSED", "STOPPED"),
+                };
+                one(
+                    format!("target-state-{name}"),
+                    json!({"state": old, "state.v2": new}),
+                )
+            }
+            Self::Restart(name, restart) => one(
+                format!("restart-connector-{name}"),
+                json!({"include-tasks": restart.include_tasks, "only-failed": restart.only_failed}),
+            ),
+            Self::SessionKey(key) => one(
+                "session-key".into(),
+                json!({"key": BASE64_STANDARD.encode(&key.bytes), "algorithm": key.algorithm, "creation-timestamp": key.created_ms}),
+            ),
+            Self::Logger(namespace, level) => one(
+                format!("logger-cluster-{namespace}"),
+                json!({"level": level}),
+            ),
+        }
+    }
+}
+
+fn properties(settings: &Settings) -> Value {
+    json!({"properties": Map::from_iter(settings.iter().map(|(key, value)| (key.into(), value.into())))})
+}

@@ -1,0 +1,183 @@
+//! What a connector's instance and a task have in common: their status, and being started again after a fault.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use klamm_api::Settings;
+use klamm_kafka::Backoff;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use tracing::error;
+
+use super::homes::Home;
+use super::{connector, task};
+use crate::config::ConnectorConfig;
+use crate::guard::Fault;
+use crate::secrets::Resolved;
+use crate::source::Ending;
+use crate::status::State;
+use crate::store::{Connector, Phase};
+use crate::worker::Services;
+use crate::{PLUGIN_VERSION, Work};
+
+/// A run of this length counts as a recovery, after which restarts are quick again.
+const HEALTHY: Duration = Duration::from_secs(60);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+/// A start that takes longer shows as UNASSIGNED, in place of whatever an earlier owner said.
+pub(super) const SLOW_START: Duration = Duration::from_secs(1);
+
+/// The supervisor's end of a unit.
+#[derive(Clone)]
+pub(super) struct Handle {
+    pub paused: watch::Sender<bool>,
+    /// Has a task resolve its settings again, and restart if they have changed.
+    pub recheck: Arc<Notify>,
+    failed: Arc<AtomicBool>,
+}
+
+impl Handle {
+    pub fn has_failed(&self) -> bool {
+        self.failed.load(Relaxed)
+    }
+}
+
+pub(super) struct Unit {
+    pub services: Arc<Services>,
+    pub work: Work,
+    pub home: Home,
+    pub handle: Handle,
+    pub stop: CancellationToken,
+}
+
+impl Unit {
+    pub fn new(
+        services: Arc<Services>,
+        work: Work,
+        home: Home,
+        paused: watch::Sender<bool>,
+        stop: CancellationToken,
+    ) -> (Self, Handle) {
+        let handle = Handle {
+            paused,
+            recheck: Arc::default(),
+            failed: Arc::default(),
+        };
+        (
+            Self {
+                services,
+                work,
+                home,
+                handle: handle.clone(),
+                stop,
+            },
+            handle,
+        )
+    }
+
+    /// Runs until the stop. Says whether the stored positions cover all that was written.
+    pub async fn run(self, connector: Connector) -> bool {
+        let policy = self.services.config.restarts;
+        let policy = policy.with(&connector.settings).unwrap_or(policy);
+        let mut backoff = Backoff::new(FIRST_PAUSE.min(policy.longest_pause), policy.longest_pause);
+        // What a task started with, which a recheck compares.
+        let mut known = None;
+        loop {
+            let began = Instant::now();
+            let attempt = async {
+                match self.work.task {
+                    None => Ending {
+                        fault: connector::run(&self, &connector).await.err(),
+                        stored: true,
+                    },
+                    Some(id) => task::run(&self, id, &connector, &mut known).await,
+                }
+            };
+            // A fault in the runtime itself also ends in a start from the stored positions.
+            let ending = AssertUnwindSafe(attempt).catch_unwind().await;
+            let ending = ending.unwrap_or_else(|_| {
+                Fault::Runtime("the runtime has panicked; the log has the details".into()).into()
+            });
+            let Some(fault) = ending.fault else {
+                if self.stop.is_cancelled() {
+                    return ending.stored;
+                }
+                continue;
+            };
+            if self.stop.is_cancelled() {
+                error!("{} did not stop cleanly: {fault}", self.work);
+                return ending.stored;
+            }
+            self.fail(&fault);
+            if began.elapsed() > HEALTHY {
+                backoff.reset();
+            }
+            let pause = policy.enabled.then(|| backoff.delay());
+            match pause {
+                Some(pause) => error!(
+                    "{} failed, and restarts in {:.1} s: {fault}",
+                    self.work,
+                    pause.as_secs_f64()
+                ),
+                None => error!("{} failed: {fault}", self.work),
+            }
+            tokio::select! {
+                () = self.stop.cancelled() => return ending.stored,
+                () = sleep(pause.unwrap_or(Duration::MAX)) => {}
+                () = task::settings_change(&self, &connector, &known) => {}
+            }
+        }
+    }
+
+    /// Resolves and checks the connector's settings.
+    pub async fn configure(&self, raw: &Settings) -> Result<(Resolved, ConnectorConfig), Fault> {
+        let (services, mut raw) = (&self.services, raw.clone());
+        // The key of its records names a connector, whatever its settings say.
+        raw.set("name", &*self.work.connector);
+        let resolved = services.resolve(&raw).await?;
+        let config = ConnectorConfig::parse(
+            &services.config,
+            &services.resources.registry,
+            &resolved.settings,
+        )?;
+        Ok((resolved, config))
+    }
+
+    pub fn fail(&self, fault: &Fault) {
+        let trace = self
+            .services
+            .resources
+            .secrets
+            .scrub(&fault.to_string())
+            .into_owned();
+        self.show(Phase::Failed, Some(trace));
+    }
+
+    pub fn show(&self, phase: Phase, trace: Option<String>) {
+        let state = match phase {
+            Phase::Unassigned | Phase::Restarting => State::Starting,
+            Phase::Running => State::Running,
+            Phase::Paused => State::Paused,
+            Phase::Stopped => State::Stopped,
+            Phase::Failed => State::Failed {
+                trace: trace.clone().unwrap_or_default(),
+            },
+        };
+        let version = (state != State::Starting).then(|| PLUGIN_VERSION.to_owned());
+        self.handle.failed.store(phase == Phase::Failed, Relaxed);
+        self.home.board.set_state(self.work.task, state);
+        self.services
+            .statuses
+            .put(&self.work, phase, trace, version);
+    }
+
+    /// Shows a slow start, unless that would hide why the last one failed.
+    pub fn show_slow_start(&self) {
+        if !self.handle.has_failed() {
+            self.show(Phase::Unassigned, None);
+        }
+    }
+}

@@ -1,0 +1,357 @@
+//! Checking a connector's configuration key by key, in the shape of Connect's replies.
+
+mod common;
+mod report;
+mod version;
+
+use std::collections::BTreeMap;
+
+use klamm_api::{Definition, Importance, Part, SettingError, SettingType, Settings, Width};
+
+pub(crate) use self::common::common;
+pub use self::report::{Checked, Described, Finding, Validation};
+pub(crate) use self::version::check_version;
+use crate::config::{CONVERTERS, ConnectorConfig};
+use crate::guard::Fault;
+use crate::worker::Services;
+use crate::{PLUGIN_VERSION, PluginKind};
+
+/// A configuration as a request has it, where a value may be null.
+pub type Submitted = BTreeMap<String, Option<String>>;
+
+/// Each has plugins to build, so their number bounds the work of one request.
+const MOST_TRANSFORMS: usize = 100;
+
+struct Check<'a> {
+    services: &'a Services,
+    raw: &'a Settings,
+    resolved: &'a Settings,
+    validation: Validation,
+}
+
+/// A fault means that a plugin could not be asked.
+pub(crate) async fn validate(
+    services: &Services,
+    class: &str,
+    submitted: &Submitted,
+    raw: &Settings,
+    resolved: &Settings,
+) -> Result<Validation, Fault> {
+    let name = raw.raw("connector.class").unwrap_or(class).into();
+    let mut check = Check {
+        services,
+        raw,
+        resolved,
+        validation: Validation {
+            name,
+            ..Validation::default()
+        },
+    };
+    for key in submitted
+        .iter()
+        .filter(|(_, value)| value.is_none())
+        .map(|(key, _)| key)
+    {
+        check.validation.object(
+            key,
+            "Null value can not be supplied as the configuration value.".into(),
+        );
+    }
+    check.common(class);
+    check.transforms().await?;
+    let (definitions, objections) = services.guard.validate(class, resolved.clone()).await?;
+    definitions
+        .iter()
+        .for_each(|definition| check.read(definition));
+    objections.iter().for_each(|error| check.object(error));
+    for (key, refusal) in services.config.policy.judge(resolved) {
+        check.validation.entry(key).value.value = raw.raw(key).map(|value| shown(key, value));
+        refusal
+            .into_iter()
+            .for_each(|cause| check.validation.object(key, cause));
+    }
+    check.converters().await?;
+    // Whatever the runtime would refuse at the start, and no definition has caught.
+    if check.validation.errors().next().is_none()
+        && let Err(error) =
+            ConnectorConfig::parse(&services.config, &services.resources.registry, resolved)
+    {
+        check.object(&error);
+    }
+    Ok(check.validation.finish(&services.resources.secrets))
+}
+
+fn shown(key: &str, value: &str) -> String {
+    if klamm_config::may_be_secret(key, value) && !value.contains("${") {
+        "[hidden]".into()
+    } else {
+        value.into()
+    }
+}
+
+impl Check<'_> {
+    fn read(&mut self, definition: &Definition) {
+        let key = definition.name();
+        // A value from a provider is shown as its placeholder, also in messages.
+        let placeholder = self
+            .raw
+            .text(key)
+            .filter(|_| self.raw.raw(key) != self.resolved.raw(key));
+        let entry = self.validation.define(definition);
+        match (definition.read(self.resolved), placeholder) {
+            (Ok(value), Some(raw)) if definition.kind() != SettingType::Password => {
+                entry.value.value = value.map(|_| raw.into())
+            }
+            (Ok(value), _) => entry.value.value = value,
+            (Err(error), _) => {
+                let (cause, given) = (error.cause(), self.resolved.text(key).unwrap_or_default());
+                let has_type = !cause.contains("Not a number")
+                    && !cause.contains("true or false")
+                    && definition.kind() != SettingType::Password;
+                entry.value.value = self.raw.text(key).filter(|_| has_type).map(str::to_owned);
+                let hide =
+                    |raw| cause.replacen(&format!("value {given} "), &format!("value {raw} "), 1);
+                entry
+                    .value
+                    .errors
+                    .push(placeholder.map_or_else(|| cause.into(), hide));
+            }
+        }
+    }
+
+    fn object(&mut self, error: &SettingError) {
+        let (key, cause) = (error.key(), error.cause());
+        let from_provider = self.raw.raw(key) != self.resolved.raw(key);
+        let cause = if from_provider {
+            klamm_config::redact(cause, self.resolved.raw(key).unwrap_or_default())
+        } else {
+            cause.into()
+        };
+        self.validation.object(key, format!("{key}: {cause}"));
+    }
+
+    fn invalid(&mut self, key: &str, why: &str) {
+        let value = self.raw.text(key).unwrap_or_default();
+        self.validation.object(
+            key,
+            format!("Invalid value {value} for configuration {key}: {why}"),
+        );
+    }
+
+    fn common(&mut self, class: &str) {
+        let (registry, worker) = (
+            &self.services.resources.registry,
+            &self.services.config.settings,
+        );
+        for definition in common() {
+            let key = definition.name().to_owned();
+            let converter = CONVERTERS.into_iter().find(|(_, own)| key.starts_with(own));
+            match (converter, key.strip_suffix(".plugin.version")) {
+                (None, Some(_)) => self.version(definition, Some(class)),
+                (None, None) => self.read(&definition),
+                (Some((part, _)), None) => {
+                    let inherited = worker
+                        .text(&key)
+                        .and_then(|name| registry.converter_class(part, name));
+                    self.class(
+                        definition.with_default(inherited.unwrap_or_default()),
+                        PluginKind::of(part),
+                    );
+                }
+                (Some((part, _)), Some(owner)) => {
+                    let name = self
+                        .resolved
+                        .text(owner)
+                        .or(worker.text(owner))
+                        .unwrap_or_default();
+                    let class = registry.converter_class(part, name);
+                    self.version(definition, class);
+                    self.validation.entry(&key).value.visible = class.is_some();
+                }
+            }
+        }
+        match self.resolved.text("name") {
+            Some("") => self.invalid("name", "String may not be empty"),
+            Some(name) if name.chars().any(char::is_control) => {
+                self.invalid("name", "String may not contain control sequences")
+            }
+            _ => {}
+        }
+        if self.raw.raw("name") != self.resolved.raw("name") {
+            self.invalid(
+                "name",
+                "A connector's name cannot come from a config provider",
+            );
+        }
+    }
+
+    /// Reads a key that names a plugin, and returns its class.
+    fn class(&mut self, definition: Definition, kind: PluginKind) -> Option<String> {
+        self.read(&definition);
+        let (registry, key) = (&self.services.resources.registry, definition.name());
+        let name = self.resolved.text(key).or(definition.default_value());
+        let class = name
+            .and_then(|name| registry.class(kind, name))
+            .map(str::to_owned);
+        let finding = &mut self.validation.entry(key).value;
+        finding.recommended_values = registry
+            .plugins()
+            .filter(|plugin| plugin.0 == kind)
+            .map(|(_, class)| class.into())
+            .collect();
+        if self.raw.raw(key) == self.resolved.raw(key) {
+            finding.value.clone_from(&class);
+        }
+        if let (None, Some(given)) = (&class, self.raw.text(key)) {
+            self.invalid(key, &format!("Class {given} could not be found."));
+        }
+        class
+    }
+
+    fn version(&mut self, definition: Definition, class: Option<&str>) {
+        let Some(class) = class else {
+            return self.read(&definition);
+        };
+        let definition = definition.with_default(PLUGIN_VERSION);
+        self.read(&definition);
+        let key = definition.name();
+        self.validation.entry(key).value.recommended_values = vec![PLUGIN_VERSION.into()];
+        if let Some(Err(cause)) = self
+            .resolved
+            .text(key)
+            .map(|range| check_version(class, range))
+        {
+            self.validation.object(key, cause);
+        }
+    }
+
+    async fn transforms(&mut self) -> Result<(), Fault> {
+        let aliases = self.resolved.list("transforms").unwrap_or_default();
+        if aliases.len() > MOST_TRANSFORMS {
+            self.invalid(
+                "transforms",
+                &format!("A connector may have at most {MOST_TRANSFORMS} transforms."),
+            );
+            return Ok(());
+        }
+        if (1..aliases.len()).any(|place| aliases[..place].contains(&aliases[place])) {
+            self.invalid("transforms", "Duplicate alias provided.");
+            return Ok(());
+        }
+        for alias in aliases {
+            let (prefix, group) = (
+                format!("transforms.{alias}."),
+                format!("Transforms: {alias}"),
+            );
+            let own = |name, kind, what: &str, order| {
+                let definition = Definition::new(
+                    name,
+                    kind,
+                    Importance::High,
+                    &format!("The {what} of the transform {alias}."),
+                );
+                definition
+                    .in_form(
+                        &group,
+                        order,
+                        Width::Long,
+                        &format!("Transformation {what} for {alias}"),
+                    )
+                    .under(&prefix)
+            };
+            let class = self.class(
+                own("type", SettingType::Class, "type", 0),
+                PluginKind::Transformation,
+            );
+            self.version(
+                own("plugin.version", SettingType::String, "version", 1).optional(),
+                class.as_deref(),
+            );
+            let Some(class) = class else { continue };
+            let mut definitions = self
+                .services
+                .guard
+                .definitions(PluginKind::Transformation, &class)
+                .await?;
+            definitions.extend(common::of_transforms());
+            let first = self.validation.configs.len();
+            self.configure(&class, None, &prefix, definitions).await?;
+            let described = self.validation.configs[first..]
+                .iter_mut()
+                .filter_map(|entry| entry.definition.as_mut());
+            for (order, described) in (2..).zip(described) {
+                (described.group, described.order_in_group) = (Some(group.clone()), order);
+            }
+        }
+        Ok(())
+    }
+
+    /// Only converters that the connector names have settings in it.
+    async fn converters(&mut self) -> Result<(), Fault> {
+        for (part, key) in CONVERTERS {
+            let registry = &self.services.resources.registry;
+            if let Some(class) = self
+                .resolved
+                .text(key)
+                .and_then(|name| registry.converter_class(part, name))
+            {
+                let definitions = self
+                    .services
+                    .guard
+                    .definitions(PluginKind::HeaderConverter, class)
+                    .await?;
+                self.configure(class, Some(part), &format!("{key}."), definitions)
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads a plugin's settings and, if they satisfy its definitions, has it take them.
+    async fn configure(
+        &mut self,
+        class: &str,
+        part: Option<Part>,
+        prefix: &str,
+        definitions: Vec<Definition>,
+    ) -> Result<(), Fault> {
+        let errors = self.validation.errors().count();
+        for definition in &definitions {
+            let prefixed = definition.clone().under(prefix);
+            self.read(&prefixed);
+            if let Some(described) = &mut self.validation.entry(prefixed.name()).definition {
+                described.display_name = Described::from(definition).display_name;
+            }
+        }
+        if self.validation.errors().count() > errors {
+            return Ok(());
+        }
+        match self
+            .services
+            .guard
+            .try_configure(class, part, self.resolved.under(prefix))
+            .await
+        {
+            Err(Fault::Error { error, .. }) => {
+                // An error that starts with one of the plugin's keys is about that key.
+                let message = error.to_string();
+                let named = message.split_once(": ").filter(|(key, _)| {
+                    definitions
+                        .iter()
+                        .any(|definition| definition.name() == *key)
+                });
+                let owner = if part.is_some() {
+                    prefix.trim_end_matches('.').into()
+                } else {
+                    format!("{prefix}type")
+                };
+                self.object(&named.map_or_else(
+                    || SettingError::new(owner, &message),
+                    |(key, cause)| SettingError::new(key, cause).under(prefix),
+                ));
+                Ok(())
+            }
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! From `connect-distributed.properties` to a checked configuration.
+
+use std::path::Path;
+
+use klamm_api::{SettingError, Settings};
+use klamm_config::{File, listeners};
+use klamm_runtime::{Resources, WorkerConfig, resolve_file};
+
+use crate::failure::Failure;
+use crate::logging::with_help;
+
+const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
+
+/// The keys that a worker reads. One that ends in `*` stands for every key that starts so.
+const KEYS: &str = "bootstrap.servers security.protocol client.id request.timeout.ms socket.connection.setup.timeout.ms \
+    send.buffer.bytes receive.buffer.bytes group.id config.storage.* offset.storage.* status.storage.* key.converter \
+    key.converter.* value.converter value.converter.* header.converter header.converter.* offset.flush.interval.ms \
+    offset.flush.timeout.ms task.shutdown.graceful.timeout.ms session.timeout.ms heartbeat.interval.ms \
+    rebalance.timeout.ms scheduled.rebalance.max.delay.ms worker.sync.timeout.ms connect.protocol inter.worker.* \
+    listeners admin.listeners rest.advertised.host.name rest.advertised.port rest.advertised.listener config.providers \
+    config.providers.* topic.tracking.enable topic.tracking.allow.reset topic.creation.enable \
+    connector.client.config.override.policy connector.client.config.override.allowlist exactly.once.source.support \
+    producer.* admin.* klamm.memory.bytes klamm.auto.restart klamm.auto.restart.max.backoff.ms klamm.plugin.call.timeout.ms";
+
+pub struct WorkerFile {
+    pub config: WorkerConfig,
+    pub memory_bytes: usize,
+    /// Never empty.
+    pub listeners: Vec<String>,
+    /// `None` puts `/admin` on the other listeners.
+    pub admin_listeners: Option<Vec<String>>,
+    pub advertised_host: Option<String>,
+    pub advertised_port: Option<u16>,
+}
+
+impl WorkerFile {
+    pub async fn load(path: &Path, resources: &Resources) -> Result<Self, Failure> {
+        let mut file = File::read(path)?;
+        file.settings = resolve_file(resources, &file.settings)
+            .await
+            .map_err(|error| file.blame(&error))?;
+        let parsed = Self::parse(&file.settings, resources).map_err(|error| file.blame(&error));
+        // A mistyped key may be the cause of the error.
+        for (key, _) in file.settings.iter().filter(|(key, _)| !is_known(key)) {
+            let mut notice = file.notice(key, "has no effect in this version");
+            notice.help = nearest(key).map(|known| format!("did you mean {known}?"));
+            tracing::warn!("{}", with_help(&notice));
+        }
+        Ok(parsed?)
+    }
+
+    fn parse(settings: &Settings, resources: &Resources) -> Result<Self, SettingError> {
+        // An extension usually guards the API, which must not open unnoticed.
+        if settings
+            .text("rest.extension.classes")
+            .is_some_and(|classes| !classes.is_empty())
+        {
+            return Err(SettingError::new(
+                "rest.extension.classes",
+                "not supported by this version, which loads no Java classes",
+            ));
+        }
+        settings.choice("rest.advertised.listener", &[("http", ())])?;
+        let own = listeners(settings, "listeners")?.unwrap_or_else(|| vec!["0.0.0.0:8083".into()]);
+        if own.is_empty() {
+            return Err(SettingError::new(
+                "listeners",
+                "at least one http://HOST:PORT is required",
+            ));
+        }
+        Ok(Self {
+            config: WorkerConfig::connect(resources.registry(), settings)?,
+            memory_bytes: settings
+                .bytes("klamm.memory.bytes", 4 << 20)?
+                .unwrap_or(DEFAULT_MEMORY_BYTES),
+            listeners: own,
+            admin_listeners: listeners(settings, "admin.listeners")?,
+            advertised_host: settings
+                .text("rest.advertised.host.name")
+                .filter(|host| !host.is_empty())
+                .map(str::to_owned),
+            advertised_port: settings.integer("rest.advertised.port", 1..=u16::MAX)?,
+        })
+    }
+}
+
+fn is_known(key: &str) -> bool {
+    KEYS.split(' ').any(|known| {
+        known
+            .strip_suffix('*')
+            .map_or(known == key, |prefix| key.starts_with(prefix))
+    })
+}
+
+fn nearest(key: &str) -> Option<&'static str> {
+    let close = KEYS
+        .split(' ')
+        .filter(|known| !known.ends_with('*') && known.len().abs_diff(key.len()) <= 3);
+    let (distance, known) = close
+        .map(|known| (strsim::osa_distance(key, known), known))
+        .min()?;
+    (distance <= 3).then_some(known)
+}

@@ -1,0 +1,19 @@
+//! `klamm worker`, alone and beside Java.
+
+mod clients;
+mod differential;
+mod failed_writes;
+mod guard;
+mod lifecycle;
+mod membership;
+mod mirroring;
+mod moved_source;
+pub mod numbers;
+mod peers;
+mod providers;
+mod publishing;
+mod python;
+pub mod rig;
+mod secrets;
+mod start_up;
+mod surface;

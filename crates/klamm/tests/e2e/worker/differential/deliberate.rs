@@ -1,0 +1,51 @@
+//! Where Klamm means to differ from Java. `docs/compatibility.md` has the same list.
+
+/// The status that each side gives.
+#[derive(Clone, Copy, Debug)]
+pub struct Difference {
+    pub java: u16,
+    pub klamm: u16,
+}
+
+const fn statuses(java: u16, klamm: u16) -> Difference {
+    Difference { java, klamm }
+}
+
+/// A body that is missing, is not JSON, has the wrong shape, or has an unknown field or state.
+pub const MALFORMED_BODY: Difference = statuses(500, 400);
+
+/// Validating a config whose connector class is missing or unknown, or whose version is malformed.
+pub const VALIDATING_NO_PLUGIN: Difference = statuses(500, 400);
+
+/// Creating a connector at a version that is not installed.
+pub const ABSENT_VERSION: Difference = statuses(500, 400);
+
+/// A config with a placeholder that its provider cannot read.
+pub const UNREADABLE_SECRET: Difference = statuses(500, 400);
+
+/// Offsets that the connector refuses.
+pub const REFUSED_OFFSETS: Difference = statuses(500, 400);
+
+/// Java's validation shows a resolved secret, and Klamm's shows its placeholder.
+pub const SECRET_IN_VALIDATION: Difference = statuses(200, 200);
+
+/// A connector's own `offsets.storage.topic`.
+pub const OWN_OFFSETS_TOPIC: Difference = statuses(201, 400);
+
+/// A body of more than 1 MiB.
+pub const LARGE_BODY: Difference = statuses(200, 413);
+
+/// A connector name of more than 512 bytes.
+pub const LONG_NAME: Difference = statuses(201, 400);
+
+/// Java lists more plugins.
+pub const INSTALLED_PLUGINS: Difference = statuses(200, 200);
+
+/// Loggers are named after Java's classes, and after Klamm's modules.
+pub const LOGGER_NAMES: Difference = statuses(200, 200);
+
+/// `%2F` in a path. Java's HTTP server refuses it, so a name with a slash is out of reach there.
+pub const ESCAPED_SLASH: Difference = statuses(400, 404);
+
+/// A control character in a path.
+pub const ESCAPED_CONTROL: Difference = statuses(400, 404);

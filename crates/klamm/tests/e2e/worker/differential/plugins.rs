@@ -1,0 +1,63 @@
+//! The routes about a worker itself: its plugins and its loggers.
+
+use serde_json::{Value, json};
+
+use super::deliberate::{INSTALLED_PLUGINS, LOGGER_NAMES};
+use super::{Pair, get, put};
+
+pub fn listings(pair: &Pair) {
+    for (path, least) in [
+        ("/connector-plugins", 2),
+        ("/connector-plugins?connectorsOnly=false", 10),
+    ] {
+        let replies = pair.differs(INSTALLED_PLUGINS, get(path));
+        let [java, klamm] = replies.map(|reply| reply.json().as_array().unwrap().clone());
+        let listed = klamm.iter().filter(|plugin| java.contains(plugin));
+        if listed.count() != klamm.len() || klamm.len() < least {
+            pair.disagree(&get(path), format!("Klamm lists {klamm:?}"));
+        }
+    }
+
+    for plugin in [
+        "FileStreamSource",
+        "FileStreamSourceConnector",
+        "org.apache.kafka.connect.file.FileStreamSourceConnector",
+        "Json",
+        "StringConverter",
+        "ByteArrayConverter",
+        "SimpleHeaderConverter",
+        "RegexRouter",
+        "InsertHeader",
+    ] {
+        pair.same(200, get(&format!("/connector-plugins/{plugin}/config")));
+    }
+    pair.same(404, get("/connector-plugins/Absent/config"));
+    let version = |version| get(&format!("/connector-plugins/Json/config?version={version}"));
+    pair.same(200, version("latest"));
+    pair.same(200, version("4.3.1"));
+    pair.alike(400, "", version("9"));
+    pair.alike(400, "Invalid version specification", version("%5B1"));
+}
+
+pub fn loggers(pair: &Pair) {
+    let set = |path: &str, level: &str| {
+        put(&format!("/admin/loggers/{path}")).json(&json!({"level": level}))
+    };
+    pair.same(404, get("/admin/loggers/own"));
+    pair.same(200, set("own.child", "debug"));
+    pair.same(200, set("own.child", "DEBUG"));
+    pair.same(200, get("/admin/loggers/own.child"));
+    pair.same(404, get("/admin/loggers/own"));
+    pair.same(200, set("own?scope=worker", "TRACE"));
+    pair.same(200, set("own?scope=other", "FATAL"));
+    pair.same(204, set("own?scope=cluster", "error"));
+    pair.same_once("/admin/loggers/own.child", |l| l["level"] == "ERROR");
+    pair.same(404, set("own", "loud"));
+    pair.same(400, put("/admin/loggers/own").json(&json!({})));
+
+    pair.differs(LOGGER_NAMES, set("root", "ERROR"));
+    pair.same(200, get("/admin/loggers/root"));
+    let replies = pair.differs(LOGGER_NAMES, get("/admin/loggers"));
+    let shared = |all: Value| json!([all["root"], all["own"], all["own.child"]]);
+    pair.compare_bodies(&get("/admin/loggers"), replies.map(|r| shared(r.json())));
+}

@@ -1,0 +1,134 @@
+//! Validation, on its own route and before a config is written.
+
+use klamm_testkit::Request;
+use serde_json::{Value, json};
+
+use super::deliberate::{
+    ABSENT_VERSION, SECRET_IN_VALIDATION, UNREADABLE_SECRET, VALIDATING_NO_PLUGIN,
+};
+use super::{Input, Pair, delete, get, put};
+
+const FILE_SOURCE: &str = "org.apache.kafka.connect.file.FileStreamSourceConnector";
+
+fn validate(config: &Value) -> Request {
+    put("/connector-plugins/FileStreamSource/config/validate").json(config)
+}
+
+fn write(config: &Value) -> Request {
+    put("/connectors/v/config").json(config)
+}
+
+fn named(input: &Input, changes: Value) -> Value {
+    let mut config = input.config_with(changes);
+    config["name"] = json!("v");
+    config
+}
+
+pub fn reports(pair: &Pair, input: &Input) {
+    let report = |changes| validate(&named(input, changes));
+    let router = |regex: &str| {
+        json!({
+            "transforms": "r",
+            "transforms.r.type": "RegexRouter",
+            "transforms.r.regex": regex,
+            "transforms.r.replacement": "x-$1",
+        })
+    };
+    pair.same(200, report(json!({})));
+    pair.same(200, validate(&input.config()));
+    pair.same(200, validate(&json!({"connector.class": FILE_SOURCE})));
+    pair.same(200, report(router("(.*)")));
+    pair.same(200, report(json!({"value.converter": "Json"})));
+    pair.same(200, report(json!({"producer.override.linger.ms": "5"})));
+    pair.same(200, report(json!({"undefined": "1", "transforms": ""})));
+    let groups = json!({
+        "topic.creation.groups": "g",
+        "topic.creation.default.partitions": "1",
+        "topic.creation.default.replication.factor": "1",
+        "topic.creation.g.include": "a.*",
+    });
+    pair.same(200, report(groups));
+
+    pair.same(200, report(json!({"undefined": null})));
+    pair.same(200, report(json!({"tasks.max": "0"})));
+    pair.same(200, report(json!({"batch.size": "x"})));
+    pair.same(200, report(json!({"errors.tolerance": "some"})));
+    pair.same(200, report(json!({"value.converter": "no.Such"})));
+    pair.same(200, report(json!({"transforms": "r"})));
+    let unknown = json!({"transforms": "r", "transforms.r.type": "no.Such"});
+    pair.same(200, report(unknown));
+    let bare = json!({"transforms": "h", "transforms.h.type": "InsertHeader"});
+    pair.same(200, report(bare));
+    let mut twice = router("a");
+    twice["transforms"] = json!("r,r");
+    pair.same(200, report(twice));
+    let decimals = json!({"value.converter": "Json", "value.converter.decimal.format": "x"});
+    pair.same(200, report(decimals));
+    let absent = json!({"value.converter": "Json", "value.converter.plugin.version": "9"});
+    pair.same(200, report(absent));
+    pair.same(200, report(json!({"connector.plugin.version": "4.3.1"})));
+    pair.same(200, report(json!({"connector.plugin.version": "9"})));
+
+    let config = named(input, json!({"connector.class": FILE_SOURCE}));
+    for plugin in [FILE_SOURCE, "FileStreamSourceConnector"] {
+        let path = format!("/connector-plugins/{plugin}/config/validate");
+        pair.same(200, put(&path).json(&config));
+    }
+    let other = put("/connector-plugins/MirrorSource/config/validate");
+    pair.same(400, other.json(&config));
+}
+
+pub fn refusals(pair: &Pair, input: &Input) {
+    let invalid = named(input, json!({"tasks.max": "0", "batch.size": "x"}));
+    pair.same(400, write(&invalid));
+
+    let classless = json!({"name": "v"});
+    pair.alike(400, "contains no connector type", write(&classless));
+    pair.differs(VALIDATING_NO_PLUGIN, validate(&classless));
+
+    let unknown = json!({"name": "v", "connector.class": "no.Such"});
+    let not_found = "Failed to find any class that implements Connector and which name matches";
+    pair.alike(400, not_found, write(&unknown));
+    let validation = put("/connector-plugins/no.Such/config/validate").json(&unknown);
+    pair.differs(VALIDATING_NO_PLUGIN, validation);
+
+    let malformed = named(input, json!({"connector.plugin.version": "[1"}));
+    pair.alike(400, "[1", write(&malformed));
+    pair.differs(VALIDATING_NO_PLUGIN, validate(&malformed));
+    let absent = named(input, json!({"connector.plugin.version": "9"}));
+    pair.differs(ABSENT_VERSION, write(&absent));
+    pair.same(404, get("/connectors/v"));
+}
+
+pub fn providers(pair: &Pair, input: &Input) {
+    let file = (input.dir).write("secrets", format!("file={}\n", input.file));
+    let placeholder = format!("${{file:{}:file}}", file.display());
+    let config = named(input, json!({"file": placeholder}));
+
+    let [java, klamm] = pair.differs(SECRET_IN_VALIDATION, validate(&config));
+    assert!(java.text.contains(&input.file), "{java}");
+    assert!(!klamm.text.contains(&input.file), "{klamm}");
+    let mut masked = java;
+    masked.text = masked.text.replace(&input.file, &placeholder);
+    pair.compare(200, &validate(&config), [masked, klamm]);
+
+    pair.same(201, write(&config));
+    pair.same_status("v", "RUNNING", &["RUNNING"]);
+    pair.same(200, get("/connectors/v/config"));
+    pair.same(200, get("/connectors/v/tasks"));
+    pair.same(204, delete("/connectors/v"));
+
+    let unresolved = named(input, json!({"file": "${nobody:path:key}"}));
+    pair.same(200, validate(&unresolved));
+    let absent = format!("${{file:{}.absent:file}}", file.display());
+    let unreadable = named(input, json!({"file": absent}));
+    pair.differs(UNREADABLE_SECRET, validate(&unreadable));
+    pair.differs(UNREADABLE_SECRET, write(&unreadable));
+}
+
+/// Needs workers whose override policy is `None`.
+pub fn forbidden_override(pair: &Pair, input: &Input) {
+    let config = named(input, json!({"producer.override.linger.ms": "5"}));
+    pair.same(200, validate(&config));
+    pair.same(400, write(&config));
+}
