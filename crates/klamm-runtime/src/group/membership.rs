@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use klamm_kafka::{Backoff, Client, Code, Coordinator, Error, Join, Seat};
@@ -30,6 +31,9 @@ pub(crate) struct Membership<'a> {
     state: Mutex<State>,
     /// The coordinator wants a join.
     called: Notify,
+    /// Whether this is a mirror's only node. It has nobody to make way for, and a stop during an outage would
+    /// repeat records, so it keeps its work. Should another node have come meanwhile, the next join settles that.
+    is_sole_mirror: AtomicBool,
 }
 
 #[derive(Default)]
@@ -59,6 +63,7 @@ impl<'a> Membership<'a> {
             client,
             state: Mutex::default(),
             called: Notify::new(),
+            is_sole_mirror: AtomicBool::new(false),
         }
     }
 
@@ -157,6 +162,9 @@ impl<'a> Membership<'a> {
             .find(|protocol| protocol.name() == name)
             .unwrap_or(group.protocols[0]);
         let leads = members.is_some();
+        let is_alone = members.as_ref().is_some_and(|members| members.len() == 1);
+        self.is_sole_mirror
+            .store(is_alone && protocol == Protocol::Mirror, Relaxed);
         let assignments = match members {
             Some(members) => leadership.assign(services, &seat, protocol, members).await,
             None => {
@@ -372,6 +380,8 @@ impl<'a> Membership<'a> {
                 self.called.notify_one();
             }
             Some(Code::InconsistentGroupProtocol) => {
+                self.is_sole_mirror.store(false, Relaxed);
+                self.resign(Instant::now());
                 let (id, kind) = (
                     &self.services.config.group.options.id,
                     "members of another kind, such as Java's MirrorMaker,",
@@ -422,6 +432,9 @@ impl<'a> Membership<'a> {
     fn resign(&self, evict_at: Instant) {
         if self.services.standing.borrow().trouble.is_none() {
             self.set_trouble("it has not confirmed this worker's membership".into());
+        }
+        if self.is_sole_mirror.load(Relaxed) {
+            return;
         }
         self.services.standing.send_modify(|standing| {
             if standing.term.take().is_some() {
