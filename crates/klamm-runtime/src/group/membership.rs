@@ -354,9 +354,9 @@ impl<'a> Membership<'a> {
                 // The join that is under way has made a new generation, or else the next join will.
                 Ok(_) if code == Some(Code::IllegalGeneration) => self.called.notify_one(),
                 Ok(answer) => {
-                    answer
-                        .err()
-                        .inspect(|error| debug!("{}", self.failed(error)));
+                    // Outside the macro, whose arguments are evaluated only if its level is on.
+                    let cause = answer.err().map(|error| self.failed(&error));
+                    debug!(cause, "a heartbeat failed");
                     pause = RETRY;
                 }
                 Err(_) => {
