@@ -50,6 +50,13 @@ impl Chain {
         })
     }
 
+    /// Drops every stage, and returns the first fault of a destructor.
+    pub fn close(self) -> Result<(), Fault> {
+        self.transforms.into_iter().try_for_each(Owned::close)?;
+        let mut converters = self.converters.into_iter();
+        converters.try_for_each(|(_, converter)| converter.close())
+    }
+
     /// Each stage takes all the records in one call, so that the guard costs nothing for each record.
     pub fn run(&mut self, mut records: Vec<TypedRecord>) -> Result<Vec<SerializedRecord>, Fault> {
         for transform in &mut self.transforms {

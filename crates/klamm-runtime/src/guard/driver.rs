@@ -69,7 +69,7 @@ impl Driver {
         }
         drop((self.events, commands));
         let stopped = calls.call_async("stop", async || task.stop().await).await;
-        served.and(stopped).and(task.close())
+        served.and(stopped).and(task.close()).and(chain.close())
     }
 
     async fn await_pause(&self, paused: bool) {

@@ -157,7 +157,8 @@ impl Guard {
                         .await?,
                 );
             }
-            Ok((values, calls.call("lifetime", || Ok(provider.lifetime()))?))
+            let lifetime = calls.call("lifetime", || Ok(provider.lifetime()))?;
+            provider.close().map(|()| (values, lifetime))
         };
         self.once(class, ask).await
     }
