@@ -27,11 +27,12 @@ fn a_bad_file_is_refused_by_its_key_before_anything_is_created() {
         ("listeners", "ftp://127.0.0.1:0"),
         ("connect.protocol", "other"),
         ("connector.client.config.override.policy", "Some"),
-        ("config.providers", "classless"),
+        ("config.providers.own.class", "com.example.Missing"),
         ("exactly.once.source.support", "enabled"),
     ];
     side_by_side(&cases, |(key, value)| {
-        let connect = ConnectCluster::on(target()).with(&format!("{key}={value}"));
+        let connect = ConnectCluster::on(target()).with("config.providers=own");
+        let connect = connect.with(&format!("{key}={value}"));
         assert_refused(&connect, &[key]);
         assert!(!target().has_topic(&connect.config_topic));
     });
