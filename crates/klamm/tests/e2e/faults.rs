@@ -45,6 +45,8 @@ impl<'a> Relay<'a> {
             .target_at(writes.bootstrap())
             .with("replication.factor=3")
             .with("offset.storage.replication.factor=3")
+            .with("config.storage.replication.factor=3")
+            .with("status.storage.replication.factor=3")
             .with("klamm.coalesce=never");
         let mut outbound = Flow::between(middle, target()).source_at(reads.bootstrap());
         outbound.topic = inbound.remote.clone();
