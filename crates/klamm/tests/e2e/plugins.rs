@@ -92,6 +92,7 @@ fn receipts_map_merged_batches_exactly_and_a_commit_carries_the_tasks_records() 
             latest => Err(format!("the latest receipt is {latest:?}")),
         }
     });
+    assert_eq!(worker.count("task", &numbers.name, "pause"), 0);
     let totals = &worker.local(&numbers.name)["totals"];
     assert_eq!(totals["passed"]["batches"], 0);
     let rebuilt = totals["rebuilt"].as_object().unwrap().values();

@@ -86,10 +86,13 @@ impl Feedback for Receipts {
     }
 
     fn pause(&mut self, _: &Route, _: i64) {
-        panic!("the target is healthy");
+        self.script.note("pause");
+        self.script.enter_infallible("pause");
     }
 
-    fn resume(&mut self, _: &Route) {}
+    fn resume(&mut self, _: &Route) {
+        self.script.enter_infallible("resume");
+    }
 
     async fn before_commit(&mut self) -> Result<Vec<SerializedRecord>> {
         let (key, value) = (self.through.to_string(), self.pairs.join(" "));

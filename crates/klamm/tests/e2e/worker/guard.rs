@@ -91,6 +91,7 @@ fn strike_everywhere(fault: Fault, lanes: usize) {
     let cases = Vec::from_iter(CASES.iter().filter(applies));
     beside_a_healthy_connector(&rig, &worker, |healthy| {
         in_lanes(lanes, &cases, |case| {
+            let own_topic = case.needs_an_outage().then(|| unique("missing"));
             let trial = Trial {
                 rig: &rig,
                 worker: &worker,
@@ -98,7 +99,7 @@ fn strike_everywhere(fault: Fault, lanes: usize) {
                 case,
                 fault,
                 name: case.name(),
-                config: case.config(&topic),
+                config: case.config(own_topic.as_ref().unwrap_or(&topic)),
             };
             trial.run();
         });
@@ -160,6 +161,11 @@ impl Trial<'_> {
     /// `part` points to what must fail, within the connector's status.
     fn fails(&self, part: &str) {
         let strike = self.start_struck();
+        if self.case.needs_an_outage() {
+            self.worker.wait_for_notes("task", &self.name, "pause", 1);
+            let topic = self.config["topic"].as_str().unwrap();
+            self.rig.kafka.create_topic(topic, 1, &[]);
+        }
         let what = format!("{part} of {} to fail", self.name);
         let status = self.worker.wait_for_status(&self.name, &what, |status| {
             status

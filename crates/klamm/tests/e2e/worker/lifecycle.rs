@@ -1,10 +1,11 @@
 //! Pausing, stopping and restarting, on request and unasked.
 
-use klamm_testkit::{PATIENCE, Worker, holds_for, wait_for};
+use klamm_testkit::{Api, PATIENCE, ScratchDir, Worker, holds_for, records, target, wait_for};
 use serde_json::{Value, json};
 
 use super::numbers::Numbers;
 use super::rig::{Fault, Inspect, Rig, WHILE, list, side_by_side, starts, wait_spread};
+use crate::support::{Flow, connector};
 use crate::troubles::assert_mentions;
 
 #[track_caller]
@@ -170,6 +171,30 @@ fn what_fails_restarts_by_itself_only_if_asked_and_with_a_capped_back_off() {
         assert_eq!(worker.count(plugin, &plain.name, "start"), 1);
         assert_mentions(&worker.get(&plain.path("/status")).text, &["FAILED"]);
     });
+}
+
+#[test]
+fn in_the_mirror_what_fails_restarts_by_default() {
+    let (proxy, dir) = (target().proxy(), ScratchDir::new("secret"));
+    let store = || dir.write("secret", "seconds=5");
+    let file = store();
+    let flow = Flow::new()
+        .target_at(proxy.bootstrap())
+        .with("config.providers=file")
+        .with("config.providers.file.class=org.apache.kafka.common.config.provider.FileConfigProvider")
+        .with(&format!("refresh.topics.interval.seconds=${{file:{}:seconds}}", file.display()));
+    flow.create_topic(1, &[]);
+    flow.produce(&records(0..10, 1));
+
+    // The file goes after the node has read its settings, and before it runs the connector.
+    let held = proxy.inject(klamm_testkit::Fault::hold_request(Api::SYNC_GROUP));
+    let node = flow.start();
+    held.wait_for_hits(1);
+    std::fs::remove_file(file).unwrap();
+    drop(held);
+    node.wait_for_status("a failure", |status| connector(status)["state"] == "failed");
+    store();
+    flow.assert_mirrored();
 }
 
 #[test]

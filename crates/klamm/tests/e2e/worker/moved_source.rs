@@ -203,12 +203,7 @@ fn a_new_topic_flows_on_several_nodes_with_default_settings() {
         source().produce(&topic, &expected);
         let copy = format!("{}-{round}", flow.remote);
         flow.target.wait_for_all(&copy, &expected);
-        let running = nodes.iter().filter(|node| node.exit_status().is_none());
-        stop(
-            running
-                .into_iter()
-                .find(|node| leads(&node.status()))
-                .unwrap(),
-        );
+        let mut running = nodes.iter().filter(|node| node.exit_status().is_none());
+        stop(running.find(|node| leads(&node.status())).unwrap());
     }
 }

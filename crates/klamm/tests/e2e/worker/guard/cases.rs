@@ -61,6 +61,8 @@ pub const CASES: &[Case] = &[
     case(Task, "task", "feedback", 0),
     case(Task, "task", "poll", 0),
     case(Task, "task", "acknowledged", 0),
+    case(Task, "task", "pause", 0),
+    case(Task, "task", "resume", 0),
     case(Task, "task", "before_commit", 0),
     case(Task, "task", "committed", 0),
     case(Task, "converter", "new", 3),
@@ -95,7 +97,8 @@ impl Case {
     }
 
     pub fn returns_errors(&self) -> bool {
-        let infallible = "new definitions feedback acknowledged keeps_bytes lifetime drop";
+        let infallible =
+            "new definitions feedback acknowledged pause resume keeps_bytes lifetime drop";
         infallible.split(' ').all(|method| method != self.method)
     }
 
@@ -104,10 +107,15 @@ impl Case {
         matches!(self.method, "start" | "poll")
     }
 
+    /// Whether the method is called only for a topic that is missing at first.
+    pub fn needs_an_outage(&self) -> bool {
+        matches!(self.method, "pause" | "resume")
+    }
+
     pub fn config(&self, topic: &str) -> Value {
         let (name, copy) = (self.name(), self.copy);
         let own = match (self.plugin, self.method) {
-            (_, "acknowledged") => json!({
+            (_, "acknowledged" | "pause" | "resume") => json!({
                 "connector.class": "test.BatchesConnector",
                 "key.converter": "ByteArray",
                 "value.converter": "ByteArray",
