@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, LOCATION};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, LOCATION};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use klamm_runtime::Control;
@@ -87,7 +87,7 @@ async fn serve(control: &Control, request: Request, next: Next) -> Reply<Respons
                 .map(|value| (AUTHORIZATION, value.clone())),
         );
         match client::call(url, parts.method.clone(), &path, headers, body.clone()).await {
-            Ok(reply) => return relay(control, reply).await,
+            Ok(reply) => return relay(control, &parts.headers, reply).await,
             Err(Failure::NotSent(_)) if Instant::now() < deadline => {
                 sleep(Duration::from_millis(250)).await
             }
@@ -137,7 +137,11 @@ fn next_hop(parts: &Parts) -> Option<String> {
 }
 
 /// Passes another worker's reply on, once this worker's own reads show the change.
-async fn relay(control: &Control, reply: axum::http::Response<Bytes>) -> Reply<Response> {
+async fn relay(
+    control: &Control,
+    request: &HeaderMap,
+    reply: axum::http::Response<Bytes>,
+) -> Reply<Response> {
     let (parts, body) = reply.into_parts();
     if !parts.status.is_success() {
         return Err(serde_json::from_slice(&body).unwrap_or_else(|_| ApiError::bare(parts.status)));
@@ -148,8 +152,22 @@ async fn relay(control: &Control, reply: axum::http::Response<Bytes>) -> Reply<R
             format!("The change is stored, but this worker does not show it yet: {error}"),
         )
     })?;
-    let kept = [CONTENT_TYPE, LOCATION]
+    let kind = parts.headers.get(CONTENT_TYPE).cloned();
+    // The client may have no route to the other worker.
+    let place = parts.headers.get(LOCATION).and_then(|url| {
+        let url: Uri = url.to_str().ok()?.parse().ok()?;
+        location(request, url.path()).parse().ok()
+    });
+    let kept = [(CONTENT_TYPE, kind), (LOCATION, place)]
         .into_iter()
-        .filter_map(|name| Some((name.clone(), parts.headers.get(name)?.clone())));
+        .filter_map(|(name, value)| Some((name, value?)));
     Ok((parts.status, HeaderMap::from_iter(kept), Body::from(body)).into_response())
+}
+
+/// The URL of `path` on this worker, by the name that the client used for it.
+pub fn location(request: &HeaderMap, path: &str) -> String {
+    match request.get(HOST).and_then(|host| host.to_str().ok()) {
+        Some(host) => format!("http://{host}{path}"),
+        None => path.into(),
+    }
 }

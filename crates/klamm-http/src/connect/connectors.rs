@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::header::{HOST, LOCATION};
+use axum::http::header::LOCATION;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use klamm_runtime::control::ConnectorInfo;
@@ -19,6 +19,7 @@ use super::body::{Body, Flat, Params, submitted, task_number};
 use super::shapes::{Config, ConnectorState, Info, TaskId, UnitState, config};
 use crate::client::segment;
 use crate::error::{ApiError, Reply};
+use crate::gateway::location;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -102,15 +103,7 @@ async fn create_connector(
 }
 
 fn created(request: &HeaderMap, info: ConnectorInfo) -> Response {
-    let origin = request
-        .get(HOST)
-        .and_then(|host| host.to_str().ok())
-        .map(|host| format!("http://{host}"));
-    let location = format!(
-        "{}/connectors/{}",
-        origin.unwrap_or_default(),
-        segment(&info.name)
-    );
+    let location = location(request, &format!("/connectors/{}", segment(&info.name)));
     (
         StatusCode::CREATED,
         [(LOCATION, location)],
