@@ -147,7 +147,7 @@ impl Check<'_> {
             let key = definition.name().to_owned();
             let converter = CONVERTERS.into_iter().find(|(_, own)| key.starts_with(own));
             match (converter, key.strip_suffix(".plugin.version")) {
-                (None, Some(_)) => self.version(definition, Some(class)),
+                (None, Some(_)) => self.version(definition, "connector.class", Some(class)),
                 (None, None) => self.read(&definition),
                 (Some((part, _)), None) => {
                     let inherited = worker
@@ -165,7 +165,7 @@ impl Check<'_> {
                         .or(worker.text(owner))
                         .unwrap_or_default();
                     let class = registry.converter_class(part, name);
-                    self.version(definition, class);
+                    self.version(definition, owner, class);
                     self.validation.entry(&key).value.visible = class.is_some();
                 }
             }
@@ -208,7 +208,8 @@ impl Check<'_> {
         class
     }
 
-    fn version(&mut self, definition: Definition, class: Option<&str>) {
+    /// A version that is not installed is an error on its own key, and on `owner`, which names the class.
+    fn version(&mut self, definition: Definition, owner: &str, class: Option<&str>) {
         let Some(class) = class else {
             return self.read(&definition);
         };
@@ -221,6 +222,7 @@ impl Check<'_> {
             .text(key)
             .map(|range| check_version(class, range))
         {
+            self.validation.object(owner, cause.clone());
             self.validation.object(key, cause);
         }
     }
@@ -265,6 +267,7 @@ impl Check<'_> {
             );
             self.version(
                 own("plugin.version", SettingType::String, "version", 1).optional(),
+                &format!("{prefix}type"),
                 class.as_deref(),
             );
             let Some(class) = class else { continue };
