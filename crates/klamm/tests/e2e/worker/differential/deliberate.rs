@@ -14,8 +14,18 @@ const fn statuses(java: u16, klamm: u16) -> Difference {
 /// A body that is missing, is not JSON, has the wrong shape, or has an unknown field or state.
 pub const MALFORMED_BODY: Difference = statuses(500, 400);
 
-/// Validating a config whose connector class is missing or unknown, or whose version is malformed.
+/// Validating a config whose connector class is missing or unknown.
 pub const VALIDATING_NO_PLUGIN: Difference = statuses(500, 400);
+
+/// Validating a config with a malformed version, which Klamm reports as any other invalid value.
+pub const VALIDATING_BAD_VERSION: Difference = statuses(500, 200);
+
+/// A validation finds fault with the same keys, in other words or with other keys listed. Klamm
+/// does not say twice that a value is missing, and has no definitions of a Kafka client's settings.
+pub const OTHER_DETAILS: Difference = statuses(200, 200);
+
+/// A rule for creating topics that cannot work. Java stores it, and the connector then fails.
+pub const DOOMED_SETTING: Difference = statuses(201, 400);
 
 /// Creating a connector at a version that is not installed.
 pub const ABSENT_VERSION: Difference = statuses(500, 400);
@@ -38,7 +48,7 @@ pub const LARGE_BODY: Difference = statuses(200, 413);
 /// A connector name of more than 512 bytes.
 pub const LONG_NAME: Difference = statuses(201, 400);
 
-/// Java lists more plugins.
+/// Java lists more plugins, and more settings of the mirror.
 pub const INSTALLED_PLUGINS: Difference = statuses(200, 200);
 
 /// Loggers are named after Java's classes, and after Klamm's modules.
@@ -49,3 +59,13 @@ pub const ESCAPED_SLASH: Difference = statuses(400, 404);
 
 /// A control character in a path.
 pub const ESCAPED_CONTROL: Difference = statuses(400, 404);
+
+/// The health of a worker that has read its topics, and waits to join its group for the first time.
+pub const BEFORE_FIRST_JOIN: Difference = statuses(500, 503);
+
+/// The mirror's settings with another default: two shorter times, and a version that Java omits.
+pub const MIRROR_DEFAULTS: [&str; 3] = [
+    "admin.timeout.ms",
+    "refresh.topics.interval.seconds",
+    "connector.plugin.version",
+];

@@ -1,6 +1,6 @@
 //! Requests that reach the wrong worker, and the signed routes between workers.
 
-use klamm_testkit::{Request, Worker, target};
+use klamm_testkit::{Isolation, Request, Worker, target};
 use serde_json::{Value, json};
 
 use super::{Input, Pair, Sides, delete, get, patch, post, put};
@@ -120,8 +120,13 @@ pub fn signed_routes(sides: &Sides, leader: &Pair, follower: &Pair) {
 
     let request = tasks("a", &configs);
     leader.compare(204, &request, signed(leader, &request));
-    let posted = |tasks: &Value| tasks[0]["config"]["marker"] == "posted";
-    follower.same_once("/connectors/a/tasks", posted);
+    // Klamm's connector instance puts its own task configs back, so only the topic shows these.
+    for side in [&sides.java, &sides.klamm] {
+        let stored = target().read(&side.config_topic, Isolation::Committed);
+        let values = stored.into_iter().filter_map(|record| record.value);
+        let mut values = values.filter_map(|value| serde_json::from_slice::<Value>(&value).ok());
+        assert!(values.any(|value| value["properties"] == config));
+    }
 
     leader.same(204, put("/connectors/a/stop"));
     leader.same_status("a", "STOPPED", &[]);

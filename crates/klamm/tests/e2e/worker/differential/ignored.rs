@@ -23,8 +23,11 @@ const FIELDS: &[(&str, &str)] = &[
 /// Settings that only Klamm has start with this.
 const OWN_SETTINGS: &str = "klamm.";
 
-/// Removes from a body what is not compared. Besides [`FIELDS`] and [`OWN_SETTINGS`], that is the
-/// order of lists of names and of settings, which Java takes from hash tables.
+/// Java lists this among a converter's settings, although only the worker can set it.
+const INTERNAL_SETTING: &str = "converter.type";
+
+/// Removes from a body what is not compared. Besides the above, that is the order of lists of
+/// names and of settings, which Java takes from hash tables.
 pub fn strip(request: &Request, body: Value) -> Value {
     let request = format!("{request} ");
     let applying = FIELDS.iter().filter(|(at, _)| request.starts_with(at));
@@ -48,11 +51,15 @@ fn strip_fields(fields: &[&str], value: Value) -> Value {
             let mut settings = Map::new();
             for item in items {
                 let name = setting_name(&item).unwrap_or_default().to_owned();
-                if !name.starts_with(OWN_SETTINGS) {
+                if !name.starts_with(OWN_SETTINGS) && !name.ends_with(INTERNAL_SETTING) {
                     settings.insert(name, strip_fields(fields, item));
                 }
             }
-            Value::Object(settings)
+            if settings.is_empty() {
+                json!([])
+            } else {
+                Value::Object(settings)
+            }
         }
         Value::Array(items) => items.into_iter().map(|i| strip_fields(fields, i)).collect(),
         plain => plain,

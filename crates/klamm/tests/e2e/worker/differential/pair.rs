@@ -124,8 +124,10 @@ impl Pair {
         let head = |reply: &Reply, worker: &Worker| {
             let location = reply.header("location");
             let location = location.map(|url| url.replace(&worker.id(), "worker"));
-            let kind = reply.header("content-type");
-            json!({"location": location, "type": kind.filter(|_| !reply.text.is_empty())})
+            // Java names no type for the errors of its router.
+            let typed = !java.text.is_empty() && java.header("content-type").is_some();
+            let kind = reply.header("content-type").filter(|_| typed);
+            json!({"location": location, "type": kind})
         };
         self.compare_bodies(
             request,

@@ -1,8 +1,8 @@
 //! The routes about a worker itself: its plugins and its loggers.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::deliberate::{INSTALLED_PLUGINS, LOGGER_NAMES};
+use super::deliberate::{INSTALLED_PLUGINS, LOGGER_NAMES, MIRROR_DEFAULTS};
 use super::{Pair, get, put};
 
 pub fn listings(pair: &Pair) {
@@ -31,6 +31,24 @@ pub fn listings(pair: &Pair) {
     ] {
         pair.same(200, get(&format!("/connector-plugins/{plugin}/config")));
     }
+    let mirror = get("/connector-plugins/MirrorSource/config");
+    let [java, klamm] = pair
+        .differs(INSTALLED_PLUGINS, mirror.clone())
+        .map(|reply| {
+            let definitions = reply.json().as_array().unwrap().clone();
+            let essence =
+                |each: &Value| json!({"type": each["type"], "default": each["default_value"]});
+            let named = |each: &Value| (each["name"].as_str().unwrap().to_owned(), essence(each));
+            definitions.iter().map(named).collect::<Map<_, _>>()
+        });
+    let shared = |mut own: Map<String, _>, other: &Map<_, _>| {
+        own.retain(|name, _| other.contains_key(name) && !MIRROR_DEFAULTS.contains(&name.as_str()));
+        Value::Object(own)
+    };
+    pair.compare_bodies(
+        &mirror,
+        [shared(java.clone(), &klamm), shared(klamm, &java)],
+    );
     pair.same(404, get("/connector-plugins/Absent/config"));
     let version = |version| get(&format!("/connector-plugins/Json/config?version={version}"));
     pair.same(200, version("latest"));
@@ -43,6 +61,7 @@ pub fn loggers(pair: &Pair) {
     let set = |path: &str, level: &str| {
         put(&format!("/admin/loggers/{path}")).json(&json!({"level": level}))
     };
+    pair.differs(LOGGER_NAMES, get("/admin/loggers/root"));
     pair.same(404, get("/admin/loggers/own"));
     pair.same(200, set("own.child", "debug"));
     pair.same(200, set("own.child", "DEBUG"));
@@ -56,8 +75,9 @@ pub fn loggers(pair: &Pair) {
     pair.same(400, put("/admin/loggers/own").json(&json!({})));
 
     pair.differs(LOGGER_NAMES, set("root", "ERROR"));
-    pair.same(200, get("/admin/loggers/root"));
     let replies = pair.differs(LOGGER_NAMES, get("/admin/loggers"));
-    let shared = |all: Value| json!([all["root"], all["own"], all["own.child"]]);
+    // Whether Java lists the root depends on its logging configuration.
+    assert_eq!(replies[1].json()["root"]["level"], "ERROR");
+    let shared = |all: Value| json!([all["own"], all["own.child"]]);
     pair.compare_bodies(&get("/admin/loggers"), replies.map(|r| shared(r.json())));
 }

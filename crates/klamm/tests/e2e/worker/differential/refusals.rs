@@ -61,17 +61,18 @@ pub fn bad_requests(pair: &Pair, input: &Input) {
     }
 
     let named = input.config_with(json!({"name": "y"}));
-    let null = input.config_with(json!({"other": null}));
+    let with_null = input.config_with(json!({"other": null}));
     pair.same(
         400,
         (create.clone()).json(&json!({"name": "x", "config": named})),
     );
     pair.same(
         400,
-        (create.clone()).json(&json!({"name": "x", "config": null})),
+        (create.clone()).json(&json!({"name": "x", "config": with_null})),
     );
     pair.same(400, create.json(&json!({"config": config})));
-    pair.same(400, input.creation("a\u{1}b"));
+    let control = "String may not contain control sequences";
+    pair.alike(400, control, input.creation("a\u{1}b"));
     pair.same(200, get("/connectors"));
 }
 

@@ -3,13 +3,19 @@
 use klamm_testkit::{Api, Fault, PATIENCE, Proxy, Worker, wait_for};
 use serde_json::json;
 
+use super::deliberate::BEFORE_FIRST_JOIN;
 use super::{Input, Pair, Sides, get, put};
 
 /// Starts a pair that reaches Kafka through `proxy`, and asks for its health before it has joined.
 pub fn slow_start(proxy: &Proxy, lines: &str) -> Pair {
+    let reads = proxy.inject(Fault::hold_request(Api::LIST_OFFSETS));
     let joins = proxy.inject(Fault::hold_request(Api::JOIN_GROUP));
     let pair = Sides::new().spawn(&format!("bootstrap.servers={}\n{lines}", proxy.bootstrap()));
     pair.each(|worker| wait_for_health(worker, 503, "starting", "Worker is still starting up."));
+    reads.release();
+    joins.wait_for_hits(2);
+    wait_for_health(&pair.java, BEFORE_FIRST_JOIN.java, "unhealthy", "");
+    wait_for_health(&pair.klamm, BEFORE_FIRST_JOIN.klamm, "starting", "");
     joins.release();
     pair.each(Worker::wait_healthy);
     pair

@@ -1,10 +1,11 @@
 //! Validation, on its own route and before a config is written.
 
-use klamm_testkit::Request;
+use klamm_testkit::{Request, target};
 use serde_json::{Value, json};
 
 use super::deliberate::{
-    ABSENT_VERSION, SECRET_IN_VALIDATION, UNREADABLE_SECRET, VALIDATING_NO_PLUGIN,
+    ABSENT_VERSION, DOOMED_SETTING, OTHER_DETAILS, SECRET_IN_VALIDATION, UNREADABLE_SECRET,
+    VALIDATING_BAD_VERSION, VALIDATING_NO_PLUGIN,
 };
 use super::{Input, Pair, delete, get, put};
 
@@ -24,6 +25,19 @@ fn named(input: &Input, changes: Value) -> Value {
     config
 }
 
+/// Both must find fault with the same keys.
+#[track_caller]
+fn same_faults(pair: &Pair, request: Request) {
+    let faults = pair.differs(OTHER_DETAILS, request.clone()).map(|reply| {
+        let report = reply.json();
+        let entries = report["configs"].as_array().into_iter().flatten();
+        let findings = entries.map(|entry| &entry["value"]);
+        let faulty = findings.filter(|finding| finding["errors"] != json!([]));
+        faulty.map(|finding| finding["name"].clone()).collect()
+    });
+    pair.compare_bodies(&request, faults);
+}
+
 pub fn reports(pair: &Pair, input: &Input) {
     let report = |changes| validate(&named(input, changes));
     let router = |regex: &str| {
@@ -39,7 +53,7 @@ pub fn reports(pair: &Pair, input: &Input) {
     pair.same(200, validate(&json!({"connector.class": FILE_SOURCE})));
     pair.same(200, report(router("(.*)")));
     pair.same(200, report(json!({"value.converter": "Json"})));
-    pair.same(200, report(json!({"producer.override.linger.ms": "5"})));
+    same_faults(pair, report(json!({"producer.override.linger.ms": "5"})));
     pair.same(200, report(json!({"undefined": "1", "transforms": ""})));
     let groups = json!({
         "topic.creation.groups": "g",
@@ -58,16 +72,16 @@ pub fn reports(pair: &Pair, input: &Input) {
     let unknown = json!({"transforms": "r", "transforms.r.type": "no.Such"});
     pair.same(200, report(unknown));
     let bare = json!({"transforms": "h", "transforms.h.type": "InsertHeader"});
-    pair.same(200, report(bare));
+    same_faults(pair, report(bare));
     let mut twice = router("a");
     twice["transforms"] = json!("r,r");
-    pair.same(200, report(twice));
+    same_faults(pair, report(twice));
     let decimals = json!({"value.converter": "Json", "value.converter.decimal.format": "x"});
-    pair.same(200, report(decimals));
+    same_faults(pair, report(decimals));
     let absent = json!({"value.converter": "Json", "value.converter.plugin.version": "9"});
-    pair.same(200, report(absent));
+    same_faults(pair, report(absent));
     pair.same(200, report(json!({"connector.plugin.version": "4.3.1"})));
-    pair.same(200, report(json!({"connector.plugin.version": "9"})));
+    same_faults(pair, report(json!({"connector.plugin.version": "9"})));
 
     let config = named(input, json!({"connector.class": FILE_SOURCE}));
     for plugin in [FILE_SOURCE, "FileStreamSourceConnector"] {
@@ -75,7 +89,13 @@ pub fn reports(pair: &Pair, input: &Input) {
         pair.same(200, put(&path).json(&config));
     }
     let other = put("/connector-plugins/MirrorSource/config/validate");
-    pair.same(400, other.json(&config));
+    pair.same(400, other.clone().json(&config));
+    let mut mirror = json!({"name": "v", "connector.class": "MirrorSourceConnector"});
+    mirror["source.cluster.bootstrap.servers"] = json!(target().bootstrap());
+    mirror["target.cluster.bootstrap.servers"] = json!(target().bootstrap());
+    same_faults(pair, other.clone().json(&mirror));
+    mirror["source.cluster.alias"] = json!("A");
+    same_faults(pair, other.json(&mirror));
 }
 
 pub fn refusals(pair: &Pair, input: &Input) {
@@ -94,10 +114,14 @@ pub fn refusals(pair: &Pair, input: &Input) {
 
     let malformed = named(input, json!({"connector.plugin.version": "[1"}));
     pair.alike(400, "[1", write(&malformed));
-    pair.differs(VALIDATING_NO_PLUGIN, validate(&malformed));
+    pair.differs(VALIDATING_BAD_VERSION, validate(&malformed));
     let absent = named(input, json!({"connector.plugin.version": "9"}));
     pair.differs(ABSENT_VERSION, write(&absent));
     pair.same(404, get("/connectors/v"));
+
+    let doomed = named(input, json!({"topic.creation.default.partitions": "0"}));
+    pair.differs(DOOMED_SETTING, write(&doomed));
+    pair.java.send_settled(&delete("/connectors/v")).expect(204);
 }
 
 pub fn providers(pair: &Pair, input: &Input) {
@@ -129,6 +153,6 @@ pub fn providers(pair: &Pair, input: &Input) {
 /// Needs workers whose override policy is `None`.
 pub fn forbidden_override(pair: &Pair, input: &Input) {
     let config = named(input, json!({"producer.override.linger.ms": "5"}));
-    pair.same(200, validate(&config));
+    same_faults(pair, validate(&config));
     pair.same(400, write(&config));
 }
