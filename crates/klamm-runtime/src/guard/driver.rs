@@ -51,6 +51,9 @@ impl Driver {
             };
             started?;
             let feedback = calls.call("feedback", || Ok(task.feedback()))?;
+            let feedback = feedback
+                .map(|feedback| Owned::new(&self.calls[1], || Ok(feedback)))
+                .transpose()?;
             let has_feedback = feedback.is_some();
             self.emit(TaskEvent::Started { has_feedback }).await;
             let poll = async {
@@ -225,7 +228,7 @@ impl Driver {
 
     async fn serve(
         &self,
-        mut feedback: Option<Box<dyn Feedback>>,
+        mut feedback: Option<Owned<dyn Feedback>>,
         commands: &mut mpsc::Receiver<Command>,
     ) -> Result<(), Fault> {
         let calls = &self.calls[1];

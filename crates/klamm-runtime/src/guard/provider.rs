@@ -24,6 +24,7 @@ impl ProviderConfig {
         for name in worker.list("config.providers").unwrap_or_default() {
             let key = format!("config.providers.{name}.class");
             let Some(class) = worker.text(&key) else {
+                tracing::warn!("{key} is not set, so the placeholders of {name} stay as they are");
                 continue;
             };
             let unknown =
