@@ -56,6 +56,9 @@ impl Control {
 
     /// Sets a level on every worker that is running.
     pub async fn set_cluster_level(&self, namespace: &str, level: Level) -> Result<()> {
+        self.loggers()
+            .check_room(namespace)
+            .map_err(ControlError::BadRequest)?;
         self.write(&[Change::Logger(
             namespace,
             &format!("{level:?}").to_uppercase(),

@@ -38,6 +38,8 @@ pub(crate) struct Term {
     pub leader: Leader,
     /// Every member has stopped the tasks that the config topic made stale before this offset.
     pub barrier: i64,
+    /// How far the leader had read. A member that is behind would start outdated work.
+    pub config_offset: i64,
     /// Whether requests between workers are signed.
     pub signed: bool,
     pub has_java: bool,

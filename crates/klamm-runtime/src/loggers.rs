@@ -89,8 +89,18 @@ impl Loggers {
         lock(&self.table).clone()
     }
 
+    /// Whether there is a logger of this name, or room for one.
+    pub fn check_room(&self, namespace: &str) -> Result<(), String> {
+        let table = lock(&self.table);
+        match table.len() < MOST_LOGGERS || table.contains_key(namespace) {
+            true => Ok(()),
+            false => Err(format!("A worker keeps at most {MOST_LOGGERS} loggers")),
+        }
+    }
+
     /// Sets the logger `namespace` and all whose names start so. Returns those that changed.
     pub fn set(&self, namespace: &str, level: Level) -> Result<Vec<String>, String> {
+        self.check_room(namespace)?;
         let mut table = lock(&self.table);
         let namespace = if namespace.eq_ignore_ascii_case(ROOT) {
             ROOT
@@ -98,9 +108,6 @@ impl Loggers {
             namespace
         };
         if !table.contains_key(namespace) {
-            if table.len() >= MOST_LOGGERS {
-                return Err(format!("A worker keeps at most {MOST_LOGGERS} loggers"));
-            }
             let parent = table
                 .iter()
                 .rfind(|(name, _)| namespace.starts_with(*name))

@@ -195,7 +195,11 @@ impl Supervisor {
             watch::Sender::new(wish.paused),
             stop.clone(),
         );
-        let connector = snapshot.connectors[&work.connector].clone();
+        let mut connector = snapshot.connectors[&work.connector].clone();
+        // A task runs on the settings of its commit, which is what the decision to commit again compares with.
+        if let Some(tasks) = connector.tasks.as_ref().filter(|_| work.task.is_some()) {
+            connector.settings = tasks.applied.clone();
+        }
         let (own, evicted) = (work.clone(), evict.clone());
         let run = async move {
             let stored = evicted

@@ -177,11 +177,11 @@ impl Check<'_> {
             }
             _ => {}
         }
-        if self.raw.raw("name") != self.resolved.raw("name") {
-            self.invalid(
-                "name",
-                "A connector's name cannot come from a config provider",
-            );
+        // These values become parts of keys, which replies show.
+        for key in ["name", "transforms", "topic.creation.groups"] {
+            if self.raw.raw(key) != self.resolved.raw(key) {
+                self.invalid(key, "This value cannot come from a config provider");
+            }
         }
     }
 
@@ -229,6 +229,9 @@ impl Check<'_> {
 
     async fn transforms(&mut self) -> Result<(), Fault> {
         let aliases = self.resolved.list("transforms").unwrap_or_default();
+        if self.raw.raw("transforms") != self.resolved.raw("transforms") {
+            return Ok(());
+        }
         if aliases.len() > MOST_TRANSFORMS {
             self.invalid(
                 "transforms",

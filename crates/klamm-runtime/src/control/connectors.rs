@@ -326,7 +326,13 @@ impl Control {
 
     pub fn topics(&self, name: &str) -> Result<Vec<Arc<str>>> {
         self.tracks_topics()?;
-        Ok(self.0.statuses.topics(name))
+        Ok(self
+            .0
+            .statuses
+            .topics(name)
+            .iter()
+            .map(|topic| self.secrets().scrub(topic).into())
+            .collect())
     }
 
     pub async fn reset_topics(&self, name: &str) -> Result<()> {

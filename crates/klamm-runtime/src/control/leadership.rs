@@ -99,14 +99,16 @@ impl Control {
         self.write(&[Change::Tasks(connector, tasks)]).await
     }
 
-    /// No task has a transactional producer, so there is none to fence.
+    /// Only an exactly-once Java worker asks, and it must not believe that a round of fencing took place.
     pub async fn fence(&self, connector: &str) -> Result<()> {
         let (_lock, snapshot) = self.begin_change(connector).await?;
         snapshot
             .connectors
             .get(connector)
-            .map(drop)
-            .ok_or_else(|| ControlError::not_found(connector))
+            .ok_or_else(|| ControlError::not_found(connector))?;
+        Err(ControlError::BadRequest(
+            "Fencing is not supported by this version, which delivers at least once".into(),
+        ))
     }
 
     /// Has the leader commit task settings, and waits until they show here.

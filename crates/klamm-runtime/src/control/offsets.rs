@@ -20,7 +20,16 @@ pub struct Offset {
 
 impl Control {
     pub async fn offsets(&self, name: &str) -> Result<Vec<Offset>> {
-        self.info(name)?;
+        let info = self.info(name)?;
+        let has_topics = ["topics", "topics.regex"]
+            .iter()
+            .any(|key| info.settings.raw(key).is_some());
+        // An empty list would be taken for a sink that has consumed nothing.
+        if !info.is_source && has_topics {
+            return Err(ControlError::BadRequest(format!(
+                "This worker lacks the class of connector {name}, which may be a sink"
+            )));
+        }
         let offsets =
             self.stored_offsets(name)
                 .await?

@@ -98,11 +98,17 @@ impl<'a> Membership<'a> {
     async fn rebalance(&self) -> Infallible {
         let (mut leadership, mut last, mut backoff) =
             (Leadership::default(), None, Backoff::default());
+        let mut stuck = None;
         loop {
             match self.join(last.as_ref(), &mut leadership).await {
                 Ok(round) => {
                     backoff.reset();
-                    self.rest(&round).await;
+                    if self
+                        .keep_up(round.assignment.config_offset, &mut stuck)
+                        .await
+                    {
+                        self.rest(&round).await;
+                    }
                     last = Some(round);
                 }
                 Err(error) if error.code() == Some(Code::RebalanceInProgress) => {}
@@ -198,6 +204,7 @@ impl<'a> Membership<'a> {
                 Some(extra) => extra.barrier,
                 None => assignment.config_offset,
             },
+            config_offset: assignment.config_offset,
             signed: protocol == Protocol::Sessioned,
             has_java: assignment.extra.is_none_or(|extra| extra.has_java),
         };
@@ -273,15 +280,57 @@ impl<'a> Membership<'a> {
         }
     }
 
+    /// Waits until this worker has read the config topic as far as its leader. `false` says to join again first.
+    ///
+    /// A member that is behind holds up every new task of the group, so one that reads nothing for a whole session
+    /// timeout leaves until it has caught up. `stuck` is the offset that it has been at, and since when.
+    async fn keep_up(&self, offset: i64, stuck: &mut Option<(i64, Instant)>) -> bool {
+        let (services, mut snapshots) = (self.services, self.services.configs.watch());
+        let session = services.config.group.options.session_timeout;
+        loop {
+            let own = snapshots.borrow_and_update().offset;
+            if own >= offset {
+                *stuck = None;
+                return true;
+            }
+            stuck.take_if(|(at, _)| *at != own);
+            let (_, since) = *stuck.get_or_insert((own, Instant::now()));
+            tokio::select! {
+                biased;
+                _ = snapshots.changed() => {}
+                () = sleep_until(since + session) => break,
+                () = self.called.notified() => return false,
+            }
+        }
+        let trouble = format!(
+            "waiting to read the topic {}, in which it is behind its group",
+            services.configs.tail().topic()
+        );
+        services
+            .standing
+            .send_modify(|standing| standing.trouble = Some(trouble));
+        self.resign(Instant::now() + session);
+        drop(
+            services
+                .occupancy
+                .subscribe()
+                .wait_for(|now| now.busy.is_empty())
+                .await,
+        );
+        self.leave().await;
+        *lock(&self.state) = State::default();
+        drop(
+            snapshots
+                .wait_for(|snapshot| snapshot.offset >= offset)
+                .await,
+        );
+        false
+    }
+
     /// Returns when there is a reason to join again.
     async fn rest(&self, round: &Round) {
         let (services, assignment) = (self.services, &round.assignment);
         if assignment.mismatch {
-            let _ = timeout(
-                services.config.group.sync_timeout,
-                services.configs.catch_up(),
-            )
-            .await;
             return sleep(RETRY).await;
         }
         let delay = u64::try_from(assignment.delay_ms)

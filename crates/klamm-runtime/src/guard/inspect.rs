@@ -9,18 +9,26 @@ use tokio_util::sync::CancellationToken;
 use super::calls::Owned;
 use super::{Calls, Fault, Guard, PluginKind, Registry};
 
+/// Bounds the threads that requests can leave behind. The health check fails long before.
+const MOST_ABANDONED: usize = 2048;
+
 impl Guard {
-    /// Runs `body` on a new thread, with one deadline for all of it.
+    /// Runs `body` on a new thread, with one deadline for all of it. Calls that hang hold up only their `subject`.
     pub(super) async fn once<T: Clone + Send + 'static>(
         &self,
-        class: &str,
+        subject: &str,
         body: impl AsyncFnOnce(&Registry, &Calls) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
+        if self.threads.abandoned() >= MOST_ABANDONED {
+            return Err(Fault::Runtime(format!(
+                "{MOST_ABANDONED} calls into plugins have not returned; restart the worker"
+            )));
+        }
         let (calls, limit) = (Calls::default(), self.deadline);
-        let turn = timeout(limit, self.threads.turns(class).acquire_owned()).await;
+        let turn = timeout(limit, self.threads.turns(subject).acquire_owned()).await;
         let turn = turn.map_err(|_| {
             Fault::Runtime(format!(
-                "too many earlier calls into {class} have not returned"
+                "too many earlier calls into {subject} have not returned"
             ))
         })?;
         let (registry, own_calls, cancel) = (

@@ -146,7 +146,8 @@ impl Guard {
         params: Settings,
         keys: Vec<(String, String)>,
     ) -> Result<(Vec<Option<String>>, Option<Duration>), Fault> {
-        let own = class.to_owned();
+        let paths = BTreeSet::from_iter(keys.iter().map(|(path, _)| path));
+        let (own, subject) = (class.to_owned(), format!("{class} for {paths:?}"));
         let ask = async move |registry: &Registry, calls: &Calls| {
             let (mut provider, mut values) =
                 (Owned::new(calls, || registry.provider(&own))?, Vec::new());
@@ -161,6 +162,6 @@ impl Guard {
             let lifetime = calls.call("lifetime", || Ok(provider.lifetime()))?;
             provider.close().map(|()| (values, lifetime))
         };
-        self.once(class, ask).await
+        self.once(&subject, ask).await
     }
 }

@@ -10,8 +10,8 @@ use tokio::sync::{Semaphore, oneshot};
 use super::{Calls, Fault};
 use crate::lock;
 
-/// How many single calls may be under way into one class, those that hang included.
-const CALLS_PER_CLASS: usize = 32;
+/// How many single calls may be under way into one class, or one path of a provider, those that hang included.
+const CALLS_PER_SUBJECT: usize = 32;
 
 /// What a process knows of its plugins' threads.
 #[derive(Clone, Default)]
@@ -34,11 +34,12 @@ impl Threads {
         abandoned.len()
     }
 
-    pub(super) fn turns(&self, class: &str) -> Arc<Semaphore> {
-        lock(&self.0)
-            .turns
-            .entry(class.into())
-            .or_insert_with(|| Arc::new(Semaphore::new(CALLS_PER_CLASS)))
+    pub(super) fn turns(&self, subject: &str) -> Arc<Semaphore> {
+        let turns = &mut lock(&self.0).turns;
+        turns.retain(|_, turns| Arc::strong_count(turns) > 1);
+        turns
+            .entry(subject.into())
+            .or_insert_with(|| Arc::new(Semaphore::new(CALLS_PER_SUBJECT)))
             .clone()
     }
 

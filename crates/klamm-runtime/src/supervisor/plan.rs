@@ -45,6 +45,7 @@ pub(super) fn wish(
         &snapshot.connectors[&work.connector],
         standing.term.as_ref()?,
     );
+    let is_current = snapshot.offset >= term.config_offset;
     let paused = connector.target != TargetState::Started;
     let Some(tasks) = connector.tasks.as_ref().filter(|_| work.task.is_some()) else {
         let spec = Spec {
@@ -54,12 +55,12 @@ pub(super) fn wish(
         return Some(Wish {
             spec,
             paused,
-            may_start: term.barrier >= 0,
+            may_start: is_current && term.barrier >= 0,
         });
     };
     // A mirror's tasks carry their filters and addresses, which an edited file has made wrong.
     let is_outdated = is_mirror && tasks.applied != connector.settings;
-    let may_start = tasks.version <= term.barrier && !is_outdated;
+    let may_start = is_current && tasks.version <= term.barrier && !is_outdated;
     Some(Wish {
         spec: Spec {
             version: tasks.version,
@@ -105,6 +106,7 @@ mod tests {
             generation: 1,
             leader: Leader::At(String::new()),
             barrier,
+            config_offset: -1,
             signed: false,
             has_java: false,
         };

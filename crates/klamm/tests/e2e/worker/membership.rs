@@ -227,3 +227,51 @@ fn a_follower_reads_what_it_has_just_written() {
         assert_eq!(follower.get("/connectors").json(), json!([]));
     }
 }
+
+#[test]
+fn a_worker_that_cannot_read_the_config_topic_leaves_until_it_can() {
+    let rig = Rig::new();
+    let (leader, proxy) = (rig.start(), rig.kafka.proxy());
+    let blind = rig.command().with(&through(&proxy)).start();
+    let numbers = Numbers::run(&rig, &leader, json!({"tasks.max": "2"}));
+    wait_spread(&[&leader, &blind], &numbers.name, 2);
+
+    let held = proxy.inject(Fault::hold_reply(Api::FETCH));
+    held.wait_for_hits(3);
+    leader
+        .ask(
+            "PATCH",
+            &numbers.path("/config"),
+            &json!({"word": "changed"}),
+        )
+        .expect(200);
+    (0..2).for_each(|task| numbers.wait_for_header(task, "word", "changed"));
+    assert_mentions(
+        &blind.get("/health").to_string(),
+        &["behind", &rig.connect.config_topic],
+    );
+
+    drop(held);
+    wait_spread(&[&leader, &blind], &numbers.name, 2);
+    numbers.wait_for_more();
+}
+
+#[test]
+fn followers_publish_tasks_while_the_session_key_rotates() {
+    let rig = Rig::new().with("inter.worker.key.ttl.ms=1000\ninter.worker.key.size=512");
+    let (leader, follower) = (rig.start(), rig.start());
+    let keys = || {
+        rig.config_log()
+            .iter()
+            .filter(|(key, _)| key == "session-key")
+            .count()
+    };
+    wait_until("three keys", || keys() >= 3);
+    assert_eq!(rig.connect.session_key(rig.kafka).len(), 64);
+
+    let both = [(); 2].map(|()| Numbers::run(&rig, &leader, json!({})));
+    assert!(
+        both.iter()
+            .any(|numbers| follower.count("connector", &numbers.name, "start") > 0)
+    );
+}

@@ -166,3 +166,30 @@ fn store(rig: &Rig, records: &[Record]) {
         .create_topic(topic, 1, &[("cleanup.policy", "compact")]);
     rig.kafka.produce(topic, records);
 }
+
+#[test]
+fn a_change_that_is_taken_back_during_a_pause_never_reaches_a_task() {
+    let rig = Rig::new();
+    let worker = rig.start();
+    let numbers = Numbers::run(&rig, &worker, json!({"share": "own"}));
+    let name = &numbers.name;
+    worker.order("PUT", name, "pause");
+    worker.wait_for_states(name, "PAUSED", &["PAUSED"]);
+
+    let mut wrong = merged(&numbers.config, &marking("wrong"));
+    wrong["transforms"] = "mark".into();
+    worker
+        .ask("PUT", &numbers.path("/config"), &wrong)
+        .expect(200);
+    worker.order("POST", name, "tasks/0/restart");
+    worker.wait_for_states(name, "PAUSED", &["PAUSED"]);
+    worker
+        .ask("PUT", &numbers.path("/config"), &numbers.config)
+        .expect(200);
+    worker.order("PUT", name, "resume");
+
+    numbers.wait_for_more();
+    numbers.wait_for_record(0, "a record without the mark", |record| {
+        record.headers.iter().all(|(name, _)| name != "mark")
+    });
+}

@@ -175,3 +175,56 @@ fn no_reply_trace_log_or_internal_topic_shows_a_secret() {
         }
     }
 }
+
+#[test]
+fn a_secret_cannot_be_read_through_an_alias_or_a_topic_name() {
+    let rig = rig(&[]);
+    let worker = rig.start();
+    let topic = klamm_testkit::unique("hidden");
+    rig.kafka.create_topic(&topic, 1, &[]);
+    let placeholder = store(&rig, "topic", &topic);
+    let numbers = Numbers::run(&rig, &worker, json!({"topic": placeholder}));
+    wait_until("the topic to be listed", || {
+        worker.order("GET", &numbers.name, "topics").json()[&numbers.name]["topics"]
+            == json!([placeholder])
+    });
+
+    let aliased = merged(&numbers.config, &json!({"transforms": placeholder}));
+    let reply = worker.ask(
+        "PUT",
+        "/connector-plugins/connector0/config/validate",
+        &aliased,
+    );
+    assert_eq!(reply.json()["error_count"], 1);
+    assert!(!reply.json().to_string().contains(&topic));
+}
+
+#[test]
+fn a_path_that_hangs_holds_up_no_other_path_of_its_provider() {
+    let rig = rig(&[]).with("klamm.plugin.call.timeout.ms=3000");
+    let worker = rig.start();
+    let pipe = rig.write("pipe", "").with_extension("fifo");
+    assert!(
+        std::process::Command::new("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let hanging = Numbers::new(
+        &rig,
+        json!({"word": format!("${{file:{}:secret}}", pipe.display())}),
+    );
+    side_by_side(&[(); 40], |()| {
+        worker
+            .ask("PUT", &hanging.path("/config"), &hanging.config)
+            .expect(500);
+    });
+
+    let healthy = Numbers::run(
+        &rig,
+        &worker,
+        json!({"word": store(&rig, "good", "readable")}),
+    );
+    healthy.wait_for_header(0, "word", "readable");
+}
