@@ -54,7 +54,7 @@ impl Client {
         topics: &[NewTopic],
         validate_only: bool,
     ) -> Result<Vec<Result<()>>> {
-        let controller = self.metadata(&[]).await?.controller;
+        let controller = self.controller().await?;
         let (default_partitions, default_factor) =
             self.creation_defaults(controller, topics).await?;
         let creatable = topics.iter().map(|topic| {
@@ -124,7 +124,7 @@ impl Client {
 
     /// Raises each topic's partition count to the given total.
     pub async fn grow_topics(&self, topics: &[(Arc<str>, i32)]) -> Result<Vec<Result<()>>> {
-        let controller = self.metadata(&[]).await?.controller;
+        let controller = self.controller().await?;
         let growing = topics.iter().map(|(name, count)| {
             CreatePartitionsTopic::default()
                 .with_name(topic_name(name))

@@ -28,6 +28,8 @@ pub struct Client {
 #[derive(Default)]
 struct State {
     brokers: HashMap<NodeId, String>,
+    /// As of the latest metadata, until a request that needs it takes it.
+    controller: Option<NodeId>,
     /// At most one for each address.
     idle: HashMap<String, Connection>,
     /// The address that answered last, which is tried first.
@@ -64,13 +66,23 @@ impl Client {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn set_brokers(&self, brokers: HashMap<NodeId, String>) {
+    pub(crate) fn set_brokers(&self, brokers: HashMap<NodeId, String>, controller: NodeId) {
         let mut state = self.state();
+        state.controller = Some(controller);
         state.idle.retain(|address, _| {
             self.config.bootstrap.contains(address)
                 || brokers.values().any(|known| known == address)
         });
         state.brokers = brokers;
+    }
+
+    /// Asks the cluster, unless metadata has come since the last call. So a retry never uses a stale answer twice.
+    pub(crate) async fn controller(&self) -> Result<NodeId> {
+        let known = self.state().controller.take();
+        match known {
+            Some(controller) => Ok(controller),
+            None => Ok(self.metadata(&[]).await?.controller),
+        }
     }
 
     pub(crate) fn add_broker(&self, node: NodeId, address: String) {

@@ -132,9 +132,14 @@ impl Connection {
     pub async fn measure(&mut self) -> Result<()> {
         let limit = self.writer.peer.config.connect_timeout;
         for _ in 0..2 {
-            if self.round_trip > Duration::from_millis(1) {
+            let before = self.round_trip;
+            if before > Duration::from_millis(1) {
                 self.exchange(&ApiVersionsRequest::default(), 0, limit)
                     .await?;
+            }
+            // Two answers that agree are the network's.
+            if self.round_trip > before / 4 * 3 {
+                break;
             }
         }
         Ok(())

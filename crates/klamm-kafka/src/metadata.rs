@@ -123,7 +123,7 @@ impl Client {
             })
             .collect();
         let broker_count = brokers.len();
-        self.set_brokers(brokers);
+        self.set_brokers(brokers, reply.controller_id.0);
         Ok(Metadata {
             client: self.clone(),
             cluster_id: reply.cluster_id.map(|id| id.to_string()),

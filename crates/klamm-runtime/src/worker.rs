@@ -190,37 +190,40 @@ async fn run(
         None => return Ok(true),
     }
     let membership = Membership::new(&services);
-    let serve = async {
-        let read = async {
-            // Only the config topic must be read first. Old statuses may show for a moment.
-            while let Err(cause) = services.configs.catch_up().await {
-                wait_for(&services, cause);
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-        };
-        if stop.run_until_cancelled(read).await.is_none() {
-            return true;
-        }
-        let drain = async {
-            let clean = Supervisor::new(services.clone()).run(orders, &stop).await;
-            services.statuses.flush(STATUS_PATIENCE).await;
-            clean
-        };
-        let clean = tokio::select! {
-            clean = drain => clean,
-            never = membership.run() => match never {},
-            never = rotate_keys(&services) => match never {},
-            never = follow_log_levels(&services) => match never {},
-        };
-        membership.leave().await;
-        clean
-    };
-    tokio::select! {
-        clean = serve => Ok(clean),
+    // The membership joins once the supervisor has acted on a snapshot.
+    let clean = tokio::select! {
+        clean = supervise(&services, orders, &stop) => clean,
+        never = membership.run() => match never {},
+        never = rotate_keys(&services) => match never {},
         never = services.configs.follow() => match never {},
         never = services.statuses.run() => match never {},
         never = services.offsets.follow() => match never {},
+    };
+    membership.leave().await;
+    Ok(clean)
+}
+
+async fn supervise(
+    services: &Arc<Services>,
+    orders: mpsc::Receiver<Order>,
+    stop: &CancellationToken,
+) -> bool {
+    // Only the config topic must be read first. Old statuses may show for a moment.
+    let read = async {
+        while let Err(cause) = services.configs.catch_up().await {
+            wait_for(services, cause);
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    };
+    if stop.run_until_cancelled(read).await.is_none() {
+        return true;
     }
+    let clean = tokio::select! {
+        clean = Supervisor::new(services.clone()).run(orders, stop) => clean,
+        never = follow_log_levels(services) => match never {},
+    };
+    services.statuses.flush(STATUS_PATIENCE).await;
+    clean
 }
 
 fn wait_for(services: &Services, cause: String) {
@@ -247,12 +250,14 @@ async fn prepare(services: &Services) -> Result<(), String> {
                 .await
                 .inspect_err(|error| wait_for(services, error.to_string()))
         };
-        let cluster_id = retry("starting", reach)
-            .await
-            .map_err(|error| error.to_string())?
-            .cluster_id;
-        *crate::lock(&services.cluster_id) = cluster_id;
-        wait_for(services, "waiting for the worker's topics".into());
+        let identify = async {
+            let metadata = retry("starting", reach)
+                .await
+                .map_err(|error| error.to_string())?;
+            *crate::lock(&services.cluster_id) = metadata.cluster_id;
+            wait_for(services, "waiting for the worker's topics".into());
+            Ok(())
+        };
         let topics = [
             &config.config_topic,
             &config.offsets_topic,
@@ -262,7 +267,10 @@ async fn prepare(services: &Services) -> Result<(), String> {
             let prepared = ensure_compacted(&client, topic.clone()).await;
             prepared.map_err(|error| format!("cannot use the topic {}: {error}", topic.name))
         });
-        try_join_all(topics).await?;
+        let (_, created) = tokio::try_join!(identify, try_join_all(topics))?;
+        if created[0] {
+            return Ok(());
+        }
         let name = &config.config_topic.name;
         let count = || async {
             Ok(client

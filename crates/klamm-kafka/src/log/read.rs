@@ -24,6 +24,8 @@ const LIMITS: FetchLimits = FetchLimits {
 };
 const MAX_BATCH_RAW_BYTES: usize = 32 << 20;
 
+type Leaders = BTreeMap<NodeId, Vec<TopicPartition>>;
+
 /// The latest committed value of every key. Waits for transactions that are open when it starts.
 pub async fn read_log(client: &Client, topic: &Arc<str>) -> Result<HashMap<Bytes, Bytes>> {
     let (tail, mut table) = (LogTail::new(client.clone(), topic.clone()), HashMap::new());
@@ -52,6 +54,8 @@ pub struct LogTail {
 #[derive(Default)]
 struct Progress {
     next: HashMap<i32, i64>,
+    /// Where the reader fetches, which spares a catch-up the look-up.
+    leaders: Option<Leaders>,
     /// The failure that keeps the reader from going on.
     trouble: Option<crate::Error>,
 }
@@ -84,7 +88,10 @@ impl LogTail {
         let (apply, mut backoff) = (Mutex::new(apply), Backoff::default());
         loop {
             let followed = async {
-                let leaders = self.leaders().await?.into_iter();
+                let leaders = self.leaders().await?;
+                self.progress
+                    .send_modify(|progress| progress.leaders = Some(leaders.clone()));
+                let leaders = leaders.into_iter();
                 try_join_all(
                     leaders.map(|(node, partitions)| self.follow_leader(node, partitions, &apply)),
                 )
@@ -96,8 +103,9 @@ impl LogTail {
                 }
                 let delay =
                     backoff.failed(format_args!("reading the topic {}", self.topic), &error);
-                self.progress
-                    .send_modify(|progress| progress.trouble = Some(error));
+                self.progress.send_modify(|progress| {
+                    (progress.trouble, progress.leaders) = (Some(error), None)
+                });
                 tokio::time::sleep(delay).await;
             }
         }
@@ -105,27 +113,28 @@ impl LogTail {
 
     /// Waits until [`follow`](Self::follow) has applied all that the topic holds now. Retries transient failures.
     pub async fn catch_up(&self) -> Result<()> {
-        let ends = retry(
-            format!("finding the end of the topic {}", self.topic),
-            || async {
-                let asked = self
-                    .leaders()
-                    .await?
-                    .into_iter()
-                    .map(async |(node, partitions)| {
-                        let ends = self
-                            .client
-                            .log_bounds(node, &partitions, Bound::End(Isolation::ReadUncommitted))
-                            .await?;
-                        let ends = partitions
-                            .iter()
-                            .zip(ends)
-                            .map(|(name, end)| Ok((name.partition, end?)));
-                        ends.collect::<Result<Vec<_>>>()
-                    });
-                try_join_all(asked).await
-            },
-        );
+        let ends = async |leaders: Leaders| {
+            let asked = leaders.into_iter().map(async |(node, partitions)| {
+                let ends = self
+                    .client
+                    .log_bounds(node, &partitions, Bound::End(Isolation::ReadUncommitted))
+                    .await?;
+                let ends = partitions
+                    .iter()
+                    .zip(ends)
+                    .map(|(name, end)| Ok((name.partition, end?)));
+                ends.collect::<Result<Vec<_>>>()
+            });
+            try_join_all(asked).await
+        };
+        let known = self.progress.borrow().leaders.clone();
+        if let Some(known) = known
+            && let Ok(ends) = ends(known).await
+        {
+            return self.reach(&ends.concat()).await;
+        }
+        let doing = format!("finding the end of the topic {}", self.topic);
+        let ends = retry(doing, || async { ends(self.leaders().await?).await });
         self.reach(&ends.await?.concat()).await
     }
 
@@ -150,12 +159,12 @@ impl LogTail {
         }
     }
 
-    async fn leaders(&self) -> Result<BTreeMap<NodeId, Vec<TopicPartition>>> {
+    async fn leaders(&self) -> Result<Leaders> {
         let metadata = self
             .client
             .metadata(std::slice::from_ref(&self.topic))
             .await?;
-        let mut by_leader: BTreeMap<NodeId, Vec<TopicPartition>> = BTreeMap::new();
+        let mut by_leader = Leaders::new();
         for partition in 0..metadata.topic(&self.topic)?.leaders.len() as i32 {
             let partition = TopicPartition {
                 topic: self.topic.clone(),

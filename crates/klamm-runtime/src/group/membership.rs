@@ -126,6 +126,7 @@ impl<'a> Membership<'a> {
         leadership: &mut Leadership,
     ) -> Result<Round, Error> {
         let (services, group) = (self.services, &self.services.config.group);
+        let coordinator = self.coordinator().await?;
         let (reported, holds) = self.prepare(last).await;
         let metadata = Metadata {
             url: services.identity.url.clone(),
@@ -145,7 +146,6 @@ impl<'a> Membership<'a> {
                 .map(|protocol| (protocol.name(), metadata.encode(*protocol)))
                 .collect()
         };
-        let coordinator = self.coordinator().await?;
         let (seat, name, members) = loop {
             let member_id = lock(&self.state).member_id.clone();
             match coordinator.join(&member_id, offers()).await? {

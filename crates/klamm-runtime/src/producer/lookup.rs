@@ -116,15 +116,18 @@ pub(super) struct Found {
 /// Makes one attempt. A lane that cannot be placed gets the cause.
 pub(super) async fn run(client: Client, wanted: Wanted) -> Found {
     let topics: Vec<_> = wanted.topics.into_iter().collect();
-    let described = async {
-        let metadata = client.metadata(&topics).await?;
-        let producer_id = match wanted.producer_id {
-            Some(id) => id,
-            None => client.new_producer_id().await?,
-        };
-        Ok::<_, klamm_kafka::Error>((metadata, producer_id, client.topic_configs(&topics).await?))
+    let producer_id = async {
+        match wanted.producer_id {
+            Some(id) => Ok(id),
+            None => client.new_producer_id().await,
+        }
     };
-    let (metadata, producer_id, configs) = match described.await {
+    let described = tokio::try_join!(
+        client.metadata(&topics),
+        producer_id,
+        client.topic_configs(&topics)
+    );
+    let (metadata, producer_id, configs) = match described {
         Ok(described) => described,
         Err(error) => {
             let lanes = wanted
