@@ -92,6 +92,8 @@ struct SourceLoop {
     outbox: VecDeque<Command>,
     /// Whether receipts may be due that the producer does not know of.
     may_settle: bool,
+    /// Once the last commit is due, new records are dropped: they would be written and not covered by it.
+    takes_records: bool,
     pauses: Pauses,
     producer: Producer,
     records: RecordPath,
@@ -133,6 +135,7 @@ impl SourceLoop {
             has_feedback: false,
             outbox: VecDeque::new(),
             may_settle: false,
+            takes_records: true,
             pauses: Pauses::default(),
             producer: Producer::new(
                 client.clone(),
@@ -189,9 +192,10 @@ impl SourceLoop {
         self.producer.finish();
         let drained = self
             .step_until(worker.grace, |this| {
-                this.producer.is_idle() && this.records.is_idle()
+                this.producer.is_idle() && this.records.is_idle() && this.task.events.is_empty()
             })
             .await;
+        self.takes_records = false;
         let committed = self.last_commit(worker.flush_timeout).await;
         if !drained || !committed {
             let cause = if drained {
@@ -289,7 +293,8 @@ impl SourceLoop {
                 batches.retain(|batch| self.pauses.admits(batch.route()));
                 self.producer.submit(batches, true);
             }
-            Some(TaskEvent::Records(records)) => self.records.push(records),
+            Some(TaskEvent::Records(records)) if self.takes_records => self.records.push(records),
+            Some(TaskEvent::Records(_)) => {}
             Some(TaskEvent::Resumed(route)) => self.pauses.confirm(&route),
             Some(TaskEvent::CommitRecords(records)) => self.write_commit(records),
             Some(TaskEvent::Failed(fault)) => self.fail(fault),
