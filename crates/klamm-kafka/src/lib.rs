@@ -28,7 +28,7 @@ pub use error::{Code, Error, Result};
 pub use fetch::{FetchLimits, FetchPosition, Fetched, FetchedPartition, Fetcher};
 pub use group::{Coordinator, GroupOptions, Join, Seat};
 pub use isolation::{Fate, Isolation, TransactionFilter};
-pub use log::{LogRecord, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log};
+pub use log::{LogRecord, LogTable, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log};
 pub use metadata::{Leader, Metadata, NodeId, Topic, TopicId, TopicPartition};
 pub use offsets::{Bound, EpochEnd};
 pub use partitioner::partition_for_key;

@@ -5,6 +5,8 @@
 mod read;
 mod write;
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 
 pub use self::read::{LogTail, read_log};
@@ -16,6 +18,18 @@ use crate::{Client, Code, NewTopic, Result, retry};
 pub struct LogRecord {
     pub key: Bytes,
     pub value: Option<Bytes>,
+}
+
+/// The latest value of every key of a topic.
+pub type LogTable = BTreeMap<Bytes, Bytes>;
+
+impl LogRecord {
+    pub fn apply_to(self, table: &mut LogTable) {
+        match self.value {
+            Some(value) => table.insert(self.key, value),
+            None => table.remove(&self.key),
+        };
+    }
 }
 
 /// Creates the topic compacted unless it exists, and says whether it did.

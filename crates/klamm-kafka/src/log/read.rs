@@ -10,7 +10,7 @@ use futures_util::future::try_join_all;
 use klamm_records::{Decoder, Entry};
 use tokio::sync::watch;
 
-use super::LogRecord;
+use super::{LogRecord, LogTable};
 use crate::{
     Backoff, Bound, Client, Code, Fate, FetchLimits, FetchPosition, FetchedPartition, Fetcher,
     Isolation, NodeId, Result, TopicPartition, retry,
@@ -27,14 +27,11 @@ const MAX_BATCH_RAW_BYTES: usize = 32 << 20;
 type Leaders = BTreeMap<NodeId, Vec<TopicPartition>>;
 
 /// The latest committed value of every key. Waits for transactions that are open when it starts.
-pub async fn read_log(client: &Client, topic: &Arc<str>) -> Result<HashMap<Bytes, Bytes>> {
-    let (tail, mut table) = (LogTail::new(client.clone(), topic.clone()), HashMap::new());
+pub async fn read_log(client: &Client, topic: &Arc<str>) -> Result<LogTable> {
+    let (tail, mut table) = (LogTail::new(client.clone(), topic.clone()), LogTable::new());
     let follow = tail.follow(|records| {
-        for (_, LogRecord { key, value }) in records {
-            match value {
-                Some(value) => table.insert(key, value),
-                None => table.remove(&key),
-            };
+        for (_, record) in records {
+            record.apply_to(&mut table);
         }
     });
     tokio::select! {

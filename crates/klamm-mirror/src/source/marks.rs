@@ -1,10 +1,11 @@
 //! What the mirror stores beside each of Java's positions, in a compacted topic of its own on the target.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use klamm_api::{Bytes, SerializedRecord};
-use klamm_kafka::{Client, Code, Metadata, NewTopic, Result, ensure_compacted, read_log, retry};
+use klamm_kafka::{
+    Client, Code, LogTable, Metadata, NewTopic, Result, ensure_compacted, read_log, retry,
+};
 use klamm_records::Record;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
@@ -128,10 +129,7 @@ pub(super) struct MarkTopic(Arc<str>);
 
 impl MarkTopic {
     /// Creates the topic if it is missing, and reads it. `None` if the client may not use it.
-    pub async fn open(
-        config: &MirrorConfig,
-        target: &Client,
-    ) -> Result<Option<(Self, HashMap<Bytes, Bytes>)>> {
+    pub async fn open(config: &MirrorConfig, target: &Client) -> Result<Option<(Self, LogTable)>> {
         let name: Arc<str> = config.state_topic.as_str().into();
         let read = async {
             let brokers = retry("looking up the target", || target.metadata(&[]))
@@ -148,7 +146,7 @@ impl MarkTopic {
                 configs: [("segment.bytes".into(), SEGMENT_BYTES.to_string())].into(),
             };
             match ensure_compacted(target, topic).await? {
-                true => Ok(HashMap::new()),
+                true => Ok(LogTable::new()),
                 false => read_log(target, &name).await,
             }
         };

@@ -34,10 +34,6 @@ impl Codec {
         }
     }
 
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|codec| codec.name() == name)
-    }
-
     pub(crate) fn id(self) -> u8 {
         self as u8
     }

@@ -1,12 +1,11 @@
 //! The offsets topic.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use klamm_api::{SourceOffset, SourcePartition};
-use klamm_kafka::{Client, LogRecord, LogTail, LogWriter, Result};
+use klamm_kafka::{Client, LogRecord, LogTable, LogTail, LogWriter, Result};
 
 use crate::lock;
 
@@ -14,7 +13,7 @@ use crate::lock;
 pub(crate) struct OffsetStore {
     client: Client,
     tail: LogTail,
-    table: Mutex<BTreeMap<Bytes, Bytes>>,
+    table: Mutex<LogTable>,
 }
 
 impl OffsetStore {
@@ -33,11 +32,8 @@ impl OffsetStore {
     pub async fn follow(&self) -> Infallible {
         let apply = |records: Vec<(i64, LogRecord)>| {
             let mut table = lock(&self.table);
-            for (_, LogRecord { key, value }) in records {
-                match value {
-                    Some(value) => table.insert(key, value),
-                    None => table.remove(&key),
-                };
+            for (_, record) in records {
+                record.apply_to(&mut table);
             }
         };
         self.tail.follow(apply).await

@@ -9,7 +9,7 @@ use klamm_api::Error;
 use klamm_api::host::{ConnectorHost, connector_context};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep};
-use tracing::{info, warn};
+use tracing::warn;
 
 use super::publish::keep_published;
 use super::unit::{SLOW_START, Unit};
@@ -116,18 +116,9 @@ async fn value_change(unit: &Unit, resolved: &Resolved) {
             Duration::from_millis(u32::MAX.into()),
         ))
         .await;
-        match unit.services.resolve(&resolved.raw).await {
-            Ok(now) if now.settings != resolved.settings => {
-                return info!(
-                    "{} restarts, since a config provider gives it new values",
-                    unit.work
-                );
-            }
-            Ok(_) => {}
-            Err(fault) => warn!(
-                "{} keeps the values that it started with: {fault}",
-                unit.work
-            ),
+        let now = unit.services.resolve(&resolved.raw).await;
+        if unit.restarts_for(now.map(|now| now.settings != resolved.settings)) {
+            return;
         }
     }
 }

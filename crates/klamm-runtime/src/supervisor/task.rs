@@ -8,7 +8,7 @@ use klamm_api::Settings;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
-use tracing::{Instrument, info, warn};
+use tracing::Instrument;
 
 use super::unit::{SLOW_START, Unit};
 use crate::config::shapes_tasks;
@@ -125,23 +125,14 @@ pub(super) async fn settings_change(unit: &Unit, connector: &Connector, known: &
     }
     loop {
         unit.handle.recheck.notified().await;
-        match tokio::try_join!(
+        let now = tokio::try_join!(
             unit.services.resolve(&raw[0]),
             unit.services.resolve(&raw[1])
+        );
+        if unit.restarts_for(
+            now.map(|(own, shaping)| *known != Some([own.settings, shaping.settings])),
         ) {
-            Ok((own, shaping))
-                if *known != Some([own.settings.clone(), shaping.settings.clone()]) =>
-            {
-                return info!(
-                    "{} restarts, since a config provider gives it new values",
-                    unit.work
-                );
-            }
-            Ok(_) => {}
-            Err(fault) => warn!(
-                "{} keeps the values that it started with: {fault}",
-                unit.work
-            ),
+            return;
         }
     }
 }

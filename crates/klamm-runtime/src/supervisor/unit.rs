@@ -11,7 +11,7 @@ use klamm_kafka::Backoff;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use tracing::error;
+use tracing::{error, info, warn};
 
 use super::homes::Home;
 use super::{connector, task};
@@ -144,6 +144,22 @@ impl Unit {
             &resolved.settings,
         )?;
         Ok((resolved, config))
+    }
+
+    /// Logs what a new look at the providers has found, and says whether it calls for a restart.
+    pub fn restarts_for(&self, has_changed: Result<bool, Fault>) -> bool {
+        match &has_changed {
+            Ok(true) => info!(
+                "{} restarts, since a config provider gives it new values",
+                self.work
+            ),
+            Ok(false) => {}
+            Err(fault) => warn!(
+                "{} keeps the values that it started with: {fault}",
+                self.work
+            ),
+        }
+        has_changed.unwrap_or(false)
     }
 
     pub fn fail(&self, fault: &Fault) {

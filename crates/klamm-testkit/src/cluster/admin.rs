@@ -130,13 +130,6 @@ impl Cluster {
             .collect()
     }
 
-    /// The value in force for one of a topic's configs, whether set or inherited.
-    #[track_caller]
-    pub fn topic_config(&self, topic: &str, key: &str) -> Option<String> {
-        let mut entries = self.describe(topic).into_iter();
-        entries.find(|entry| entry.name == key)?.value
-    }
-
     /// Sets some of a topic's configs and keeps the others.
     #[track_caller]
     pub fn set_topic_configs(&self, topic: &str, changes: &[(&str, &str)]) {

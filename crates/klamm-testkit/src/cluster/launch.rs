@@ -249,11 +249,6 @@ impl Broker {
     pub(super) fn is_up(&self) -> bool {
         lock(&self.process).is_some()
     }
-
-    pub(super) fn log(&self) -> String {
-        let process = lock(&self.process);
-        process.as_ref().map(Process::log).unwrap_or_default()
-    }
 }
 
 impl Cluster {

@@ -46,11 +46,6 @@ impl Cluster {
         address_list(self.brokers.iter().map(|broker| broker.direct.address()))
     }
 
-    /// The ids of all brokers, running or not.
-    pub fn broker_ids(&self) -> Vec<i32> {
-        self.brokers.iter().map(|broker| broker.id).collect()
-    }
-
     /// Puts a fault proxy in front of every broker.
     ///
     /// Each proxy has a broker listener to itself, which advertises the proxy's address. Its faults
@@ -90,11 +85,6 @@ impl Cluster {
     pub fn restart_broker(&self, id: i32) {
         self.stop_broker(id);
         self.start_broker(id);
-    }
-
-    /// What a running broker has logged since it started, at level WARN and above.
-    pub fn broker_log(&self, id: i32) -> String {
-        self.broker(id).log()
     }
 
     /// The directory in which a partition's leader keeps its segments.
