@@ -16,6 +16,12 @@ pub(super) struct Member {
     pub holds: BTreeSet<Work>,
 }
 
+/// A worker's id, as statuses name it, from its URL.
+fn worker_id(url: &str) -> &str {
+    let address = url.split_once("://").map_or(url, |(_, address)| address);
+    address.trim_end_matches('/')
+}
+
 /// Work, and the members that can run it, by their place in the list of all.
 pub(super) struct Pool {
     pub work: BTreeSet<Work>,
@@ -40,7 +46,7 @@ pub(super) struct Assignor {
     /// The members of the last round, each holding what it was meant to get in the end.
     last: Vec<Member>,
     absences: Vec<Absence>,
-    /// Where work ran before its worker left.
+    /// The id of the worker that ran work before it left.
     homes: BTreeMap<Work, Arc<str>>,
     /// Whether members have come or gone since the last balancing. Nothing else is a reason to move work.
     unbalanced: bool,
@@ -52,6 +58,22 @@ impl Assignor {
         self.last
             .iter()
             .any(|old| !members.iter().any(|member| member.id == old.id))
+    }
+
+    /// Gives a new leader what it cannot remember: which worker last ran each piece of work that nobody holds.
+    pub fn inherit(
+        &mut self,
+        members: &[Member],
+        pools: &[Pool],
+        last_worker: impl Fn(&Work) -> Option<Arc<str>>,
+    ) {
+        if self.last.is_empty() {
+            let all = pools.iter().flat_map(|pool| &pool.work);
+            let unheld =
+                all.filter(|work| !members.iter().any(|member| member.holds.contains(work)));
+            self.homes
+                .extend(unheld.filter_map(|work| Some((work.clone(), last_worker(work)?))));
+        }
     }
 
     /// The changes for each member, and how long until absent members' work is dealt out.
@@ -108,10 +130,13 @@ impl Assignor {
                     .get(*work)
                     .or_else(|| holders.get(work)?.first())
                     .and_then(|member| seat(*member)),
-                home: self
-                    .homes
-                    .get(work)
-                    .and_then(|url| seat(members.iter().position(|member| member.url == *url)?)),
+                home: self.homes.get(work).and_then(|id| {
+                    seat(
+                        members
+                            .iter()
+                            .position(|member| worker_id(&member.url) == &**id)?,
+                    )
+                }),
             };
             // Instances and tasks are counted apart.
             for groups in [
@@ -165,8 +190,11 @@ impl Assignor {
                 continue;
             }
             self.unbalanced = true;
-            self.homes
-                .extend(old.holds.iter().map(|work| (work.clone(), old.url.clone())));
+            self.homes.extend(
+                old.holds
+                    .iter()
+                    .map(|work| (work.clone(), worker_id(&old.url).into())),
+            );
             if !old.holds.iter().any(&released) {
                 self.absences.push(Absence {
                     url: old.url,

@@ -141,6 +141,9 @@ impl Leadership {
                 .get(work)
                 .is_some_and(|status| status.state == Phase::Unassigned)
         };
+        self.assignor.inherit(members, pools, |work| {
+            Some(services.statuses.get(work)?.worker_id.into())
+        });
         let (shares, delay) =
             self.assignor
                 .assign(members, pools, (Instant::now(), patience), released);

@@ -338,6 +338,17 @@ impl<'a> Membership<'a> {
             .filter(|ms| *ms > 0)
             .map(Duration::from_millis);
         let mut delay = std::pin::pin!(sleep(delay.unwrap_or(Duration::MAX)));
+        // A change of settings causes no rebalance, so only a join tells a member that cannot read whether it missed
+        // one. Under the eager protocol that would stop the whole group.
+        let mut blinded = std::pin::pin!(async {
+            loop {
+                sleep(services.config.group.options.session_timeout).await;
+                if round.protocol != Protocol::Eager && services.configs.tail().trouble().is_some()
+                {
+                    break;
+                }
+            }
+        });
         let (mut snapshots, mut occupancy) =
             (services.configs.watch(), services.occupancy.subscribe());
         loop {
@@ -361,6 +372,7 @@ impl<'a> Membership<'a> {
             tokio::select! {
                 () = self.called.notified() => return,
                 () = &mut delay => return,
+                () = &mut blinded => return,
                 _ = snapshots.changed() => {}
                 _ = occupancy.changed() => {}
             }

@@ -9,7 +9,7 @@ use klamm_testkit::{
 use serde_json::{Value, json};
 
 use super::numbers::Numbers;
-use super::rig::{Inspect, Rig, WHILE, list, merged, text, wait_spread};
+use super::rig::{Inspect, Rig, WHILE, list, merged, side_by_side, text, wait_spread};
 use crate::troubles::assert_mentions;
 
 fn through(proxy: &Proxy) -> String {
@@ -230,30 +230,60 @@ fn a_follower_reads_what_it_has_just_written() {
 
 #[test]
 fn a_worker_that_cannot_read_the_config_topic_leaves_until_it_can() {
-    let rig = Rig::new();
-    let (leader, proxy) = (rig.start(), rig.kafka.proxy());
-    let blind = rig.command().with(&through(&proxy)).start();
-    let numbers = Numbers::run(&rig, &leader, json!({"tasks.max": "2"}));
-    wait_spread(&[&leader, &blind], &numbers.name, 2);
+    // New task settings cause a rebalance. A change that the connector's own worker misses causes none.
+    side_by_side(&[false, true], |owns_connector| {
+        let rig = Rig::new();
+        let (leader, proxy) = (rig.start(), rig.kafka.proxy());
+        let blind = rig.command().with(&through(&proxy)).start();
+        let both = [(); 2].map(|()| Numbers::run(&rig, &leader, json!({"tasks.max": "2"})));
+        let spread = |numbers: &Numbers| wait_spread(&[&leader, &blind], &numbers.name, 2);
+        let is_owned = |numbers: &Numbers| spread(numbers)["connector"]["worker_id"] == blind.id();
+        let numbers = both
+            .iter()
+            .find(|numbers| is_owned(numbers) == *owns_connector);
+        let numbers = numbers.expect("each worker has one connector");
 
-    let held = proxy.inject(Fault::hold_reply(Api::FETCH));
-    held.wait_for_hits(3);
-    leader
-        .ask(
-            "PATCH",
-            &numbers.path("/config"),
-            &json!({"word": "changed"}),
-        )
-        .expect(200);
-    (0..2).for_each(|task| numbers.wait_for_header(task, "word", "changed"));
-    assert_mentions(
-        &blind.get("/health").to_string(),
-        &["behind", &rig.connect.config_topic],
-    );
+        let held = proxy.inject(Fault::hold_reply(Api::FETCH));
+        held.wait_for_hits(3);
+        let change = json!({"word": "changed"});
+        leader
+            .ask("PATCH", &numbers.path("/config"), &change)
+            .expect(200);
+        (0..2).for_each(|task| numbers.wait_for_header(task, "word", "changed"));
+        assert_mentions(
+            &blind.get("/health").to_string(),
+            &["behind", &rig.connect.config_topic],
+        );
 
-    drop(held);
-    wait_spread(&[&leader, &blind], &numbers.name, 2);
-    numbers.wait_for_more();
+        drop(held);
+        spread(numbers);
+        numbers.wait_for_more();
+    });
+}
+
+#[test]
+fn a_leader_that_returns_gets_its_own_tasks() {
+    side_by_side(&[false, true], |crashes| {
+        let rig = Rig::new();
+        let mut leader = rig.start();
+        let numbers = Numbers::run(&rig, &leader, json!({"tasks.max": "12", "below": "0"}));
+        let (second, third) = (rig.start(), rig.start());
+        let own = |leader: &Worker| {
+            let status = wait_spread(&[&second, &third, leader], &numbers.name, 12);
+            let own = list(&status["tasks"]).filter(|task| task["worker_id"] == leader.id());
+            Vec::from_iter(own.map(|task| task["id"].clone()))
+        };
+        let before = own(&leader);
+
+        if *crashes {
+            leader.kill();
+        } else {
+            leader.stop();
+        }
+        wait_spread(&[&second, &third], &numbers.name, 12);
+        leader.start_again();
+        assert_eq!(own(&leader), before);
+    });
 }
 
 #[test]
