@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use klamm_api::{SettingError, Settings};
 
 use crate::properties::{Encoding, Entry, Properties};
-use crate::{Notice, Providers, may_be_secret, redact};
+use crate::{Notice, may_be_secret, redact};
 
 pub struct File {
     pub path: PathBuf,
@@ -44,28 +44,6 @@ impl File {
             unresolved: BTreeMap::new(),
             entries,
         })
-    }
-
-    /// Resolves placeholders with the built-in providers that the file declares.
-    pub fn load(path: &Path) -> Result<Self, Notice> {
-        let mut file = Self::read(path)?;
-        let raw = file.settings.clone();
-        let providers = Providers::new(&raw).map_err(|error| file.blame(&error))?;
-        for (key, value) in raw.iter() {
-            match providers.resolve(key, value) {
-                Ok(resolved) => {
-                    file.settings.set(key, resolved.value);
-                    file.unresolved
-                        .extend(resolved.unresolved.then(|| (key.into(), None)));
-                }
-                Err(error) => {
-                    _ = file
-                        .unresolved
-                        .insert(key.into(), Some(error.cause().into()))
-                }
-            }
-        }
-        Ok(file)
     }
 
     pub fn entry(&self, key: &str) -> Option<&Entry> {

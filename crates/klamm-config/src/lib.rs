@@ -5,7 +5,6 @@ mod listeners;
 mod notice;
 mod placeholders;
 pub mod properties;
-mod providers;
 mod regex;
 mod secrets;
 
@@ -13,6 +12,5 @@ pub use file::File;
 pub use listeners::listeners;
 pub use notice::Notice;
 pub use placeholders::{Placeholder, placeholders};
-pub use providers::{PROVIDER_PACKAGE, Provider, Providers, Resolved};
 pub use regex::{GaveUp, JavaRegex, RegexError, Search, find_name};
 pub use secrets::{may_be_secret, redact};

@@ -126,7 +126,7 @@ impl Properties {
     }
 }
 
-pub(crate) fn read_bounded(path: &Path) -> Result<Vec<u8>, Error> {
+pub fn read_bounded(path: &Path) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     File::open(path)?
         .take(MAX_BYTES as u64 + 1)

@@ -1,11 +1,13 @@
 //! Whole `mm2.properties` files.
 
 use klamm_api::SettingError;
+use klamm_config::File;
 use klamm_mirror::{MirrorConfig, Notice, Plan, Verdict};
 
 /// Five lines, so that what a test adds starts on line 6.
 const BASE: &str = "clusters = A, B, C\r\nA.bootstrap.servers = a:1\r\nB.bootstrap.servers = b:1\r\n\
     C.bootstrap.servers = c:1\r\nA->B.enabled = true \r\n";
+const PLACEHOLDER: &str = "${f:secrets:k}";
 const IDENTITY: &str =
     "replication.policy.class = org.apache.kafka.connect.mirror.IdentityReplicationPolicy";
 
@@ -13,7 +15,13 @@ const IDENTITY: &str =
 fn load_for(extra: &str, clusters: &[String]) -> Result<Plan, Box<Notice>> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, format!("\u{feff}{BASE}{}", extra.replace(';', "\n"))).unwrap();
-    Ok(Plan::load(file.path(), clusters)?)
+    let mut file = File::read(file.path())?;
+    let raw = file.settings.clone();
+    let resolved = raw
+        .iter()
+        .map(|(key, value)| (key, value.replace(PLACEHOLDER, "hunter2")));
+    file.settings.extend(resolved);
+    Ok(Plan::new(file, clusters)?)
 }
 
 fn load(extra: &str) -> Result<Plan, Box<Notice>> {
@@ -193,16 +201,13 @@ fn refusals_name_line_and_cause() {
 
 #[test]
 fn secrets_stay_out_of_notices() {
-    let secrets = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&secrets, "k = hunter2").unwrap();
     let provider = "config.providers = f;config.providers.f.class = FileConfigProvider";
-    let placeholder = format!("${{f:{}:k}}", secrets.path().display());
-    let plan = load(&format!("{provider};topics = {placeholder}")).unwrap();
+    let plan = load(&format!("{provider};topics = {PLACEHOLDER}")).unwrap();
     assert_eq!(plan.flows[0].connector.raw("topics"), Some("hunter2"));
     for text in [
-        format!("{provider};replication.factor = {placeholder}"),
-        format!("{provider};security.protocol = {placeholder}"),
-        format!("{provider};topics = {placeholder};{IDENTITY};B->A.enabled = true"),
+        format!("{provider};replication.factor = {PLACEHOLDER}"),
+        format!("{provider};security.protocol = {PLACEHOLDER}"),
+        format!("{provider};topics = {PLACEHOLDER};{IDENTITY};B->A.enabled = true"),
         "A.sasl.jaas.config = Module required;password=\"hunter2\";hunter2;A.pasword = hunter2"
             .into(),
         "tasks.max = 1;replication.factor = 1\\;ssl.key.password = hunter2".into(),

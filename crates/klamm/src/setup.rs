@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use klamm_api::{SettingError, Settings};
+use klamm_config::File;
 use klamm_kafka::{Client, ClientConfig, retry};
 use klamm_mirror::flows::DEFAULT_MEMORY_BYTES;
 use klamm_mirror::source::Clients;
@@ -49,17 +50,11 @@ impl Setup {
         path: &Path,
         clusters: &[String],
     ) -> Result<Self, Failure> {
-        let plan = Plan::load(path, clusters)?;
-        // Resolving tells the log which values to hide. The plan has judged the failures that matter.
-        let raw = plan.raw_settings();
-        for (key, value) in raw.iter().filter(|(_, value)| value.contains("${")) {
-            let mut one: Settings = raw
-                .iter()
-                .filter(|(key, _)| key.starts_with("config.providers"))
-                .collect();
-            one.set(key, value);
-            let _ = resolve_file(resources, &one).await;
-        }
+        let mut file = File::read(path)?;
+        resolve_file(resources, &mut file)
+            .await
+            .map_err(|error| file.blame(&error))?;
+        let plan = Plan::new(file, clusters)?;
         let flows = plan.flows.iter().map(|flow| {
             configure(resources.registry(), flow).map_err(|fault| match fault {
                 Fault::Worker(error) => Failure::from(plan.blame_worker(flow, &error)),

@@ -36,9 +36,14 @@ pub struct WorkerFile {
 impl WorkerFile {
     pub async fn load(path: &Path, resources: &Resources) -> Result<Self, Failure> {
         let mut file = File::read(path)?;
-        file.settings = resolve_file(resources, &file.settings)
+        resolve_file(resources, &mut file)
             .await
             .map_err(|error| file.blame(&error))?;
+        let mut unresolved = file.unresolved.iter();
+        if let Some((key, cause)) = unresolved.find_map(|(key, cause)| Some((key, cause.as_ref()?)))
+        {
+            return Err(file.notice(key, cause).into());
+        }
         let parsed = Self::parse(&file.settings, resources).map_err(|error| file.blame(&error));
         // A mistyped key may be the cause of the error.
         for (key, _) in file.settings.iter().filter(|(key, _)| !is_known(key)) {

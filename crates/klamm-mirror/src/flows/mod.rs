@@ -14,7 +14,6 @@ mod node;
 mod spelling;
 
 use std::fmt;
-use std::path::Path;
 
 use klamm_api::{SettingError, Settings};
 use klamm_config::File;
@@ -57,9 +56,8 @@ pub struct Flow {
 }
 
 impl Plan {
-    /// Reads and checks a file. Only flows into `target_clusters` run, or all if it is empty.
-    pub fn load(path: &Path, target_clusters: &[String]) -> Result<Self, Notice> {
-        let file = File::load(path)?;
+    /// Checks a file whose placeholders are resolved. Only flows into `target_clusters` run, or all if it is empty.
+    pub fn new(file: File, target_clusters: &[String]) -> Result<Self, Notice> {
         let mut aliases = aliases(&file, target_clusters)?;
         let mut warnings = Vec::new();
         let mut edges = Vec::new();
@@ -127,11 +125,6 @@ impl Plan {
                 .unwrap_or_default(),
             file,
         })
-    }
-
-    /// The file's own settings, with their placeholders.
-    pub fn raw_settings(&self) -> Settings {
-        self.file.properties.settings()
     }
 
     /// Points an error about a key of `flow.worker` at the line that gave the value.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
-use klamm_config::placeholders;
+use klamm_config::{File, placeholders};
 
 use super::calls::Owned;
 use super::{Calls, Fault, Guard, PluginKind, Registry};
@@ -44,10 +44,13 @@ impl ProviderConfig {
     }
 }
 
-/// Resolves a worker's own settings with the providers that they declare, after checking each provider's parameters.
-pub async fn resolve_file(resources: &Resources, raw: &Settings) -> Result<Settings, SettingError> {
-    let providers = ProviderConfig::parse(&resources.registry, raw)?;
-    let (guard, mut resolved) = (resources.guard(FILE_DEADLINE), Settings::new());
+/// Resolves a file's settings with the providers that it declares, after checking each provider's parameters.
+///
+/// A value that cannot be resolved stays as it is and is listed in `file.unresolved`, since nothing may need it.
+pub async fn resolve_file(resources: &Resources, file: &mut File) -> Result<(), SettingError> {
+    let raw = file.settings.clone();
+    let providers = ProviderConfig::parse(&resources.registry, &raw)?;
+    let guard = resources.guard(FILE_DEADLINE);
     for (name, (class, params)) in &providers.0 {
         let checked = guard.look_up(class, params.clone(), Vec::new()).await;
         checked.map_err(|fault| {
@@ -55,20 +58,20 @@ pub async fn resolve_file(resources: &Resources, raw: &Settings) -> Result<Setti
         })?;
     }
     for (key, value) in raw.iter() {
-        let one = guard
-            .resolve(
-                &providers,
-                &resources.secrets,
-                &Settings::from_iter([(key, value)]),
-            )
-            .await;
-        resolved.extend(
-            one.map_err(|fault| SettingError::new(key, fault.to_string()))?
-                .settings
-                .iter(),
-        );
+        let one = Settings::from_iter([(key, value)]);
+        match guard.resolve(&providers, &resources.secrets, &one).await {
+            Ok(resolved) => {
+                let is_found = |text: &str| resolved.found.iter().any(|(_, found)| found == text);
+                let mut asked = placeholders(value).filter_map(|(_, placeholder)| placeholder);
+                if !asked.all(|placeholder| is_found(placeholder.text)) {
+                    file.unresolved.insert(key.into(), None);
+                }
+                file.settings.extend(resolved.settings.iter());
+            }
+            Err(fault) => _ = file.unresolved.insert(key.into(), Some(fault.to_string())),
+        }
     }
-    Ok(resolved)
+    Ok(())
 }
 
 impl Guard {

@@ -1,9 +1,12 @@
 //! Kafka's three config providers.
 
+mod lookup;
+
 use std::time::Duration;
 
 use klamm_api::{ConfigProvider, Error, Result, Settings, async_trait};
-use klamm_config::Provider;
+
+use self::lookup::Provider;
 
 const LIFETIME: &str = "klamm.ttl.ms";
 
