@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::{Permit, SourcePartition};
 
-/// The way from one source partition to one target partition, from [`TaskContext::route`](crate::TaskContext::route).
+/// The way from one source partition to one target partition, from [`SourceContext::route`](crate::SourceContext::route).
 ///
 /// The runtime stores a route's position as `{"offset":N}`, where N is the last source offset that it copied.
 #[derive(Debug, Clone)]

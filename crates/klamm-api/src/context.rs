@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::host::{ConnectorHost, TaskHost};
+use crate::host::{ConnectorHost, SourceHost};
 use crate::{Budget, Error, Result, Route, SourceOffset, SourcePartition};
 
 /// A connector's link to its worker.
@@ -11,7 +11,7 @@ use crate::{Budget, Error, Result, Route, SourceOffset, SourcePartition};
 pub struct ConnectorContext(pub(crate) Arc<dyn ConnectorHost>);
 
 impl ConnectorContext {
-    /// Has [`task_settings`](crate::SourceConnector::task_settings) called again.
+    /// Has [`task_settings`](crate::Connector::task_settings) called again.
     pub fn reconfigure_tasks(&self) {
         self.0.reconfigure_tasks();
     }
@@ -47,11 +47,11 @@ pub enum Report {
     CopiedAborted(u64),
 }
 
-/// A task's link to its worker.
+/// A source task's link to its worker.
 #[derive(Clone)]
-pub struct TaskContext(pub(crate) Arc<dyn TaskHost>);
+pub struct SourceContext(pub(crate) Arc<dyn SourceHost>);
 
-impl TaskContext {
+impl SourceContext {
     /// The stored offset of each partition. Offsets that are not yet durable are never returned.
     pub async fn offsets(
         &self,

@@ -30,6 +30,7 @@ pub enum SettingType {
 
 /// How much a setting matters, for the forms that tools draw.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Importance {
     High,
@@ -39,6 +40,7 @@ pub enum Importance {
 
 /// How wide a setting's field is, in the forms that tools draw.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Width {
     Short,

@@ -1,43 +1,79 @@
 //! The error that a plugin returns.
 
+use std::fmt::Display;
+
 use crate::SettingError;
 
 /// The result of a call into a plugin.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. It fails the connector or task, unless it is retriable.
+/// Why a call failed, and whether it is worth repeating. The message must not quote a secret.
+///
+/// | Made by | From `poll` or `put` | From a converter, transform or predicate |
+/// |---|---|---|
+/// | [`new`](Self::new) | Fails the task | Fails the record |
+/// | [`retriable`](Self::retriable) | Repeated without limit | Repeated for `errors.retry.timeout`, then fails the record |
+/// | [`outage`](Self::outage) | Repeated without limit | Repeated without limit |
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     message: String,
-    retriable: bool,
+    outlook: Outlook,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Outlook {
+    Final,
+    Retriable,
+    Outage,
 }
 
 impl Error {
-    /// A failure that another attempt would not cure. The message must not quote a secret.
+    /// A failure that another attempt would not cure.
     pub fn new(message: impl ToString) -> Self {
-        Self {
-            message: message.to_string(),
-            retriable: false,
-        }
+        Self::with(Outlook::Final, message)
     }
 
-    /// A passing failure of [`poll`](crate::SourceTask::poll), which is then called again.
+    /// A failure that another attempt might cure.
     pub fn retriable(message: impl ToString) -> Self {
-        Self {
-            message: message.to_string(),
-            retriable: true,
-        }
+        Self::with(Outlook::Retriable, message)
     }
 
-    /// Whether the call is worth repeating.
+    /// A service is unavailable, through no fault of the record. No setting lets a record be skipped for it.
+    pub fn outage(message: impl ToString) -> Self {
+        Self::with(Outlook::Outage, message)
+    }
+
+    /// Puts `context` and a colon before the message.
+    #[must_use]
+    pub fn context(self, context: impl Display) -> Self {
+        Self::with(self.outlook, format_args!("{context}: {}", self.message))
+    }
+
+    /// Whether the call is worth repeating, as it is after an outage too.
     pub fn is_retriable(&self) -> bool {
-        self.retriable
+        self.outlook != Outlook::Final
+    }
+
+    /// Whether it was made by [`outage`](Self::outage).
+    pub fn is_outage(&self) -> bool {
+        self.outlook == Outlook::Outage
+    }
+
+    fn with(outlook: Outlook, message: impl ToString) -> Self {
+        let message = message.to_string();
+        Self { message, outlook }
     }
 }
 
 impl From<SettingError> for Error {
     fn from(error: SettingError) -> Self {
+        Self::new(error)
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
         Self::new(error)
     }
 }

@@ -1,13 +1,15 @@
 //! The worker's side of the contexts. Plugins have no use for it, and it is not part of the stable API.
 
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
 pub use crate::budget::{MemoryPool, Reserve};
 use crate::{
-    Budget, ConnectorContext, Error, Report, Result, Route, SourceOffset, SourcePartition,
-    TaskContext,
+    Budget, ConnectorContext, Error, Record, Report, Result, Route, SerializedRecord, SinkContext,
+    SinkRecord, SourceContext, SourceOffset, SourcePartition, TopicPartition,
 };
 
 /// Serves a [`ConnectorContext`].
@@ -17,9 +19,9 @@ pub trait ConnectorHost: Send + Sync {
     fn set_problems(&self, problems: Vec<String>);
 }
 
-/// Serves a [`TaskContext`].
+/// Serves a [`SourceContext`].
 #[async_trait]
-pub trait TaskHost: Send + Sync {
+pub trait SourceHost: Send + Sync {
     async fn offsets(&self, partitions: &[SourcePartition]) -> Result<Vec<Option<SourceOffset>>>;
     fn budget(&self) -> &Budget;
     /// Returns the new route's index.
@@ -31,6 +33,34 @@ pub fn connector_context(host: Arc<dyn ConnectorHost>) -> ConnectorContext {
     ConnectorContext(host)
 }
 
-pub fn task_context(host: Arc<dyn TaskHost>) -> TaskContext {
-    TaskContext(host)
+pub fn source_context(host: Arc<dyn SourceHost>) -> SourceContext {
+    SourceContext(host)
+}
+
+/// Serves a [`SinkContext`].
+pub trait SinkHost {
+    fn assignment(&self) -> Vec<TopicPartition>;
+    fn rewind(&self, partition: &TopicPartition, offset: i64) -> Result<()>;
+    fn set_paused(&self, partition: &TopicPartition, paused: bool) -> Result<()>;
+    fn call_again_within(&self, delay: Duration);
+    fn request_commit(&self);
+    fn takes_reports(&self) -> bool;
+    fn report(&self, record: &SinkRecord, error: Error) -> Result<()>;
+}
+
+pub fn sink_context(host: Rc<dyn SinkHost>) -> SinkContext {
+    SinkContext(host)
+}
+
+pub fn take_position<D>(record: &mut Record<D>) -> Option<(SourcePartition, SourceOffset)> {
+    record.position.take()
+}
+
+/// Keeps the bytes that `record` was made from, for a dead-letter topic.
+pub fn keep_stored(record: &mut SinkRecord, stored: SerializedRecord) {
+    record.stored = Some(Box::new(stored));
+}
+
+pub fn stored(record: &SinkRecord) -> Option<&SerializedRecord> {
+    record.stored.as_deref()
 }

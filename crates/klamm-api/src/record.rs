@@ -4,28 +4,27 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Data, Result, SourceOffset, SourcePartition};
+use crate::{Data, SourceOffset, SourcePartition, Text};
 
-/// A record for the target, whose key, value and headers have the type `D`.
+/// A record whose key, value and headers have the type `D`.
 #[derive(Debug, Clone)]
-pub struct Record<D> {
+pub struct Record<D = Data> {
     topic: Arc<str>,
     partition: Option<i32>,
     timestamp: Option<i64>,
     key: D,
     value: D,
-    headers: Vec<(String, D)>,
-    position: Option<(SourcePartition, SourceOffset)>,
+    headers: Vec<(Text, D)>,
+    pub(crate) offset: Option<i64>,
+    pub(crate) position: Option<(SourcePartition, SourceOffset)>,
 }
 
-/// A record that the task's converters will serialise.
-pub type TypedRecord = Record<Data>;
-
-/// A record that is ready for Kafka.
+/// A record in the bytes that Kafka stores. `None` is Kafka's null.
 pub type SerializedRecord = Record<Option<Bytes>>;
 
 /// The parts of a record that each have a converter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Part {
     /// The key.
     Key,
@@ -45,59 +44,52 @@ impl<D> Record<D> {
             key,
             value,
             headers: Vec::new(),
+            offset: None,
             position: None,
         }
     }
 
-    /// Sends the record to another topic.
+    /// Chooses the partition, or with `None` leaves that to the key.
     #[must_use]
-    pub fn with_topic(self, topic: impl Into<Arc<str>>) -> Self {
-        Self {
-            topic: topic.into(),
-            ..self
-        }
-    }
-
-    /// Chooses the target partition.
-    #[must_use]
-    pub fn with_partition(self, partition: i32) -> Self {
-        Self {
-            partition: Some(partition),
-            ..self
-        }
+    pub fn with_partition(mut self, partition: impl Into<Option<i32>>) -> Self {
+        self.set_partition(partition);
+        self
     }
 
     /// Sets the timestamp, in milliseconds since the epoch.
     #[must_use]
-    pub fn with_timestamp(self, timestamp: i64) -> Self {
-        Self {
-            timestamp: Some(timestamp),
-            ..self
-        }
+    pub fn with_timestamp(mut self, timestamp: impl Into<Option<i64>>) -> Self {
+        self.set_timestamp(timestamp);
+        self
     }
 
     /// Appends a header. Names may repeat.
     #[must_use]
-    pub fn with_header(mut self, name: impl Into<String>, value: D) -> Self {
+    pub fn with_header(mut self, name: impl Into<Text>, value: D) -> Self {
         self.headers.push((name.into(), value));
         self
     }
 
-    /// The offset to store once this record and all before it are acknowledged.
+    /// Says that the record was read from this offset of a Kafka partition.
     #[must_use]
-    pub fn with_position(self, partition: SourcePartition, offset: SourceOffset) -> Self {
-        Self {
-            position: Some((partition, offset)),
-            ..self
-        }
+    pub fn with_offset(mut self, offset: i64) -> Self {
+        self.offset = Some(offset);
+        self
     }
 
-    /// The target topic.
+    /// The offset that a source stores once this record and all before it are acknowledged.
+    #[must_use]
+    pub fn with_position(mut self, partition: SourcePartition, offset: SourceOffset) -> Self {
+        self.position = Some((partition, offset));
+        self
+    }
+
+    /// The topic.
     pub fn topic(&self) -> &Arc<str> {
         &self.topic
     }
 
-    /// The target partition, if one was chosen.
+    /// The partition, if one was chosen.
     pub fn partition(&self) -> Option<i32> {
         self.partition
     }
@@ -118,45 +110,49 @@ impl<D> Record<D> {
     }
 
     /// The headers, in order.
-    pub fn headers(&self) -> &[(String, D)] {
+    pub fn headers(&self) -> &[(Text, D)] {
         &self.headers
     }
 
-    /// Where the record came from, if it has a position.
+    /// The Kafka offset that the record was read from. Sinks and mirrors have one, other sources do not.
+    pub fn offset(&self) -> Option<i64> {
+        self.offset
+    }
+
+    /// Where a source's record came from, if it has a position. Transforms do not see it.
     pub fn position(&self) -> Option<(&SourcePartition, &SourceOffset)> {
         self.position
             .as_ref()
             .map(|(partition, offset)| (partition, offset))
     }
 
-    /// Converts the headers, then the key, then the value, which is the order Connect uses.
-    pub fn convert<T>(
-        self,
-        mut convert: impl FnMut(Part, &str, D) -> Result<T>,
-    ) -> Result<Record<T>> {
-        let Self {
-            topic,
-            partition,
-            timestamp,
-            key,
-            value,
-            headers,
-            position,
-        } = self;
-        let headers = headers
-            .into_iter()
-            .map(|(name, value)| Ok((name, convert(Part::Header, &topic, value)?)))
-            .collect::<Result<_>>()?;
-        let key = convert(Part::Key, &topic, key)?;
-        let value = convert(Part::Value, &topic, value)?;
-        Ok(Record {
-            topic,
-            partition,
-            timestamp,
-            key,
-            value,
-            headers,
-            position,
-        })
+    /// Sends the record to another topic.
+    pub fn set_topic(&mut self, topic: impl Into<Arc<str>>) {
+        self.topic = topic.into();
+    }
+
+    /// Chooses the partition, or with `None` leaves that to the key.
+    pub fn set_partition(&mut self, partition: impl Into<Option<i32>>) {
+        self.partition = partition.into();
+    }
+
+    /// Sets the timestamp, in milliseconds since the epoch.
+    pub fn set_timestamp(&mut self, timestamp: impl Into<Option<i64>>) {
+        self.timestamp = timestamp.into();
+    }
+
+    /// The key, to change it.
+    pub fn key_mut(&mut self) -> &mut D {
+        &mut self.key
+    }
+
+    /// The value, to change it.
+    pub fn value_mut(&mut self) -> &mut D {
+        &mut self.value
+    }
+
+    /// The headers, to change them.
+    pub fn headers_mut(&mut self) -> &mut Vec<(Text, D)> {
+        &mut self.headers
     }
 }

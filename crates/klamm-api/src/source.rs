@@ -1,57 +1,15 @@
-//! Source connectors and their tasks.
-//!
-//! Every connector and every task is built, called and dropped on a thread of its own, inside a
-//! single-threaded Tokio runtime. None of them needs to be `Send`, and blocking stalls only the plugin itself.
+//! The tasks of source connectors.
 
 use async_trait::async_trait;
 
-use crate::{
-    Batch, ConnectorContext, Definition, Receipt, Result, Route, SerializedRecord, SettingError,
-    Settings, SourceOffset, SourcePartition, TaskContext, TypedRecord,
-};
-
-/// Divides the work of copying a source into tasks.
-#[async_trait(?Send)]
-pub trait SourceConnector {
-    /// The connector's own settings. Called on an instance that is never started, as are the next two methods.
-    fn definitions(&self) -> Vec<Definition> {
-        Vec::new()
-    }
-
-    /// Finds the mistakes that the definitions do not. Any error refuses the configuration.
-    async fn validate(&mut self, _settings: &Settings) -> Result<Vec<SettingError>> {
-        Ok(Vec::new())
-    }
-
-    /// Called before a user's change to the offsets is stored, which an error prevents. `None` removes an offset.
-    ///
-    /// Returns whether the connector keeps no other offsets, or has changed those too.
-    async fn alter_offsets(
-        &mut self,
-        _settings: &Settings,
-        _offsets: &[(SourcePartition, Option<SourceOffset>)],
-    ) -> Result<bool> {
-        Ok(false)
-    }
-
-    /// Called once, first. It may take as long as it needs, and is cancelled on stop.
-    async fn start(&mut self, settings: &Settings, context: ConnectorContext) -> Result<()>;
-
-    /// The settings of at most `max_tasks` tasks. A task restarts only when its settings change.
-    async fn task_settings(&mut self, max_tasks: usize) -> Result<Vec<Settings>>;
-
-    /// Called last, also after a failed start.
-    async fn stop(&mut self) -> Result<()> {
-        Ok(())
-    }
-}
+use crate::{Batch, Receipt, Record, Result, Route, SerializedRecord, Settings, SourceContext};
 
 /// What one [`poll`](SourceTask::poll) yields.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Output {
     /// Records for the task's converters.
-    Typed(Vec<TypedRecord>),
+    Typed(Vec<Record>),
     /// Records that need no conversion.
     Serialized(Vec<SerializedRecord>),
     /// Whole Kafka batches, in order within each route.
@@ -62,7 +20,7 @@ pub enum Output {
 #[async_trait(?Send)]
 pub trait SourceTask {
     /// Called once, first. It may take as long as it needs, and is cancelled on stop.
-    async fn start(&mut self, settings: &Settings, context: TaskContext) -> Result<()>;
+    async fn start(&mut self, settings: &Settings, context: SourceContext) -> Result<()>;
 
     /// Called once after a successful start, for the half of the task that hears back from the runtime.
     fn feedback(&mut self) -> Option<Box<dyn Feedback>> {

@@ -5,7 +5,7 @@ mod file;
 mod providers;
 mod transforms;
 
-pub use converters::{ByteArrayConverter, JsonConverter, SimpleHeaderConverter, StringConverter};
+pub use converters::{CONVERTERS, HEADER_CONVERTERS};
 pub use file::{FileStreamSourceConnector, FileStreamSourceTask};
 pub use providers::{DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider};
-pub use transforms::{InsertHeader, RegexRouter};
+pub use transforms::{PREDICATES, TRANSFORMS};

@@ -5,6 +5,7 @@ mod failure;
 mod listen;
 mod logging;
 mod mirror;
+mod plugins;
 mod progress;
 mod setup;
 mod signals;
@@ -14,12 +15,6 @@ mod worker_file;
 use std::process::ExitCode;
 
 use clap::Parser;
-use klamm_mirror::source::{self, MirrorSourceConnector, MirrorSourceTask};
-use klamm_plugins::{
-    ByteArrayConverter, DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider,
-    FileStreamSourceConnector, FileStreamSourceTask, InsertHeader, JsonConverter, RegexRouter,
-    SimpleHeaderConverter, StringConverter,
-};
 pub use klamm_runtime::Registry;
 use klamm_runtime::Resources;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -33,7 +28,7 @@ pub fn run(extend: impl FnOnce(Registry) -> Registry) -> ExitCode {
     let cli = Cli::parse();
     let console = Console::install(cli.log_format, cli.log_level);
     let resources = Resources::new(
-        extend(built_in()),
+        extend(plugins::built_in()),
         console.secrets.clone(),
         console.loggers.clone(),
     );
@@ -45,24 +40,6 @@ pub fn run(extend: impl FnOnce(Registry) -> Registry) -> ExitCode {
             code
         }
     }
-}
-
-fn built_in() -> Registry {
-    Registry::default()
-        .with_source::<MirrorSourceConnector, MirrorSourceTask>(source::CLASS, source::TASK_CLASS)
-        .with_source::<FileStreamSourceConnector, FileStreamSourceTask>(
-            FileStreamSourceConnector::CLASS,
-            FileStreamSourceTask::CLASS,
-        )
-        .with_converter::<ByteArrayConverter>(ByteArrayConverter::CLASS)
-        .with_converter::<JsonConverter>(JsonConverter::CLASS)
-        .with_converter::<StringConverter>(StringConverter::CLASS)
-        .with_header_converter::<SimpleHeaderConverter>(SimpleHeaderConverter::CLASS)
-        .with_transform::<InsertHeader>(InsertHeader::CLASS)
-        .with_transform::<RegexRouter>(RegexRouter::CLASS)
-        .with_provider::<DirectoryConfigProvider>(DirectoryConfigProvider::CLASS)
-        .with_provider::<EnvVarConfigProvider>(EnvVarConfigProvider::CLASS)
-        .with_provider::<FileConfigProvider>(FileConfigProvider::CLASS)
 }
 
 fn execute(command: Command, resources: Resources, console: &Console) -> Result<(), Failure> {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use klamm_api::{
-    ConnectorContext, Definition, Error, Result, SettingError, Settings, SourceConnector,
-    SourceOffset, SourcePartition, async_trait,
+    Connector, ConnectorContext, Definition, Error, Result, SettingError, Settings, SourceOffset,
+    SourcePartition, async_trait,
 };
 use klamm_kafka::{Backoff, Client, TopicPartition};
 use tokio::sync::watch;
@@ -22,14 +22,13 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(5);
 pub struct MirrorSourceConnector(Option<Started>);
 
 struct Started {
-    settings: Settings,
     rate: Option<usize>,
     partitions: watch::Receiver<Vec<TopicPartition>>,
     _refreshing: AbortOnDropHandle<()>,
 }
 
 #[async_trait(?Send)]
-impl SourceConnector for MirrorSourceConnector {
+impl Connector for MirrorSourceConnector {
     fn definitions(&self) -> Vec<Definition> {
         definitions::all()
     }
@@ -38,7 +37,7 @@ impl SourceConnector for MirrorSourceConnector {
         Ok(Vec::from_iter(validation::mistake(settings)))
     }
 
-    async fn alter_offsets(
+    async fn alter_source_offsets(
         &mut self,
         _settings: &Settings,
         offsets: &[(SourcePartition, Option<SourceOffset>)],
@@ -73,7 +72,6 @@ impl SourceConnector for MirrorSourceConnector {
             }
         });
         self.0 = Some(Started {
-            settings: settings.clone(),
             rate,
             partitions,
             _refreshing: AbortOnDropHandle::new(refreshing),
@@ -81,10 +79,14 @@ impl SourceConnector for MirrorSourceConnector {
         Ok(())
     }
 
-    async fn task_settings(&mut self, max_tasks: usize) -> Result<Vec<Settings>> {
+    async fn task_settings(
+        &mut self,
+        settings: &Settings,
+        max_tasks: usize,
+    ) -> Result<Vec<Settings>> {
         let deal = |started: &Started| {
             assignment::deal(
-                &started.settings,
+                settings,
                 &started.partitions.borrow(),
                 max_tasks,
                 started.rate,

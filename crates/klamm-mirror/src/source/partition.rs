@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use klamm_api::{Batch, Bytes, Permit, Receipt, Report, Route, TaskContext};
+use klamm_api::{Batch, Bytes, Permit, Receipt, Report, Route, SourceContext};
 use klamm_kafka::{
     Backoff, Code, FetchPosition, FetchedPartition, Leader, TopicId, TopicPartition,
 };
@@ -45,7 +45,7 @@ pub(super) struct Partition {
     /// The key of its mark.
     pub key: Bytes,
     route: Route,
-    context: TaskContext,
+    context: SourceContext,
     stage: Stage,
     /// Raised by a pause, so that answers to earlier requests are ignored.
     generation: u64,
@@ -75,7 +75,7 @@ impl Partition {
         name: TopicPartition,
         key: Bytes,
         route: Route,
-        context: TaskContext,
+        context: SourceContext,
         stored: Option<Mark>,
         target: Identity,
     ) -> Self {

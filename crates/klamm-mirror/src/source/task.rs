@@ -10,7 +10,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{StreamExt, TryFutureExt};
 use klamm_api::{
     Error, Feedback, Field, Output, Receipt, Result, Route, SerializedRecord, Settings,
-    SourcePartition, SourceTask, TaskContext, async_trait,
+    SourceContext, SourcePartition, SourceTask, async_trait,
 };
 use klamm_kafka::{Client, Metadata, TopicPartition, retry};
 use tokio::sync::Notify;
@@ -40,7 +40,7 @@ struct Shared {
 
 #[async_trait(?Send)]
 impl SourceTask for MirrorSourceTask {
-    async fn start(&mut self, settings: &Settings, context: TaskContext) -> Result<()> {
+    async fn start(&mut self, settings: &Settings, context: SourceContext) -> Result<()> {
         let config = MirrorConfig::parse(settings)?;
         let connector = settings.required("name")?;
         let clients = Clients::parse(

@@ -6,27 +6,27 @@ mod json;
 mod simple_header;
 mod string;
 
-use klamm_api::{Error, Kind, Result, Value};
+use klamm_api::{Converter, Error, Result, Value};
 
-pub use self::byte_array::ByteArrayConverter;
-pub use self::json::JsonConverter;
-pub use self::simple_header::SimpleHeaderConverter;
-pub use self::string::StringConverter;
+use self::byte_array::ByteArrayConverter;
+use self::json::JsonConverter;
+use self::simple_header::SimpleHeaderConverter;
+use self::string::StringConverter;
 
-/// The type of a value. Null has none.
-fn kind_of(value: &Value) -> Result<Option<Kind>> {
-    Ok(Some(match value {
-        Value::Null => return Ok(None),
-        Value::Boolean(_) => Kind::Boolean,
-        Value::Int8(_) => Kind::Int8,
-        Value::Int16(_) => Kind::Int16,
-        Value::Int32(_) => Kind::Int32,
-        Value::Int64(_) => Kind::Int64,
-        Value::Text(_) => Kind::Text,
-        Value::Bytes(_) => Kind::Bytes,
-        _ => return Err(unknown_type()),
-    }))
-}
+/// A converter's Java class, and how to build it.
+pub type Entry = (&'static str, fn() -> Box<dyn Converter>);
+
+/// The converters for keys, values and headers.
+pub const CONVERTERS: &[Entry] = &[
+    (ByteArrayConverter::CLASS, || Box::new(ByteArrayConverter)),
+    (JsonConverter::CLASS, || Box::<JsonConverter>::default()),
+    (StringConverter::CLASS, || Box::<StringConverter>::default()),
+];
+
+/// The converters for headers only.
+pub const HEADER_CONVERTERS: &[Entry] = &[(SimpleHeaderConverter::CLASS, || {
+    Box::new(SimpleHeaderConverter)
+})];
 
 /// The plain spelling of a boolean, number or string.
 fn scalar_text(value: Value) -> Result<String> {
@@ -36,7 +36,7 @@ fn scalar_text(value: Value) -> Result<String> {
         Value::Int16(number) => number.to_string(),
         Value::Int32(number) => number.to_string(),
         Value::Int64(number) => number.to_string(),
-        Value::Text(text) => text,
+        Value::Text(text) => text.to_string(),
         _ => return Err(unknown_type()),
     })
 }

@@ -31,7 +31,7 @@ impl Converter for StringConverter {
         // Java hands all settings to its string serializer, where these win.
         let specific = match part {
             Part::Key => "key.serializer.encoding",
-            Part::Value | Part::Header => "value.serializer.encoding",
+            _ => "value.serializer.encoding",
         };
         let given = [specific, ENCODING]
             .into_iter()
@@ -42,8 +42,15 @@ impl Converter for StringConverter {
         Ok(())
     }
 
-    fn serialize(&mut self, _topic: &str, data: Data) -> Result<Option<Bytes>> {
-        match data.into_value() {
+    fn deserialize(&mut self, _topic: &str, bytes: Option<&Bytes>) -> Result<Data> {
+        Err(klamm_api::Error::new(format!(
+            "cannot read {} bytes: this converter only writes",
+            bytes.map_or(0, Bytes::len)
+        )))
+    }
+
+    fn serialize(&mut self, _topic: &str, data: &Data) -> Result<Option<Bytes>> {
+        match data.value().clone() {
             Value::Null => Ok(None),
             // Java writes the array's address, such as `[B@6e9c413e`, and so loses the data.
             Value::Bytes(_) => Err(Error::new(
@@ -51,47 +58,5 @@ impl Converter for StringConverter {
             )),
             value => Ok(Some(self.0.encode(scalar_text(value)?).into())),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn write(part: Part, settings: &[(&str, &str)], data: Data) -> Result<Option<Bytes>> {
-        let mut converter = StringConverter::default();
-        converter.configure(part, &settings.iter().copied().collect())?;
-        converter.serialize("t", data)
-    }
-
-    #[test]
-    fn scalars_are_written_as_text() {
-        let write = |value| write(Part::Value, &[], Data::schemaless(value));
-        assert_eq!(write(Value::Text("é".into())).unwrap().unwrap(), "é");
-        assert_eq!(write(Value::Int64(-7)).unwrap().unwrap(), "-7");
-        assert_eq!(write(Value::Boolean(true)).unwrap().unwrap(), "true");
-        assert_eq!(write(Value::Null).unwrap(), None);
-        assert!(write(Value::Bytes("x".into())).is_err());
-    }
-
-    #[test]
-    fn the_encoding_of_a_part_wins() {
-        let settings = [
-            (ENCODING, "UTF-16LE"),
-            ("key.serializer.encoding", "UTF-16BE"),
-        ];
-        let write = |part| write(part, &settings, Data::text("a")).unwrap().unwrap();
-        assert_eq!(write(Part::Key), "\0a");
-        assert_eq!(write(Part::Value), "a\0");
-    }
-
-    #[test]
-    fn another_character_set_is_refused_by_name() {
-        let error = write(Part::Key, &[(ENCODING, "Shift_JIS")], Data::default()).unwrap_err();
-        assert!(
-            error
-                .to_string()
-                .starts_with("converter.encoding: the character set \"Shift_JIS\"")
-        );
     }
 }

@@ -1,22 +1,22 @@
 //! The connector, which runs one task.
 
 use klamm_api::{
-    ConnectorContext, Definition, Error, Result, SettingError, Settings, SourceConnector,
-    SourceOffset, SourcePartition, async_trait,
+    Connector, ConnectorContext, Definition, Error, Result, SettingError, Settings, SourceOffset,
+    SourcePartition, async_trait,
 };
 
 use super::config::{self, FileConfig};
 use super::{FILENAME, POSITION};
 
 #[derive(Debug, Default)]
-pub struct FileStreamSourceConnector(Settings);
+pub struct FileStreamSourceConnector;
 
 impl FileStreamSourceConnector {
     pub const CLASS: &str = "org.apache.kafka.connect.file.FileStreamSourceConnector";
 }
 
 #[async_trait(?Send)]
-impl SourceConnector for FileStreamSourceConnector {
+impl Connector for FileStreamSourceConnector {
     fn definitions(&self) -> Vec<Definition> {
         config::definitions()
     }
@@ -25,7 +25,7 @@ impl SourceConnector for FileStreamSourceConnector {
         Ok(Vec::from_iter(config::empty_topic(settings)))
     }
 
-    async fn alter_offsets(
+    async fn alter_source_offsets(
         &mut self,
         settings: &Settings,
         offsets: &[(SourcePartition, Option<SourceOffset>)],
@@ -56,12 +56,15 @@ impl SourceConnector for FileStreamSourceConnector {
 
     async fn start(&mut self, settings: &Settings, _context: ConnectorContext) -> Result<()> {
         FileConfig::parse(settings)?;
-        self.0 = settings.clone();
         Ok(())
     }
 
-    async fn task_settings(&mut self, _max_tasks: usize) -> Result<Vec<Settings>> {
-        Ok(vec![self.0.clone()])
+    async fn task_settings(
+        &mut self,
+        settings: &Settings,
+        _max_tasks: usize,
+    ) -> Result<Vec<Settings>> {
+        Ok(vec![settings.clone()])
     }
 }
 
@@ -89,8 +92,8 @@ mod tests {
         let settings = Settings::from_iter([("file", file), ("topic", "t")]);
         let offset = offset.map(|json| SourceOffset::from_json(json.into()));
         let change = [(SourcePartition::from_json(partition.into()), offset)];
-        FileStreamSourceConnector::default()
-            .alter_offsets(&settings, &change)
+        FileStreamSourceConnector
+            .alter_source_offsets(&settings, &change)
             .await
             .ok()
     }
@@ -98,17 +101,20 @@ mod tests {
     #[tokio::test]
     async fn the_one_task_gets_all_settings() {
         let settings = Settings::from_iter([("topic", "t"), ("other", " x")]);
-        let mut connector = FileStreamSourceConnector::default();
+        let mut connector = FileStreamSourceConnector;
         connector
             .start(&settings, connector_context(Arc::new(Host)))
             .await
             .unwrap();
-        assert_eq!(connector.task_settings(5).await.unwrap(), [settings]);
+        assert_eq!(
+            connector.task_settings(&settings, 5).await.unwrap(),
+            [settings]
+        );
     }
 
     #[tokio::test]
     async fn validation_adds_only_the_empty_topic() {
-        let mut connector = FileStreamSourceConnector::default();
+        let mut connector = FileStreamSourceConnector;
         assert_eq!(connector.validate(&Settings::new()).await.unwrap(), []);
         let errors = connector
             .validate(&Settings::from_iter([("topic", " ")]))

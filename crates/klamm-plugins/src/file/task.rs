@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use klamm_api::{
-    Data, Error, Field, Output, Result, Settings, SourceOffset, SourcePartition, SourceTask,
-    TaskContext, TypedRecord, async_trait,
+    Data, Error, Field, Output, Record, Result, Settings, SourceContext, SourceOffset,
+    SourcePartition, SourceTask, async_trait,
 };
 
 use super::config::FileConfig;
@@ -35,7 +35,7 @@ impl FileStreamSourceTask {
 
 #[async_trait(?Send)]
 impl SourceTask for FileStreamSourceTask {
-    async fn start(&mut self, settings: &Settings, context: TaskContext) -> Result<()> {
+    async fn start(&mut self, settings: &Settings, context: SourceContext) -> Result<()> {
         let config = FileConfig::parse(settings)?;
         let partition =
             SourcePartition::new(&[(FILENAME, config.file.map_or(Field::Null, Field::Text))]);
@@ -71,7 +71,7 @@ impl SourceTask for FileStreamSourceTask {
 }
 
 async fn stored_position(
-    context: &TaskContext,
+    context: &SourceContext,
     partition: &SourcePartition,
     file: &str,
 ) -> Result<u64> {
@@ -91,7 +91,7 @@ async fn stored_position(
 
 impl Started {
     /// Reads only while it has no record, which bounds its bytes and keeps an error from dropping earlier lines.
-    fn read(&mut self) -> Result<Vec<TypedRecord>> {
+    fn read(&mut self) -> Result<Vec<Record>> {
         let mut records = Vec::new();
         while records.len() < self.batch_size {
             match self.lines.take() {
@@ -122,13 +122,13 @@ impl Started {
         Ok(records)
     }
 
-    fn record(&self, line: String) -> TypedRecord {
+    fn record(&self, line: String) -> Record {
         let position = match self.input {
             Input::Stdin => Field::Null,
             Input::File(_) => Field::Integer(self.lines.position() as i64),
         };
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        TypedRecord::new(self.topic.clone(), Data::default(), Data::text(line))
+        Record::new(self.topic.clone(), Data::default(), Data::text(line))
             .with_timestamp(now.as_millis() as i64)
             .with_position(
                 self.partition.clone(),
@@ -142,7 +142,7 @@ mod tests {
     use std::io::Write;
     use std::path::Path;
 
-    use klamm_api::host::{MemoryPool, TaskHost, task_context};
+    use klamm_api::host::{MemoryPool, SourceHost, source_context};
     use klamm_api::{Budget, Report, Route, Value};
 
     use super::*;
@@ -152,7 +152,7 @@ mod tests {
     struct Host(Option<SourceOffset>, Budget);
 
     #[async_trait]
-    impl TaskHost for Host {
+    impl SourceHost for Host {
         async fn offsets(
             &self,
             _partitions: &[SourcePartition],
@@ -180,11 +180,12 @@ mod tests {
         let stored = stored.map(|position| SourceOffset::new(&[(POSITION, position)]));
         let host = Host(stored, MemoryPool::new(1 << 20).share());
         let mut task = FileStreamSourceTask::default();
-        task.start(&settings, task_context(Arc::new(host))).await?;
+        task.start(&settings, source_context(Arc::new(host)))
+            .await?;
         Ok(task)
     }
 
-    async fn records(task: &mut FileStreamSourceTask) -> Vec<TypedRecord> {
+    async fn records(task: &mut FileStreamSourceTask) -> Vec<Record> {
         match task.poll().await.unwrap() {
             Output::Typed(records) => records,
             other => panic!("{other:?}"),
@@ -193,7 +194,7 @@ mod tests {
 
     /// Each line, with its position.
     async fn poll(task: &mut FileStreamSourceTask) -> Vec<String> {
-        let show = |record: &TypedRecord| match (record.value().value(), record.position()) {
+        let show = |record: &Record| match (record.value().value(), record.position()) {
             (Value::Text(line), Some((_, offset))) => {
                 format!("{line}@{}", offset.integer(POSITION).unwrap())
             }

@@ -1,8 +1,6 @@
 //! The transform that gives every record one more header.
 
-use klamm_api::{
-    Data, Definition, Importance, Result, SettingType, Settings, Transform, TypedRecord,
-};
+use klamm_api::{Data, Definition, Importance, Record, Result, SettingType, Settings, Transform};
 
 use super::literal;
 
@@ -11,7 +9,7 @@ const LITERAL: &str = "value.literal";
 
 #[derive(Debug, Default)]
 pub struct InsertHeader {
-    name: String,
+    name: klamm_api::Text,
     value: Data,
 }
 
@@ -41,36 +39,10 @@ impl Transform for InsertHeader {
         Ok(())
     }
 
-    fn apply(&mut self, record: TypedRecord) -> Result<Option<TypedRecord>> {
-        Ok(Some(
-            record.with_header(self.name.clone(), self.value.clone()),
-        ))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use klamm_api::{Kind, Schema, Value};
-
-    use super::*;
-
-    #[test]
-    fn the_header_is_appended() {
-        let mut transform = InsertHeader::default();
-        assert!(
-            transform
-                .configure(&Settings::from_iter([(HEADER, "h")]))
-                .is_err()
-        );
-        transform
-            .configure(&Settings::from_iter([(HEADER, "h"), (LITERAL, " 7 ")]))
-            .unwrap();
-        let record = TypedRecord::new("t", Data::default(), Data::default())
-            .with_header("h", Data::text("old"));
-        let seven = Data::new(Schema::new(Kind::Int8), Value::Int8(7));
-        assert_eq!(
-            transform.apply(record).unwrap().unwrap().headers(),
-            [("h".into(), Data::text("old")), ("h".into(), seven)]
-        );
+    fn apply(&mut self, record: &mut Record) -> Result<klamm_api::Verdict> {
+        record
+            .headers_mut()
+            .push((self.name.clone(), self.value.clone()));
+        Ok(klamm_api::Verdict::Keep)
     }
 }

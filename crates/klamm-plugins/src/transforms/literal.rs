@@ -4,7 +4,7 @@ use klamm_api::{Data, Kind, Schema, Value};
 
 /// Fractions, dates, arrays and maps stay strings, because the data model has no types for them yet.
 pub(super) fn infer(text: &str) -> Data {
-    let typed = |kind, value| Data::new(Schema::new(kind), value);
+    let typed = |kind, value| Data::new(Schema::primitive(kind), value);
     if text == "null" {
         return Data::default();
     }
@@ -56,62 +56,4 @@ fn whole_number(token: &str) -> Option<i64> {
     let factor = 10i128.checked_pow(zeros.try_into().ok()?)?;
     let size = significant.parse::<i128>().ok()?.checked_mul(factor)?;
     i64::try_from(if token.starts_with('-') { -size } else { size }).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn types_are_inferred_as_in_java() {
-        assert_eq!(infer("null"), Data::default());
-        for (text, value) in [
-            ("true", Value::Boolean(true)),
-            ("007", Value::Int8(7)),
-            ("+5", Value::Int8(5)),
-            ("1.0", Value::Int8(1)),
-            ("10e-1", Value::Int8(1)),
-            ("-.0", Value::Int8(0)),
-            ("0e99999", Value::Int8(0)),
-            ("12:30", Value::Int8(12)),
-            ("1,000", Value::Int8(1)),
-            ("128", Value::Int16(128)),
-            ("-129", Value::Int16(-129)),
-            ("1e3", Value::Int16(1000)),
-            ("32768", Value::Int32(32768)),
-            ("2147483648", Value::Int64(1 << 31)),
-            ("-9223372036854775808", Value::Int64(i64::MIN)),
-        ] {
-            assert_eq!(infer(text).into_value(), value, "{text}");
-        }
-        for text in [
-            "",
-            "TRUE",
-            "true,x",
-            "null x",
-            ".0",
-            "12 30",
-            "1.2.3",
-            "5x",
-            "-",
-            "\"5\"",
-            "10.0.0.1:9092",
-        ] {
-            assert_eq!(infer(text), Data::text(text));
-        }
-    }
-
-    #[test]
-    fn other_types_keep_their_text() {
-        for text in [
-            "1.5",
-            "1e30",
-            "9223372036854775808",
-            "[1,2]",
-            "2020-01-02",
-            "12:30:00.000Z",
-        ] {
-            assert_eq!(infer(text), Data::text(text));
-        }
-    }
 }

@@ -4,5 +4,17 @@ mod insert_header;
 mod literal;
 mod regex_router;
 
-pub use self::insert_header::InsertHeader;
-pub use self::regex_router::RegexRouter;
+use klamm_api::{Predicate, Transform};
+
+use self::insert_header::InsertHeader;
+use self::regex_router::RegexRouter;
+
+/// A plugin's Java class, and how to build it.
+pub type Entry<T> = (&'static str, fn() -> Box<T>);
+
+pub const TRANSFORMS: &[Entry<dyn Transform>] = &[
+    (InsertHeader::CLASS, || Box::<InsertHeader>::default()),
+    (RegexRouter::CLASS, || Box::<RegexRouter>::default()),
+];
+
+pub const PREDICATES: &[Entry<dyn Predicate>] = &[];

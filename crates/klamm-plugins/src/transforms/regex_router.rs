@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use klamm_api::{
-    Definition, Error, Importance, Result, SettingError, SettingType, Settings, Transform,
-    TypedRecord,
+    Definition, Error, Importance, Record, Result, SettingError, SettingType, Settings, Transform,
 };
 use klamm_config::{GaveUp, JavaRegex};
 
@@ -69,7 +68,7 @@ impl Transform for RegexRouter {
         Ok(())
     }
 
-    fn apply(&mut self, record: TypedRecord) -> Result<Option<TypedRecord>> {
+    fn apply(&mut self, record: &mut Record) -> Result<klamm_api::Verdict> {
         let topic = record.topic();
         let routed = match (&self.last, &self.rule) {
             (Some((from, to)), _) if from == topic => to.clone(),
@@ -82,44 +81,7 @@ impl Transform for RegexRouter {
             }
             (_, None) => return Err(Error::new("RegexRouter is not configured")),
         };
-        Ok(Some(record.with_topic(routed)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use klamm_api::Data;
-
-    use super::*;
-
-    fn router(regex: &str, replacement: &str) -> Result<RegexRouter> {
-        let mut router = RegexRouter::default();
-        router.configure(&Settings::from_iter([
-            (REGEX, regex),
-            (REPLACEMENT, replacement),
-        ]))?;
-        Ok(router)
-    }
-
-    #[test]
-    fn only_a_topic_that_matches_whole_is_renamed() {
-        let mut router = router(r"A\.(.*)", "$1-copy").unwrap();
-        for (from, to) in [
-            ("A.x", "x-copy"),
-            ("A.x", "x-copy"),
-            ("BA.x", "BA.x"),
-            ("A.y", "y-copy"),
-        ] {
-            let record = TypedRecord::new(from, Data::default(), Data::default()).with_partition(3);
-            let record = router.apply(record).unwrap().unwrap();
-            assert_eq!((&**record.topic(), record.partition()), (to, Some(3)));
-        }
-    }
-
-    #[test]
-    fn mistakes_are_found_before_any_record() {
-        let error = |regex, replacement| router(regex, replacement).err().unwrap().to_string();
-        assert!(error("(", "x").starts_with("regex: "));
-        assert!(error("(a)", "$2").starts_with("replacement: "));
+        record.set_topic(routed);
+        Ok(klamm_api::Verdict::Keep)
     }
 }

@@ -1,8 +1,7 @@
 //! A task's transforms and converters, on the task's thread.
 
 use klamm_api::{
-    Converter, Data, Error, Field, Part, Route, SerializedRecord, SourceOffset, Transform,
-    TypedRecord,
+    Converter, Data, Error, Field, Part, Record, Route, SerializedRecord, SourceOffset, Transform,
 };
 use klamm_records::{Decoder, Entry};
 
@@ -58,14 +57,17 @@ impl Chain {
     }
 
     /// Each stage takes all the records in one call, so that the guard costs nothing for each record.
-    pub fn run(&mut self, mut records: Vec<TypedRecord>) -> Result<Vec<SerializedRecord>, Fault> {
+    pub fn run(&mut self, mut records: Vec<Record>) -> Result<Vec<SerializedRecord>, Fault> {
         for transform in &mut self.transforms {
-            let applied = records
-                .into_iter()
-                .filter_map(|record| transform.apply(record).transpose());
+            let applied = records.into_iter().filter_map(|mut record| {
+                let verdict = transform.apply(&mut record);
+                verdict
+                    .map(|verdict| (verdict == klamm_api::Verdict::Keep).then_some(record))
+                    .transpose()
+            });
             records = self.calls.call("apply", || applied.collect())?;
         }
-        let mut serialize = |part, topic: &str, data| {
+        let mut serialize = |part, topic: &str, data: &Data| {
             let converter = self.converters.iter_mut().find(|(own, _)| *own == part);
             converter
                 .ok_or_else(|| Error::new(format!("no converter for {part:?}")))?
@@ -75,7 +77,24 @@ impl Chain {
         self.calls.call("serialize", || {
             records
                 .into_iter()
-                .map(|record| record.convert(&mut serialize))
+                .map(|mut record| {
+                    let topic = record.topic().clone();
+                    let mut out = SerializedRecord::new(
+                        topic.clone(),
+                        serialize(Part::Key, &topic, record.key())?,
+                        serialize(Part::Value, &topic, record.value())?,
+                    )
+                    .with_partition(record.partition())
+                    .with_timestamp(record.timestamp());
+                    for (name, value) in record.headers() {
+                        out =
+                            out.with_header(name.clone(), serialize(Part::Header, &topic, value)?);
+                    }
+                    Ok(match klamm_api::host::take_position(&mut record) {
+                        Some((partition, offset)) => out.with_position(partition, offset),
+                        None => out,
+                    })
+                })
                 .collect()
         })
     }
@@ -86,7 +105,7 @@ impl Chain {
         route: &Route,
         entry: Entry<'_>,
         from: i64,
-    ) -> Result<Vec<TypedRecord>, klamm_records::Error> {
+    ) -> Result<Vec<Record>, klamm_records::Error> {
         let data = |bytes: Option<&[u8]>| Data::bytes(bytes.map(bytes::Bytes::copy_from_slice));
         let mut records = Vec::new();
         for source in self.decoder.open(entry)? {
@@ -96,14 +115,14 @@ impl Chain {
             }
             let position = SourceOffset::new(&[("offset", Field::Integer(source.offset))]);
             let mut record =
-                TypedRecord::new(route.topic().clone(), data(source.key), data(source.value))
+                Record::new(route.topic().clone(), data(source.key), data(source.value))
                     .with_partition(route.partition())
                     .with_position(route.source().clone(), position);
             if let Some(timestamp) = source.timestamp {
                 record = record.with_timestamp(timestamp);
             }
             for (name, value) in source.headers.iter() {
-                record = record.with_header(String::from_utf8_lossy(name), data(value));
+                record = record.with_header(&*String::from_utf8_lossy(name), data(value));
             }
             records.push(record);
         }

@@ -55,7 +55,9 @@ impl Guard {
                         loop {
                             let tasks = calls
                                 .call_async("task_settings", async || {
-                                    connector.task_settings(config.max_tasks).await
+                                    connector
+                                        .task_settings(&config.settings, config.max_tasks)
+                                        .await
                                 })
                                 .await?;
                             check_count(&config, tasks.len())?;

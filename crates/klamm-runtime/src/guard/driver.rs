@@ -41,7 +41,7 @@ impl Driver {
             return Ok(());
         }
         let mut chain = Chain::new(registry, &launch.config, calls)?;
-        let mut task = Owned::new(calls, || registry.task(&launch.config.class))?;
+        let mut task = Owned::new(calls, || registry.source_task(&launch.config.class))?;
         let served = async {
             let start = calls.call_async("start", async || {
                 task.start(&launch.settings, launch.context.clone()).await

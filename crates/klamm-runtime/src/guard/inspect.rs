@@ -60,7 +60,12 @@ impl Guard {
     ) -> Result<Vec<Definition>, Fault> {
         let own = class.to_owned();
         let ask = async move |registry: &Registry, calls: &Calls| match kind {
-            PluginKind::Source => definitions(
+            PluginKind::Predicate => definitions(
+                calls,
+                || registry.predicate(&own),
+                |plugin| plugin.definitions(),
+            ),
+            PluginKind::Source | PluginKind::Sink => definitions(
                 calls,
                 || registry.connector(&own),
                 |plugin| plugin.definitions(),
@@ -138,7 +143,7 @@ impl Guard {
             let mut connector = Owned::new(calls, || registry.connector(&own))?;
             calls
                 .call_async("alter_offsets", async || {
-                    connector.alter_offsets(&settings, &offsets).await
+                    connector.alter_source_offsets(&settings, &offsets).await
                 })
                 .await
         };

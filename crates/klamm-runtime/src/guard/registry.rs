@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use klamm_api::{
-    ConfigProvider, Converter, Error, Part, Result, Settings, SourceConnector, SourceTask,
-    Transform,
+    ConfigProvider, Connector, Converter, Error, Part, Predicate, Result, Settings, SinkTask,
+    SourceTask, Transform,
 };
 use serde::Serialize;
 
@@ -14,27 +14,41 @@ pub const PLUGIN_VERSION: &str = "4.3.1";
 /// By Connect's names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum PluginKind {
+    Sink,
     Source,
     Transformation,
+    Predicate,
     Converter,
     HeaderConverter,
     ConfigProvider,
 }
 
+/// A plugin's class, and how to build it.
+type Entry<T> = (&'static str, fn() -> Box<T>);
+
 #[derive(Clone)]
 enum Factory {
-    Source {
-        connector: fn() -> Box<dyn SourceConnector>,
-        task: fn() -> Box<dyn SourceTask>,
+    Connector {
+        connector: fn() -> Box<dyn Connector>,
+        task: TaskFactory,
         task_class: String,
     },
     Transform(fn() -> Box<dyn Transform>),
+    Predicate(fn() -> Box<dyn Predicate>),
     Converter(fn() -> Box<dyn Converter>),
     Provider(fn() -> Box<dyn ConfigProvider>),
 }
 
-/// Each plugin has a Java class name, which configurations may shorten.
+#[derive(Clone, Copy)]
+enum TaskFactory {
+    Source(fn() -> Box<dyn SourceTask>),
+    Sink(fn() -> Box<dyn SinkTask>),
+}
+
+/// The plugins of a binary. Each has a class name in Java's style, which configurations may shorten.
+/// A plugin replaces an earlier one of its kind and name.
 #[derive(Clone, Default)]
 pub struct Registry(BTreeMap<(PluginKind, String), Factory>);
 
@@ -43,25 +57,30 @@ impl Registry {
     #[must_use]
     pub fn with_source<C, T>(self, class: &str, task_class: &str) -> Self
     where
-        C: SourceConnector + Default + 'static,
+        C: Connector + Default + 'static,
         T: SourceTask + Default + 'static,
     {
-        let factory = Factory::Source {
-            connector: || Box::new(C::default()),
-            task: || Box::new(T::default()),
-            task_class: task_class.into(),
-        };
-        self.with(PluginKind::Source, class, factory)
+        let task = TaskFactory::Source(|| Box::<T>::default());
+        self.with_connector::<C>(PluginKind::Source, class, task, task_class)
+    }
+
+    /// Adds a sink connector and its task.
+    #[must_use]
+    pub fn with_sink<C, T>(self, class: &str, task_class: &str) -> Self
+    where
+        C: Connector + Default + 'static,
+        T: SinkTask + Default + 'static,
+    {
+        let task = TaskFactory::Sink(|| Box::<T>::default());
+        self.with_connector::<C>(PluginKind::Sink, class, task, task_class)
     }
 
     /// Adds a converter for keys, values and headers.
     #[must_use]
     pub fn with_converter<C: Converter + Default + 'static>(self, class: &str) -> Self {
-        self.with_header_converter::<C>(class).with(
-            PluginKind::Converter,
-            class,
-            Factory::Converter(|| Box::new(C::default())),
-        )
+        let factory = Factory::Converter(|| Box::<C>::default());
+        self.with(PluginKind::Converter, class, factory.clone())
+            .with(PluginKind::HeaderConverter, class, factory)
     }
 
     /// Adds a converter for headers only.
@@ -70,26 +89,83 @@ impl Registry {
         self.with(
             PluginKind::HeaderConverter,
             class,
-            Factory::Converter(|| Box::new(C::default())),
+            Factory::Converter(|| Box::<C>::default()),
         )
     }
 
+    /// Adds a transform.
     #[must_use]
     pub fn with_transform<T: Transform + Default + 'static>(self, class: &str) -> Self {
         self.with(
             PluginKind::Transformation,
             class,
-            Factory::Transform(|| Box::new(T::default())),
+            Factory::Transform(|| Box::<T>::default()),
         )
     }
 
+    /// Adds a predicate.
+    #[must_use]
+    pub fn with_predicate<P: Predicate + Default + 'static>(self, class: &str) -> Self {
+        self.with(
+            PluginKind::Predicate,
+            class,
+            Factory::Predicate(|| Box::<P>::default()),
+        )
+    }
+
+    /// Adds a config provider.
     #[must_use]
     pub fn with_provider<P: ConfigProvider + Default + 'static>(self, class: &str) -> Self {
         self.with(
             PluginKind::ConfigProvider,
             class,
-            Factory::Provider(|| Box::new(P::default())),
+            Factory::Provider(|| Box::<P>::default()),
         )
+    }
+
+    /// Adds a table of built-in converters, each as the one `kind`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_converters(self, kind: PluginKind, table: &[Entry<dyn Converter>]) -> Self {
+        self.with_table(kind, table, Factory::Converter)
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_transforms(self, table: &[Entry<dyn Transform>]) -> Self {
+        self.with_table(PluginKind::Transformation, table, Factory::Transform)
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_predicates(self, table: &[Entry<dyn Predicate>]) -> Self {
+        self.with_table(PluginKind::Predicate, table, Factory::Predicate)
+    }
+
+    fn with_table<T: ?Sized>(
+        self,
+        kind: PluginKind,
+        table: &[Entry<T>],
+        factory: fn(fn() -> Box<T>) -> Factory,
+    ) -> Self {
+        table.iter().fold(self, |registry, (class, build)| {
+            registry.with(kind, class, factory(*build))
+        })
+    }
+
+    fn with_connector<C: Connector + Default + 'static>(
+        self,
+        kind: PluginKind,
+        class: &str,
+        task: TaskFactory,
+        task_class: &str,
+    ) -> Self {
+        let factory = Factory::Connector {
+            connector: || Box::<C>::default(),
+            task,
+            task_class: task_class.into(),
+        };
+        self.with(kind, class, factory)
     }
 
     fn with(mut self, kind: PluginKind, class: &str, factory: Factory) -> Self {
@@ -98,15 +174,18 @@ impl Registry {
     }
 
     /// Every plugin's kind and class, in order.
+    #[doc(hidden)]
     pub fn plugins(&self) -> impl Iterator<Item = (PluginKind, &str)> {
         self.0.keys().map(|(kind, class)| (*kind, class.as_str()))
     }
 
     /// The class that `name` stands for: in full, by its simple name, or by that less its kind.
     /// A short name that fits two classes stands for none.
+    #[doc(hidden)]
     pub fn class(&self, kind: PluginKind, name: &str) -> Option<&str> {
         let suffixes: &[&str] = match kind {
-            PluginKind::Source => &["", "Connector"],
+            PluginKind::Source | PluginKind::Sink => &["", "Connector"],
+            PluginKind::Predicate => &["", "Predicate"],
             PluginKind::Transformation => &["", "Transformation"],
             PluginKind::Converter | PluginKind::HeaderConverter => {
                 &["", "Converter", "HeaderConverter"]
@@ -141,8 +220,8 @@ impl Registry {
     }
 
     pub(crate) fn task_class(&self, class: &str) -> Option<&str> {
-        match self.factory(PluginKind::Source, class)? {
-            Factory::Source { task_class, .. } => Some(task_class),
+        match self.connector_factory(class)? {
+            Factory::Connector { task_class, .. } => Some(task_class),
             _ => None,
         }
     }
@@ -151,16 +230,41 @@ impl Registry {
         self.0.get(&(kind, class.to_owned()))
     }
 
-    pub(super) fn connector(&self, class: &str) -> Result<Box<dyn SourceConnector>> {
-        match self.factory(PluginKind::Source, class) {
-            Some(Factory::Source { connector, .. }) => Ok(connector()),
+    fn connector_factory(&self, class: &str) -> Option<&Factory> {
+        self.factory(PluginKind::Source, class)
+            .or_else(|| self.factory(PluginKind::Sink, class))
+    }
+
+    pub(super) fn connector(&self, class: &str) -> Result<Box<dyn Connector>> {
+        match self.connector_factory(class) {
+            Some(Factory::Connector { connector, .. }) => Ok(connector()),
             _ => Err(unknown(class)),
         }
     }
 
-    pub(super) fn task(&self, class: &str) -> Result<Box<dyn SourceTask>> {
+    pub(super) fn source_task(&self, class: &str) -> Result<Box<dyn SourceTask>> {
         match self.factory(PluginKind::Source, class) {
-            Some(Factory::Source { task, .. }) => Ok(task()),
+            Some(Factory::Connector {
+                task: TaskFactory::Source(build),
+                ..
+            }) => Ok(build()),
+            _ => Err(unknown(class)),
+        }
+    }
+
+    pub(super) fn sink_task(&self, class: &str) -> Result<Box<dyn SinkTask>> {
+        match self.factory(PluginKind::Sink, class) {
+            Some(Factory::Connector {
+                task: TaskFactory::Sink(build),
+                ..
+            }) => Ok(build()),
+            _ => Err(unknown(class)),
+        }
+    }
+
+    pub(super) fn predicate(&self, class: &str) -> Result<Box<dyn Predicate>> {
+        match self.factory(PluginKind::Predicate, class) {
+            Some(Factory::Predicate(build)) => Ok(build()),
             _ => Err(unknown(class)),
         }
     }
@@ -172,9 +276,9 @@ impl Registry {
         }
     }
 
-    /// Every converter is a header converter too.
     pub(super) fn converter(&self, class: &str) -> Result<Box<dyn Converter>> {
-        match self.factory(PluginKind::HeaderConverter, class) {
+        let kinds = [PluginKind::Converter, PluginKind::HeaderConverter];
+        match kinds.into_iter().find_map(|kind| self.factory(kind, class)) {
             Some(Factory::Converter(build)) => Ok(build()),
             _ => Err(unknown(class)),
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_api::{Batch, Permit, Receipt, Route, SerializedRecord, Settings, TaskContext};
+use klamm_api::{Batch, Permit, Receipt, Route, SerializedRecord, Settings, SourceContext};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -53,7 +53,7 @@ pub(crate) struct TaskLaunch {
     pub name: String,
     pub config: Arc<ConnectorConfig>,
     pub settings: Settings,
-    pub context: TaskContext,
+    pub context: SourceContext,
     /// Shows which call is running.
     pub calls: Calls,
     /// While it is true, the task is neither started nor polled.

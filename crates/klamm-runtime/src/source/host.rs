@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use klamm_api::host::{TaskHost, task_context};
+use klamm_api::host::{SourceHost, source_context};
 use klamm_api::{
-    Budget, Error, Report, Result, Route, SourceOffset, SourcePartition, TaskContext, async_trait,
+    Budget, Error, Report, Result, Route, SourceContext, SourceOffset, SourcePartition, async_trait,
 };
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
@@ -14,8 +14,8 @@ use super::Launch;
 use crate::status::TaskBoard;
 use crate::worker::Services;
 
-pub(super) fn context(launch: &Launch) -> TaskContext {
-    task_context(Arc::new(Host {
+pub(super) fn context(launch: &Launch) -> SourceContext {
+    source_context(Arc::new(Host {
         services: launch.services.clone(),
         connector: launch.config.name.clone(),
         budget: launch.budget.clone(),
@@ -34,7 +34,7 @@ struct Host {
 }
 
 #[async_trait]
-impl TaskHost for Host {
+impl SourceHost for Host {
     async fn offsets(&self, partitions: &[SourcePartition]) -> Result<Vec<Option<SourceOffset>>> {
         let (services, connector, partitions) = (
             self.services.clone(),

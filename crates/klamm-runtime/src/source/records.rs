@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use klamm_api::{
-    Batch, Receipt, Route, SerializedRecord, SourceOffset, SourcePartition, TaskContext,
+    Batch, Receipt, Route, SerializedRecord, SourceContext, SourceOffset, SourcePartition,
 };
 use klamm_kafka::{TopicPartition, now_ms, partition_for_key};
 use klamm_records::{BatchBuilder, Codec, HeaderBuf, Record};
@@ -33,7 +33,7 @@ struct Poll {
 
 pub(super) struct RecordPath {
     topics: Topics,
-    context: TaskContext,
+    context: SourceContext,
     waiting: VecDeque<Records>,
     counts: HashMap<Arc<str>, (usize, Instant)>,
     counting: Option<BoxFuture<'static, Counted>>,
@@ -47,7 +47,7 @@ pub(super) struct RecordPath {
 }
 
 impl RecordPath {
-    pub fn new(topics: Topics, context: TaskContext) -> Self {
+    pub fn new(topics: Topics, context: SourceContext) -> Self {
         Self {
             topics,
             context,

@@ -4,7 +4,7 @@ use std::future::pending;
 
 use klamm_api::{
     Batch, Feedback, Field, Output, Receipt, Result, Route, SerializedRecord, Settings,
-    SourcePartition, SourceTask, TaskContext, async_trait,
+    SourceContext, SourcePartition, SourceTask, async_trait,
 };
 use klamm_records::{BatchBuilder, Codec, Headers, Record};
 
@@ -19,7 +19,7 @@ pub struct Task {
 
 #[async_trait(?Send)]
 impl SourceTask for Task {
-    async fn start(&mut self, settings: &Settings, context: TaskContext) -> Result<()> {
+    async fn start(&mut self, settings: &Settings, context: SourceContext) -> Result<()> {
         let source = SourcePartition::new(&[("task", Field::Integer(0))]);
         let route = context.route("numbers".into(), source, settings.required("topic")?, 0);
         for (covered, records) in [(10..13, 10..13), (13..15, 13..15), (15..22, 20..22i64)] {

@@ -1,7 +1,8 @@
 //! A converter and a transform.
 
 use klamm_api::{
-    Bytes, Converter, Data, Definition, Part, Result, Settings, Transform, TypedRecord, Value,
+    Bytes, Converter, Data, Definition, Part, Record, Result, Settings, Text, Transform, Value,
+    Verdict,
 };
 
 use crate::script::Script;
@@ -27,12 +28,17 @@ impl<const COPY: usize> Converter for Suffix<COPY> {
         self.0.enter("configure")
     }
 
-    fn serialize(&mut self, _: &str, data: Data) -> Result<Option<Bytes>> {
+    fn serialize(&mut self, _: &str, data: &Data) -> Result<Option<Bytes>> {
         self.0.enter("serialize")?;
-        Ok(match data.into_value() {
-            Value::Text(text) => Some((text + &self.1).into()),
+        Ok(match data.value() {
+            Value::Text(text) => Some(format!("{text}{}", self.1).into()),
             _ => None,
         })
+    }
+
+    fn deserialize(&mut self, _: &str, bytes: Option<&Bytes>) -> Result<Data> {
+        self.0.enter("deserialize")?;
+        Ok(Data::schemaless(bytes.map(Text::from_utf8_lossy)))
     }
 
     fn keeps_bytes(&self) -> bool {
@@ -61,7 +67,7 @@ impl<const COPY: usize> Transform for Pass<COPY> {
         self.0.enter("configure")
     }
 
-    fn apply(&mut self, record: TypedRecord) -> Result<Option<TypedRecord>> {
-        self.0.enter("apply").map(|()| Some(record))
+    fn apply(&mut self, _: &mut Record) -> Result<Verdict> {
+        self.0.enter("apply").map(|()| Verdict::Keep)
     }
 }

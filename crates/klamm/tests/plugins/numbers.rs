@@ -13,9 +13,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use klamm_api::{
-    ConnectorContext, Data, Definition, Feedback, Field, Importance, Output, Result, Route,
-    SerializedRecord, SettingError, SettingType, Settings, SourceConnector, SourceOffset,
-    SourcePartition, SourceTask, TaskContext, TypedRecord, async_trait,
+    ConnectorContext, Data, Definition, Feedback, Field, Importance, Output, Record, Result, Route,
+    SerializedRecord, SettingError, SettingType, Settings, SourceContext, SourceOffset,
+    SourcePartition, SourceTask, async_trait,
 };
 
 use crate::script::Script;
@@ -59,7 +59,7 @@ impl<const COPY: usize> Connector<COPY> {
 }
 
 #[async_trait(?Send)]
-impl<const COPY: usize> SourceConnector for Connector<COPY> {
+impl<const COPY: usize> klamm_api::Connector for Connector<COPY> {
     fn definitions(&self) -> Vec<Definition> {
         self.script.enter_infallible("definitions");
         let optional = |name, kind| Definition::new(name, kind, Importance::Low, "").optional();
@@ -75,7 +75,7 @@ impl<const COPY: usize> SourceConnector for Connector<COPY> {
         self.script.enter("validate").map(|()| Vec::new())
     }
 
-    async fn alter_offsets(
+    async fn alter_source_offsets(
         &mut self,
         settings: &Settings,
         _: &[(SourcePartition, Option<SourceOffset>)],
@@ -91,7 +91,7 @@ impl<const COPY: usize> SourceConnector for Connector<COPY> {
         self.script.enter("start")
     }
 
-    async fn task_settings(&mut self, max_tasks: usize) -> Result<Vec<Settings>> {
+    async fn task_settings(&mut self, _: &Settings, max_tasks: usize) -> Result<Vec<Settings>> {
         self.script.enter("task_settings")?;
         self.script.note("task_settings");
         Ok((0..max_tasks).map(|task| self.share(task)).collect())
@@ -125,13 +125,13 @@ impl<const COPY: usize> Task<COPY> {
         SourcePartition::new(&[("task", Field::Integer(self.script.task() as i64))])
     }
 
-    fn record(&self, topic: &str) -> TypedRecord {
+    fn record(&self, topic: &str) -> Record {
         let task = self.script.task();
         let word = self.settings.raw(&format!("word.{task}"));
         let word = word.or(self.settings.raw("word")).unwrap_or_default();
         let (key, value) = (task.to_string(), self.next.to_string());
         let offset = SourceOffset::new(&[("last", Field::Integer(self.next))]);
-        TypedRecord::new(topic, Data::text(key), Data::text(value))
+        Record::new(topic, Data::text(key), Data::text(value))
             .with_header("word", Data::text(word))
             .with_position(self.partition(), offset)
     }
@@ -139,7 +139,7 @@ impl<const COPY: usize> Task<COPY> {
 
 #[async_trait(?Send)]
 impl<const COPY: usize> SourceTask for Task<COPY> {
-    async fn start(&mut self, settings: &Settings, context: TaskContext) -> Result<()> {
+    async fn start(&mut self, settings: &Settings, context: SourceContext) -> Result<()> {
         let script = Rc::get_mut(&mut self.script).expect("there is no feedback yet");
         script.adopt(settings);
         script.note("start");

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use klamm_api::{Error, Kind, Result, Schema, Value};
 
-use crate::converters::{kind_of, unknown_type};
+use crate::converters::unknown_type;
 
 pub(super) fn envelope(json: &mut String, schema: Option<&Schema>, value: &Value) -> Result<()> {
     json.push_str(r#"{"schema":"#);
@@ -42,9 +42,9 @@ pub(super) fn payload(json: &mut String, schema: Option<&Schema>, value: &Value)
 }
 
 fn check(schema: &Schema, value: &Value) -> Result<()> {
-    let found = match kind_of(value)? {
+    let found = match value.kind() {
         None if !schema.is_optional() => "null",
-        Some(kind) if kind != *schema.kind() => type_name(&kind)?,
+        Some(kind) if kind != schema.kind() => type_name(kind)?,
         _ => return Ok(()),
     };
     let wanted = type_name(schema.kind())?;
@@ -62,7 +62,7 @@ fn description(json: &mut String, schema: &Schema) -> Result<()> {
     Ok(())
 }
 
-fn type_name(kind: &Kind) -> Result<&'static str> {
+fn type_name(kind: Kind) -> Result<&'static str> {
     Ok(match kind {
         Kind::Boolean => "boolean",
         Kind::Int8 => "int8",

@@ -1,0 +1,59 @@
+//! The part of a source or sink that divides its work into tasks.
+
+use async_trait::async_trait;
+
+use crate::{
+    ConnectorContext, Definition, Result, SettingError, Settings, SourceOffset, SourcePartition,
+    TopicPartition,
+};
+
+/// Divides the work of a source or a sink into tasks. One instance runs in a cluster.
+#[async_trait(?Send)]
+pub trait Connector {
+    /// The connector's own settings. Called on an instance that is never started, as are the next three methods.
+    fn definitions(&self) -> Vec<Definition> {
+        Vec::new()
+    }
+
+    /// Finds the mistakes that the definitions do not. Any error refuses the configuration.
+    async fn validate(&mut self, _settings: &Settings) -> Result<Vec<SettingError>> {
+        Ok(Vec::new())
+    }
+
+    /// Called before a user's change to a source's offsets is stored, which an error prevents. `None` removes an offset.
+    ///
+    /// Returns whether the connector keeps no other offsets, or has changed those too.
+    async fn alter_source_offsets(
+        &mut self,
+        _settings: &Settings,
+        _offsets: &[(SourcePartition, Option<SourceOffset>)],
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The same for a sink, whose offsets are those of its consumer group.
+    async fn alter_sink_offsets(
+        &mut self,
+        _settings: &Settings,
+        _offsets: &[(TopicPartition, Option<i64>)],
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Called once, first. It may take as long as it needs, and is cancelled on stop.
+    async fn start(&mut self, _settings: &Settings, _context: ConnectorContext) -> Result<()> {
+        Ok(())
+    }
+
+    /// The settings of at most `max_tasks` tasks, given the connector's own. A task restarts when its settings change.
+    async fn task_settings(
+        &mut self,
+        settings: &Settings,
+        max_tasks: usize,
+    ) -> Result<Vec<Settings>>;
+
+    /// Called last, also after a failed start.
+    async fn stop(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,25 @@
+//! The plugins that every binary has.
+
+use klamm_mirror::source::{self, MirrorSourceConnector, MirrorSourceTask};
+use klamm_plugins::{
+    CONVERTERS, DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider,
+    FileStreamSourceConnector, FileStreamSourceTask, HEADER_CONVERTERS, PREDICATES, TRANSFORMS,
+};
+use klamm_runtime::{PluginKind, Registry};
+
+pub(crate) fn built_in() -> Registry {
+    Registry::default()
+        .with_source::<MirrorSourceConnector, MirrorSourceTask>(source::CLASS, source::TASK_CLASS)
+        .with_source::<FileStreamSourceConnector, FileStreamSourceTask>(
+            FileStreamSourceConnector::CLASS,
+            FileStreamSourceTask::CLASS,
+        )
+        .with_converters(PluginKind::Converter, CONVERTERS)
+        .with_converters(PluginKind::HeaderConverter, CONVERTERS)
+        .with_converters(PluginKind::HeaderConverter, HEADER_CONVERTERS)
+        .with_transforms(TRANSFORMS)
+        .with_predicates(PREDICATES)
+        .with_provider::<DirectoryConfigProvider>(DirectoryConfigProvider::CLASS)
+        .with_provider::<EnvVarConfigProvider>(EnvVarConfigProvider::CLASS)
+        .with_provider::<FileConfigProvider>(FileConfigProvider::CLASS)
+}
