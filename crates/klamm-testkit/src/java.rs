@@ -20,10 +20,19 @@ pub(crate) const LIGHT_JVM: &[&str] = &[
     "-Xmx768m",
 ];
 
+const SAME_EVERYWHERE: &[&str] = &[
+    "-Duser.timezone=UTC",
+    "-Duser.language=en",
+    "-Duser.country=US",
+    "-Dfile.encoding=UTF-8",
+];
+
 const HELPERS: &[(&str, &str)] = &[
     ("Commands.java", include_str!("../java/Commands.java")),
     ("Operate.java", include_str!("../java/Operate.java")),
+    ("Plugins.java", include_str!("../java/Plugins.java")),
     ("Produce.java", include_str!("../java/Produce.java")),
+    ("Tagged.java", include_str!("../java/Tagged.java")),
 ];
 
 const LOG4J_1: &str = "log4j.rootLogger=WARN, out
@@ -88,7 +97,7 @@ impl Helper {
         let class_path = format!("{}:{}", classes.display(), Version::CURRENT.class_path());
         let dir = ScratchDir::new("helper");
         let mut command = jvm(&class_path, LIGHT_JVM, &dir);
-        command.arg(class);
+        command.args(SAME_EVERYWHERE).arg(class);
         command.args(client_settings.iter().map(|(k, v)| format!("{k}={v}")));
         let (process, input, output) = Process::spawn_piped(class, &mut command);
 
@@ -115,11 +124,35 @@ impl Helper {
     #[track_caller]
     pub(crate) fn call(&mut self, command: &str) {
         self.tell(command);
-        self.tell("sync");
+        let reply = self.ask("sync", command);
+        assert!(reply == "ok", "`{command}` failed in Java: {reply}");
+    }
+
+    /// Sends a line and returns the line that answers it. A failure is blamed on `what`.
+    #[track_caller]
+    fn ask(&mut self, line: &str, what: &str) -> String {
+        self.tell(line);
         let _ = self.input.flush();
         match self.replies.recv_timeout(PATIENCE) {
-            Ok(reply) => assert!(reply == "ok", "`{command}` failed in Java: {reply}"),
-            Err(error) => panic!("`{command}`: {error}\n{}", self.process.log_tail()),
+            Ok(reply) => reply,
+            Err(error) => panic!("`{what}`: {error}\n{}", self.process.log_tail()),
         }
+    }
+}
+
+/// A JVM that runs Kafka's own converters, transforms and predicates. See `Plugins.java`.
+pub struct JavaPlugins(Helper);
+
+impl JavaPlugins {
+    /// Starts the JVM.
+    pub fn start() -> Self {
+        Self(Helper::start("Plugins", &[]))
+    }
+
+    /// The reply to one request.
+    #[track_caller]
+    pub fn ask(&mut self, request: &serde_json::Value) -> serde_json::Value {
+        let reply = self.0.ask(&request.to_string(), "a plugin in Java");
+        serde_json::from_str(&reply).expect("Java's reply is not JSON")
     }
 }

@@ -51,7 +51,7 @@ pub use cluster::{Cluster, ClusterBuilder, Quota};
 pub use connect::{ConnectCluster, Worker, WorkerCommand};
 pub use distribution::Version;
 pub use http::{Reply, Request};
-pub use java::compile_java_helpers;
+pub use java::{JavaPlugins, compile_java_helpers};
 pub use klamm::{Klamm, KlammCommand};
 pub use mm2::{MirrorMaker, mm2_properties};
 pub use port::Port;

@@ -1,0 +1,7 @@
+//! Generated data through each built-in plugin and through Kafka's class of the same name.
+
+mod generator;
+mod plugin;
+mod tagged;
+mod tally;
+mod transforms;
