@@ -3,6 +3,8 @@
 mod converters;
 mod file;
 mod providers;
+#[allow(dead_code, unused_imports)]
+mod text;
 mod transforms;
 
 pub use converters::{CONVERTERS, HEADER_CONVERTERS};
