@@ -123,7 +123,6 @@ fn keys_without_effect_get_the_spelling_that_works() {
         ),
         ("topics = a,\\ ", "blanks follow the backslash"),
         ("topics = a;topics = b", "line 7 sets it again"),
-        ("A.consumer.client.id = ${env:ID}", "resolves to nothing"),
     ] {
         let warnings = load(line).unwrap().warnings;
         let [warning] = &warnings[..] else {
@@ -164,7 +163,6 @@ fn refusals_name_line_and_cause() {
         "B.exactly.once.source.support = enabled",
         "A->B.exactly.once.support = required",
         "listeners = https://:1",
-        "config.providers.v.class = com.example.Vault;config.providers = v",
     ] {
         let error = load(line).expect_err(line);
         assert!(

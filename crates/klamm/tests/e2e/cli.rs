@@ -85,6 +85,39 @@ fn a_security_setting_is_refused_under_any_spelling() {
 }
 
 #[test]
+fn an_unknown_provider_class_is_refused() {
+    let said = refusal("config.providers.v.class = com.example.Vault\nconfig.providers = v\n");
+    assert_says(
+        &said,
+        &[
+            "mm2.properties:12",
+            "config.providers.v.class",
+            "no config provider is called com.example.Vault",
+        ],
+    );
+}
+
+#[test]
+fn a_placeholder_that_resolves_to_nothing_gets_a_warning() {
+    let ports = [Port::claim(), Port::claim()];
+    let [a, b] = ports.each_ref().map(|port| port.address().to_string());
+    let file = mm2_properties(("A", &a), ("B", &b))
+        + "A.consumer.client.id = ${undeclared:ID}
+A.admin.client.id = ${env:ABSENT_ID}
+B.producer.client.id = ${env:PRESENT_ID}
+config.providers = env
+config.providers.env.class = org.apache.kafka.common.config.provider.EnvVarConfigProvider
+";
+    let klamm = klamm().properties(file).env("PRESENT_ID", "me").start();
+    for line in ["mm2.properties:12", "mm2.properties:13"] {
+        klamm.wait_for_line(&["WARN", line, "resolves to nothing"]);
+    }
+    klamm.terminate();
+    let log = klamm.log();
+    assert!(!log.contains("mm2.properties:14"), "{log}");
+}
+
+#[test]
 fn the_identity_policy_in_both_directions_is_refused_with_the_loop_explained() {
     let said = refusal(
         "replication.policy.class = org.apache.kafka.connect.mirror.IdentityReplicationPolicy
