@@ -16,6 +16,8 @@ use crate::troubles::assert_mentions;
 
 /// The deadline of a plugin call. A read of REST that waited for a stuck one would take this long.
 const DEADLINE: Duration = Duration::from_secs(4);
+/// What the median read must stay under. A busy machine may delay single ones for longer.
+const USUAL_READ: Duration = Duration::from_secs(1);
 
 #[test]
 fn an_error_fails_only_its_connector() {
@@ -65,12 +67,19 @@ fn beside_a_healthy_connector(rig: &Rig, worker: &Worker, scene: impl FnOnce(&Nu
     thread::scope(|scope| {
         let (_watching, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
+            let mut times = paths.each_ref().map(|_| Vec::new());
             while ended.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
-                for path in &paths {
+                for (path, times) in paths.iter().zip(&mut times) {
                     let start = Instant::now();
                     worker.get(path).expect(200);
+                    times.push(start.elapsed());
                     assert!(start.elapsed() < DEADLINE, "GET {path} was held up");
                 }
+            }
+            for (path, mut times) in paths.iter().zip(times) {
+                times.sort();
+                let median = times[times.len() / 2];
+                assert!(median < USUAL_READ, "GET {path} usually took {median:?}");
             }
         });
         scene(&healthy);
