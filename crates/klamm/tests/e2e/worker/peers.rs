@@ -2,6 +2,7 @@
 
 mod mixed;
 mod pipelines;
+mod rotation;
 
 use klamm_testkit::Worker;
 
