@@ -28,7 +28,7 @@ pub async fn pass(State(control): State<Control>, request: Request, next: Next) 
     let timed_out = || {
         ApiError::new(
             StatusCode::INTERNAL_SERVER_ERROR,
-            "Request timed out, and the outcome is unknown",
+            "Request timed out. Its outcome is unknown.",
         )
     };
     served

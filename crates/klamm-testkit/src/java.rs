@@ -33,6 +33,10 @@ const HELPERS: &[(&str, &str)] = &[
     ("Plugins.java", include_str!("../java/Plugins.java")),
     ("Produce.java", include_str!("../java/Produce.java")),
     ("Tagged.java", include_str!("../java/Tagged.java")),
+    (
+        "UnvouchingSource.java",
+        include_str!("../java/UnvouchingSource.java"),
+    ),
 ];
 
 const LOG4J_1: &str = "log4j.rootLogger=WARN, out
@@ -83,6 +87,12 @@ pub fn compile_java_helpers() -> PathBuf {
     })
 }
 
+/// Kafka's jars, and the kit's own classes.
+pub(crate) fn class_path_with_helpers() -> String {
+    let classes = compile_java_helpers();
+    format!("{}:{}", classes.display(), Version::CURRENT.class_path())
+}
+
 /// A running helper, which takes one command a line. See `Commands.java`.
 pub(crate) struct Helper {
     input: BufWriter<ChildStdin>,
@@ -93,10 +103,8 @@ pub(crate) struct Helper {
 
 impl Helper {
     pub(crate) fn start(class: &str, client_settings: &[(String, String)]) -> Self {
-        let classes = compile_java_helpers();
-        let class_path = format!("{}:{}", classes.display(), Version::CURRENT.class_path());
         let dir = ScratchDir::new("helper");
-        let mut command = jvm(&class_path, LIGHT_JVM, &dir);
+        let mut command = jvm(&class_path_with_helpers(), LIGHT_JVM, &dir);
         command.args(SAME_EVERYWHERE).arg(class);
         command.args(client_settings.iter().map(|(k, v)| format!("{k}={v}")));
         let (process, input, output) = Process::spawn_piped(class, &mut command);

@@ -317,7 +317,7 @@ impl Control {
                 let owner = owners
                     .get(&work)
                     .filter(|url| ***url != self.0.identity.url);
-                Err(owner.map_or_else(ControlError::rebalancing, |url| {
+                Err(owner.map_or_else(ControlError::no_owner, |url| {
                     ControlError::Elsewhere(url.to_string())
                 }))
             }

@@ -37,6 +37,11 @@ impl ControlError {
         Self::NotFound(format!("Connector {connector} not found"))
     }
 
+    /// In Connect's words, which speak of the leader whichever worker is missing.
+    pub(super) fn no_owner() -> Self {
+        Self::Conflict("Cannot complete request momentarily due to no known leader URL, likely because a rebalance was underway.".into())
+    }
+
     pub(super) fn rebalancing() -> Self {
         Self::Conflict("Cannot complete request momentarily due to stale configuration (typically caused by a concurrent config change)".into())
     }

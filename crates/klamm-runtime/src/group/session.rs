@@ -91,7 +91,7 @@ impl SessionConfig {
             bad("The request's signature algorithm is not in inter.worker.verification.algorithms")
         })?;
         let key = key.ok_or_else(|| {
-            ControlError::Unavailable("This worker has not read a session key yet".into())
+            ControlError::Unavailable("This worker is still starting up and has not been able to read a session key from the config topic yet".into())
         })?;
         // Codes of the codes are compared, so that the time taken says nothing about the right one.
         let blind = |code: &[u8]| algorithm.code(&key.bytes, code);

@@ -8,8 +8,8 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::ConnectCluster;
-use crate::java::{LIGHT_JVM, jvm};
-use crate::{Port, Process, ScratchDir, Version};
+use crate::java::{LIGHT_JVM, class_path_with_helpers, jvm};
+use crate::{Port, Process, ScratchDir};
 
 const FILE: &str = "connect-distributed.properties";
 
@@ -35,7 +35,7 @@ impl ConnectCluster {
     /// Describes a run of Java's worker with only these JVM flags.
     pub fn java_with(&self, jvm_flags: &[&str]) -> WorkerCommand {
         let dir = ScratchDir::new("worker");
-        let mut command = jvm(&Version::CURRENT.class_path(), jvm_flags, &dir);
+        let mut command = jvm(&class_path_with_helpers(), jvm_flags, &dir);
         command.arg("org.apache.kafka.connect.cli.ConnectDistributed");
         command.arg(dir.path().join(FILE));
         WorkerCommand::new(self.clone(), true, command, dir)

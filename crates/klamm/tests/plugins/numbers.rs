@@ -6,6 +6,7 @@
 //! | `word`, `word.N` | The header `word` of all tasks, or of task N |
 //! | `below` | The number to stop before |
 //! | `feedback` | If present, tasks have a feedback |
+//! | `unvouching` | If present, the connector does not vouch for a change of its offsets |
 //! | `share` | What tasks get: `all` settings, only their `own`, `word` under a `renamed` key, or `nothing` |
 
 use std::future::pending;
@@ -81,7 +82,8 @@ impl<const COPY: usize> klamm_api::Connector for Connector<COPY> {
         _: &[(SourcePartition, Option<SourceOffset>)],
     ) -> Result<bool> {
         self.script.adopt(settings);
-        self.script.enter("alter_offsets").map(|()| true)
+        self.script.enter("alter_offsets")?;
+        Ok(settings.text("unvouching").is_none())
     }
 
     async fn start(&mut self, settings: &Settings, _: ConnectorContext) -> Result<()> {

@@ -1,8 +1,6 @@
 //! The same requests to Java's worker and to Klamm's, with their replies compared.
 //!
 //! [`ignored`] lists what a comparison leaves out, and [`deliberate`] where the two may disagree.
-//! Four of Java's replies cannot be provoked from outside at a bearable cost, and are not asked
-//! for: the two to a pending rebalance, the one to an unknown leader, and the one after 90 seconds.
 
 mod connectors;
 mod deliberate;
@@ -14,6 +12,9 @@ mod plugins;
 mod refusals;
 mod troubles;
 mod validation;
+mod waits;
+
+use std::thread;
 
 use klamm_testkit::{Request, ScratchDir, target, unique};
 use serde_json::{Value, json};
@@ -123,4 +124,16 @@ fn a_restricted_worker_in_trouble_replies_as_javas_does() {
     troubles::long_rebalance(&pair, &proxy, &input);
     troubles::silent_cluster(&pair, &proxy);
     pair.assert_agreed();
+}
+
+/// Each scene mostly waits, so they share their time.
+#[test]
+fn workers_that_are_held_up_reply_as_javas_do() {
+    thread::scope(|scope| {
+        scope.spawn(waits::overdue_request);
+        scope.spawn(|| {
+            waits::missing_key_and_pending_rebalance();
+            waits::unknown_owner();
+        });
+    });
 }

@@ -63,6 +63,21 @@ pub const ESCAPED_CONTROL: Difference = statuses(400, 404);
 /// The health of a worker that has read its topics, and waits to join its group for the first time.
 pub const BEFORE_FIRST_JOIN: Difference = statuses(500, 503);
 
+/// Reading a connector, its config or its tasks while a rebalance is pending.
+pub const READ_BEFORE_REBALANCE: Difference = statuses(500, 200);
+
+/// Restarting an instance or a task while a rebalance is pending.
+pub const RESTART_BEFORE_REBALANCE: Difference = statuses(409, 204);
+
+/// Asking for a restart with `includeTasks` or `onlyFailed` while a rebalance is pending.
+pub const RESTART_REQUEST_BEFORE_REBALANCE: Difference = statuses(409, 202);
+
+/// Changing offsets while a rebalance is pending.
+pub const OFFSETS_BEFORE_REBALANCE: Difference = statuses(409, 200);
+
+/// A valid request to fence a source's producers, which only exactly-once delivery needs.
+pub const FENCE: Difference = statuses(204, 400);
+
 /// The mirror's settings with another default: two shorter times, and a version that Java omits.
 pub const MIRROR_DEFAULTS: [&str; 3] = [
     "admin.timeout.ms",

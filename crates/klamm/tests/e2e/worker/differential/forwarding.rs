@@ -3,6 +3,7 @@
 use klamm_testkit::{Isolation, Request, Worker, target};
 use serde_json::{Value, json};
 
+use super::deliberate::FENCE;
 use super::{Input, Pair, Sides, delete, get, patch, post, put};
 
 const SIGNATURE: &str = "X-Connect-Authorization";
@@ -117,6 +118,9 @@ pub fn signed_routes(sides: &Sides, leader: &Pair, follower: &Pair) {
     for request in [tasks("x", &configs), put("/connectors/x/fence")] {
         leader.compare(404, &request, signed(leader, &request));
     }
+
+    let request = put("/connectors/a/fence");
+    leader.contrast(FENCE, &request, signed(leader, &request));
 
     let request = tasks("a", &configs);
     leader.compare(204, &request, signed(leader, &request));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::deliberate::{MALFORMED_BODY, REFUSED_OFFSETS};
-use super::{Input, LINES, Pair, delete, get, patch, put};
+use super::{Input, LINES, Pair, delete, get, patch, post, put};
 
 const OFFSETS: &str = "/connectors/o/offsets";
 
@@ -46,4 +46,32 @@ pub fn reading_and_changing(pair: &Pair, input: &Input) {
     pair.same(201, input.creation("o"));
     pair.same(200, get(OFFSETS));
     pair.same(204, delete("/connectors/o"));
+}
+
+/// Needs the test plugins on Klamm's side.
+pub fn without_the_connectors_word(pair: &Pair, input: &Input) {
+    pair.each(|worker| {
+        let class = if worker.is_java() {
+            "UnvouchingSource"
+        } else {
+            "test.connector0"
+        };
+        let config = input.config_with(json!({"connector.class": class, "unvouching": ""}));
+        let body = json!({"name": "o", "config": config, "initial_state": "STOPPED"});
+        worker
+            .send_settled(&post("/connectors").json(&body))
+            .expect(201);
+        worker.wait_for_states("o", "STOPPED", &[]);
+    });
+    let change = json!({"offsets": [{"partition": {"p": 0}, "offset": {"o": 1}}]});
+    for request in [patch(OFFSETS).json(&change), delete(OFFSETS)] {
+        let replies = pair.each(|worker| worker.send_settled(&request));
+        assert!(
+            replies[0].text.contains("framework-managed"),
+            "{}",
+            replies[0]
+        );
+        pair.compare(200, &request, replies);
+        pair.same(200, get(OFFSETS));
+    }
 }

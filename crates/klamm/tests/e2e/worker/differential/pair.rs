@@ -15,6 +15,7 @@ use super::ignored;
 pub struct Sides {
     pub java: ConnectCluster,
     pub klamm: ConnectCluster,
+    binary: &'static str,
 }
 
 impl Sides {
@@ -27,12 +28,19 @@ impl Sides {
         Self {
             java: side(),
             klamm: side(),
+            binary: env!("CARGO_BIN_EXE_klamm"),
         }
+    }
+
+    /// Gives Klamm's side the test plugins.
+    pub fn with_test_plugins(self) -> Self {
+        let binary = env!("CARGO_BIN_EXE_klamm-test-plugins");
+        Self { binary, ..self }
     }
 
     /// Adds a worker to each side, and returns at once.
     pub fn spawn(&self, lines: &str) -> Pair {
-        let klamm = self.klamm.klamm(env!("CARGO_BIN_EXE_klamm"));
+        let klamm = self.klamm.klamm(self.binary);
         Pair {
             java: self.java.java().with(lines).spawn(),
             klamm: klamm.with(lines).spawn(),
@@ -93,11 +101,17 @@ impl Pair {
     /// is each side's own.
     #[track_caller]
     pub fn alike(&self, status: u16, text: &str, request: Request) {
-        for (side, worker) in [("Java", &self.java), ("Klamm", &self.klamm)] {
-            let reply = worker.send_settled(&request);
+        let replies = self.each(|worker| worker.send_settled(&request));
+        self.liken(status, text, &request, replies);
+    }
+
+    /// As [`alike`](Self::alike), for replies that are already there.
+    #[track_caller]
+    pub fn liken(&self, status: u16, text: &str, request: &Request, replies: [Reply; 2]) {
+        for (side, reply) in ["Java", "Klamm"].into_iter().zip(replies) {
             if reply.status != status || !is_error(&reply) || !reply.message().contains(text) {
                 let expected = format!("{status} with {text:?}");
-                self.disagree(&request, format!("{side} gave {reply}, not {expected}"));
+                self.disagree(request, format!("{side} gave {reply}, not {expected}"));
             }
         }
     }
@@ -105,11 +119,22 @@ impl Pair {
     /// Each side must give its own status. Returns Java's reply and Klamm's.
     #[track_caller]
     pub fn differs(&self, difference: Difference, request: Request) -> [Reply; 2] {
-        let [java, klamm] = self.each(|worker| worker.send_settled(&request));
+        let replies = self.each(|worker| worker.send_settled(&request));
+        self.contrast(difference, &request, replies)
+    }
+
+    /// As [`differs`](Self::differs), for replies that are already there.
+    #[track_caller]
+    pub fn contrast(
+        &self,
+        difference: Difference,
+        request: &Request,
+        [java, klamm]: [Reply; 2],
+    ) -> [Reply; 2] {
         let explained = klamm.status < 400 || is_error(&klamm);
         if (java.status, klamm.status) != (difference.java, difference.klamm) || !explained {
             let seen = format!("Java gave {}; Klamm gave {}", brief(&java), brief(&klamm));
-            self.disagree(&request, format!("{seen}; expected {difference:?}"));
+            self.disagree(request, format!("{seen}; expected {difference:?}"));
         }
         [java, klamm]
     }
