@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use klamm_api::{SettingError, Settings};
 
-use crate::properties::{Encoding, Entry, Properties};
+use crate::properties::{Encoding, Entry, Error, Properties};
 use crate::{Notice, may_be_secret, redact};
 
 pub struct File {
@@ -26,10 +26,14 @@ pub struct File {
 impl File {
     /// Leaves placeholders as they are.
     pub fn read(path: &Path) -> Result<Self, Notice> {
-        let properties = Properties::read(path, Encoding::Latin1).map_err(|error| Notice {
-            line: error.line(),
-            ..Notice::new(path, error.to_string())
-        })?;
+        let properties = Properties::read(path, Encoding::Latin1);
+        Ok(Self::new(
+            path,
+            properties.map_err(|error| unreadable(path, &error))?,
+        ))
+    }
+
+    pub(crate) fn new(path: &Path, properties: Properties) -> Self {
         let raw = properties.settings();
         let entries = properties
             .entries
@@ -37,13 +41,13 @@ impl File {
             .map(|entry| entry.key.clone())
             .zip(0..)
             .collect();
-        Ok(Self {
+        Self {
             path: path.into(),
             properties,
             settings: raw,
             unresolved: BTreeMap::new(),
             entries,
-        })
+        }
     }
 
     pub fn entry(&self, key: &str) -> Option<&Entry> {
@@ -97,5 +101,12 @@ impl File {
         } else {
             notice
         }
+    }
+}
+
+pub(crate) fn unreadable(path: &Path, error: &Error) -> Notice {
+    Notice {
+        line: error.line(),
+        ..Notice::new(path, error.to_string())
     }
 }

@@ -1,5 +1,6 @@
 //! Java's configuration syntax: properties files, regular expressions and placeholders.
 
+mod connector_file;
 mod file;
 mod listeners;
 mod notice;
@@ -8,6 +9,7 @@ pub mod properties;
 mod regex;
 mod secrets;
 
+pub use connector_file::ConnectorFile;
 pub use file::File;
 pub use listeners::listeners;
 pub use notice::Notice;

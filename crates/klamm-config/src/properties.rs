@@ -22,7 +22,7 @@ pub enum Encoding {
 }
 
 /// A parsed file. It has no `Debug`, because it may hold secrets.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Properties {
     /// The decoded text, without a byte-order mark. Spans are byte ranges in it.
     pub text: String,
@@ -137,7 +137,7 @@ pub fn read_bounded(path: &Path) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-fn decode(bytes: &[u8], encoding: Encoding) -> Result<String, Error> {
+pub(crate) fn decode(bytes: &[u8], encoding: Encoding) -> Result<String, Error> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = bytes.as_chunks();
         let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
@@ -160,7 +160,7 @@ fn decode(bytes: &[u8], encoding: Encoding) -> Result<String, Error> {
 }
 
 /// The spans of the lines, which end in LF, CRLF or a lone CR.
-fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
     std::iter::from_fn(move || {
         let start = next;

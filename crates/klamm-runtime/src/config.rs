@@ -3,6 +3,7 @@
 mod connector;
 mod creation;
 mod group;
+mod mode;
 mod policy;
 mod worker;
 
@@ -12,6 +13,8 @@ use klamm_api::{SettingError, Settings};
 
 pub(crate) use self::connector::{CONVERTERS, ConnectorConfig, RestartPolicy, shapes_tasks};
 pub(crate) use self::creation::TopicCreation;
+pub(crate) use self::group::GroupConfig;
+pub(crate) use self::mode::{Distributed, Mode};
 pub use self::worker::WorkerConfig;
 use crate::Registry;
 

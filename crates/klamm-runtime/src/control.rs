@@ -1,10 +1,11 @@
-//! What can be asked of a worker. Reads come from snapshots. A change returns once the broker has stored it.
+//! What can be asked of a worker. Reads come from snapshots. A change returns once it is stored.
 
 mod connectors;
 mod error;
 mod leadership;
 mod offsets;
 mod plugins;
+mod standalone;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -16,6 +17,7 @@ pub use self::connectors::{ConnectorInfo, ConnectorReport};
 pub use self::error::ControlError;
 pub use self::leadership::Courier;
 pub use self::offsets::Offset;
+pub use self::standalone::NewConnector;
 use crate::status::WorkerStatus;
 use crate::store::Change;
 use crate::worker::Services;
@@ -78,7 +80,7 @@ impl Control {
         let unreadable = self
             .0
             .configs
-            .tail()
+            .log()
             .trouble()
             .map(|cause| format!("cannot read the config topic: {cause}"));
         match standing.trouble.clone().or(unreadable) {

@@ -6,6 +6,7 @@ mod leader;
 mod membership;
 mod protocol;
 mod session;
+mod solo;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub(crate) use self::membership::Membership;
 pub(crate) use self::protocol::Protocol;
 pub use self::session::Signature;
 pub(crate) use self::session::{Algorithm, SessionConfig, rotate_keys};
+pub(crate) use self::solo::hold_all_work;
 use crate::Work;
 
 /// What the latest generation means for this worker.

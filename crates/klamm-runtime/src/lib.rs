@@ -24,7 +24,7 @@ pub use loggers::{Level, Logger, Loggers};
 pub use secrets::Secrets;
 pub use store::{Phase, Restart, Status, TargetState};
 pub use work::Work;
-pub use worker::{Identity, Resources, Worker};
+pub use worker::{Identity, IdleWorker, Resources, Worker};
 
 /// Locks a mutex whose data stays usable whatever a panicking holder was doing.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

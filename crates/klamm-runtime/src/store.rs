@@ -1,7 +1,11 @@
-//! The worker's three topics, in Java's formats. Each is read into memory for as long as the worker runs.
+//! The worker's three logs, in Java's formats. Each is read into memory for as long as the worker runs.
 
 mod config;
+mod file;
+mod local;
+mod log;
 mod offsets;
+mod serialized;
 mod snapshot;
 mod status;
 mod statuses;
@@ -9,6 +13,7 @@ mod statuses;
 use klamm_kafka::LogRecord;
 
 pub(crate) use self::config::{Change, ConfigLog};
+pub(crate) use self::log::{Log, Writer};
 pub(crate) use self::offsets::OffsetStore;
 #[cfg(test)]
 pub(crate) use self::snapshot::TaskSet;

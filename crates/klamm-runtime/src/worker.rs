@@ -1,23 +1,27 @@
 //! The worker: a value that runs connectors against one cluster, with no global state.
 
+mod prepare;
+
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
-use klamm_api::Settings;
 use klamm_api::host::MemoryPool;
-use klamm_kafka::{Backoff, Client, ensure_compacted, retry};
+use klamm_api::{SettingError, Settings};
+use klamm_kafka::Client;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tracing::{Instrument, error};
+use tracing::Instrument;
 
-use crate::group::{Membership, Occupancy, Standing, rotate_keys};
+use self::prepare::{prepare, wait_for};
+use crate::config::Mode;
+use crate::control::NewConnector;
+use crate::group::{Membership, Occupancy, Standing, hold_all_work, rotate_keys};
 use crate::guard::{Fault, Guard, Threads};
 use crate::producer::Rebuilders;
 use crate::secrets::Resolved;
-use crate::store::{ConfigLog, OffsetStore, StatusLog};
+use crate::store::{ConfigLog, Log, OffsetStore, StatusLog};
 use crate::supervisor::{Homes, Order, Supervisor};
 use crate::{Control, Courier, Level, Loggers, Registry, Secrets, WorkerConfig};
 
@@ -102,34 +106,36 @@ pub struct Worker {
     done: JoinHandle<Result<bool, String>>,
 }
 
-impl Worker {
-    /// Must be called on the Tokio runtime that is to do the worker's I/O. Waits for no cluster.
-    pub fn start(
+/// A worker that runs nothing yet, and has touched no cluster or file.
+pub struct IdleWorker {
+    services: Arc<Services>,
+    orders: mpsc::Receiver<Order>,
+}
+
+impl IdleWorker {
+    pub fn new(
         config: WorkerConfig,
         identity: Identity,
         resources: Resources,
         memory: MemoryPool,
     ) -> Self {
-        let span = match config.own_connectors {
-            Some(_) => tracing::info_span!("worker", flow = %config.name),
-            None => tracing::Span::none(),
+        let [configs, offsets, statuses] = match &config.mode {
+            Mode::Distributed(distributed) => distributed
+                .topics()
+                .map(|topic| Log::topic(Client::new(config.client.clone()), topic.name.clone())),
+            Mode::Standalone { offsets_file } => [
+                Log::memory(),
+                Log::file(offsets_file.clone()),
+                Log::memory(),
+            ],
         };
-        let client = || Client::new(config.client.clone());
         let (orders, ordered) = mpsc::channel(64);
         let services = Arc::new(Services {
             guard: resources.guard(config.call_timeout),
             cluster_id: Mutex::default(),
-            configs: ConfigLog::new(
-                client(),
-                config.config_topic.name.clone(),
-                config.client.request_timeout(),
-            ),
-            statuses: StatusLog::new(
-                client(),
-                config.status_topic.name.clone(),
-                identity.id.clone(),
-            ),
-            offsets: OffsetStore::new(client(), config.offsets_topic.name.clone()),
+            configs: ConfigLog::new(configs, config.client.request_timeout()),
+            statuses: StatusLog::new(statuses, identity.id.clone()),
+            offsets: OffsetStore::new(offsets),
             standing: watch::Sender::default(),
             occupancy: watch::Sender::new(Occupancy {
                 offset: i64::MIN,
@@ -152,15 +158,40 @@ impl Worker {
         {
             services.homes.open(name, &services.memory);
         }
-        let stop = CancellationToken::new();
-        let done = tokio::spawn(run(services.clone(), ordered, stop.clone()).instrument(span));
         Self {
+            services,
+            orders: ordered,
+        }
+    }
+
+    /// What is wrong with a connector, by key.
+    pub async fn check(&self, connector: &NewConnector) -> Vec<SettingError> {
+        Control::new(self.services.clone())
+            .objections(connector)
+            .await
+    }
+
+    /// Must be called on the Tokio runtime that is to do the worker's I/O. Waits for no cluster.
+    ///
+    /// Only a standalone worker takes `connectors`, which must have passed the [`check`](Self::check).
+    pub fn start(self, connectors: Vec<NewConnector>) -> Worker {
+        let Self { services, orders } = self;
+        let span = match services.config.own_connectors {
+            Some(_) => tracing::info_span!("worker", flow = %services.config.name),
+            None => tracing::Span::none(),
+        };
+        let stop = CancellationToken::new();
+        let done =
+            tokio::spawn(run(services.clone(), connectors, orders, stop.clone()).instrument(span));
+        Worker {
             services,
             stop: stop.drop_guard(),
             done,
         }
     }
+}
 
+impl Worker {
     pub fn control(&self) -> Control {
         Control::new(self.services.clone())
     }
@@ -182,6 +213,7 @@ impl Worker {
 
 async fn run(
     services: Arc<Services>,
+    connectors: Vec<NewConnector>,
     orders: mpsc::Receiver<Order>,
     stop: CancellationToken,
 ) -> Result<bool, String> {
@@ -189,17 +221,34 @@ async fn run(
         Some(prepared) => prepared?,
         None => return Ok(true),
     }
-    let membership = Membership::new(&services);
-    // The membership joins once the supervisor has acted on a snapshot.
+    let group = services.config.distributed();
+    let group = group.map(|config| (Membership::new(&services, &config.group), &config.session));
+    let get_work = async {
+        match &group {
+            // The membership joins once the supervisor has acted on a snapshot.
+            Some((membership, session)) => tokio::select! {
+                never = membership.run() => match never {},
+                never = rotate_keys(&services, session) => match never {},
+            },
+            None => {
+                let changes = Vec::from_iter(connectors.iter().flat_map(NewConnector::changes));
+                match services.configs.write(&changes).await {
+                    Ok(()) => match hold_all_work(&services).await {},
+                    Err(cause) => cause,
+                }
+            }
+        }
+    };
     let clean = tokio::select! {
         clean = supervise(&services, orders, &stop) => clean,
-        never = membership.run() => match never {},
-        never = rotate_keys(&services) => match never {},
+        cause = get_work => return Err(cause),
         never = services.configs.follow() => match never {},
         never = services.statuses.run() => match never {},
         never = services.offsets.follow() => match never {},
     };
-    membership.leave().await;
+    if let Some((membership, _)) = group {
+        membership.leave().await;
+    }
     Ok(clean)
 }
 
@@ -224,88 +273,6 @@ async fn supervise(
     };
     services.statuses.flush(STATUS_PATIENCE).await;
     clean
-}
-
-fn wait_for(services: &Services, cause: String) {
-    services
-        .standing
-        .send_modify(|standing| standing.trouble = Some(cause));
-}
-
-/// Sees that the three topics exist and will do. One flow's failure must not end a mirror, so that tries again.
-async fn prepare(services: &Services) -> Result<(), String> {
-    let (config, mut backoff) = (
-        &services.config,
-        Backoff::new(Duration::from_millis(500), Duration::from_secs(30)),
-    );
-    let client = Client::new(config.client.clone());
-    let attempt = || async {
-        wait_for(
-            services,
-            format!("waiting for cluster {}", client.cluster()),
-        );
-        let reach = || async {
-            client
-                .metadata(&[])
-                .await
-                .inspect_err(|error| wait_for(services, error.to_string()))
-        };
-        let identify = async {
-            let metadata = retry("starting", reach)
-                .await
-                .map_err(|error| error.to_string())?;
-            *crate::lock(&services.cluster_id) = metadata.cluster_id;
-            wait_for(services, "waiting for the worker's topics".into());
-            Ok(())
-        };
-        let topics = [
-            &config.config_topic,
-            &config.offsets_topic,
-            &config.status_topic,
-        ]
-        .map(async |topic| {
-            let prepared = ensure_compacted(&client, topic.clone()).await;
-            prepared.map_err(|error| format!("cannot use the topic {}: {error}", topic.name))
-        });
-        let (_, created) = tokio::try_join!(identify, try_join_all(topics))?;
-        if created[0] {
-            return Ok(());
-        }
-        let name = &config.config_topic.name;
-        let count = || async {
-            Ok(client
-                .metadata(std::slice::from_ref(name))
-                .await?
-                .topic(name)?
-                .leaders
-                .len())
-        };
-        match retry(format!("looking up the topic {name}"), count)
-            .await
-            .map_err(|error| error.to_string())?
-        {
-            1 => Ok(()),
-            count => Err(format!(
-                "the config topic {name} has {count} partitions, and must have exactly one"
-            )),
-        }
-    };
-    loop {
-        match attempt().await {
-            Err(cause) if config.own_connectors.is_some() => {
-                error!("{cause}; retrying");
-                wait_for(services, cause);
-                tokio::time::sleep(backoff.delay()).await;
-            }
-            outcome => {
-                wait_for(
-                    services,
-                    "waiting for the first assignment of its group".into(),
-                );
-                return outcome;
-            }
-        }
-    }
 }
 
 /// Applies the levels that are set for the whole cluster from now on.

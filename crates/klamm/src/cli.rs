@@ -29,14 +29,17 @@ pub enum LogFormat {
 pub enum Command {
     /// Copy topics between Kafka clusters
     Mirror(MirrorArgs),
-    /// Run a distributed Kafka Connect worker
+    /// Run a Kafka Connect worker, distributed or standalone as its file says
     Worker(WorkerArgs),
 }
 
 #[derive(Args)]
 pub struct WorkerArgs {
-    /// Connect's connect-distributed.properties
+    /// Connect's connect-distributed.properties or connect-standalone.properties
     pub file: PathBuf,
+    /// For a standalone worker, a file of properties or JSON for each connector to start with
+    #[arg(value_name = "CONNECTOR")]
+    pub connectors: Vec<PathBuf>,
 }
 
 #[derive(Args)]

@@ -1,6 +1,7 @@
 //! The `klamm` command as a function, so that a binary can add plugins of its own.
 
 mod cli;
+mod connector_files;
 mod failure;
 mod listen;
 mod logging;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use klamm_api::host::MemoryPool;
 use klamm_kafka::{Client, ClientConfig};
-use klamm_runtime::{Control, Identity, Resources, Worker};
+use klamm_runtime::{Control, Identity, IdleWorker, Resources, Worker};
 use tokio::net::TcpListener;
 use tracing::warn;
 
@@ -41,12 +41,8 @@ pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> R
     let (mut workers, mut clusters) = (Vec::new(), Vec::new());
     for FlowConfig { worker, clients } in setup.flows {
         clusters.extend([clients.source_admin, clients.target_admin]);
-        workers.push(Worker::start(
-            worker,
-            identity.clone(),
-            resources.clone(),
-            memory.clone(),
-        ));
+        let idle = IdleWorker::new(worker, identity.clone(), resources.clone(), memory.clone());
+        workers.push(idle.start(Vec::new()));
     }
     let statuses: Arc<[Control]> = workers.iter().map(Worker::control).collect();
     for listener in listeners {

@@ -1,12 +1,13 @@
-//! `klamm worker`: one member of a Connect cluster, until a signal.
+//! `klamm worker`: a member of a Connect cluster or a standalone worker, until a signal.
 
 use std::sync::Arc;
 
 use klamm_api::host::MemoryPool;
 use klamm_http::{HttpCourier, Scope, worker_routes};
-use klamm_runtime::{Identity, Resources, Worker};
+use klamm_runtime::{Identity, IdleWorker, Resources};
 
 use crate::cli::WorkerArgs;
+use crate::connector_files::ConnectorFiles;
 use crate::failure::Failure;
 use crate::listen::{bind_all, host_name};
 use crate::signals::Signals;
@@ -19,6 +20,19 @@ pub async fn run(args: WorkerArgs, resources: Resources) -> Result<(), Failure> 
         file = WorkerFile::load(&args.file, &resources) => file?,
         () = signals.next() => return Ok(()),
     };
+    if let Some(connector) = args
+        .connectors
+        .first()
+        .filter(|_| !file.config.is_standalone())
+    {
+        return Err(Failure::Refused(format!(
+            "{}: only a standalone worker takes connector files, and {} describes a distributed one. \
+             Create its connectors with POST /connectors",
+            connector.display(),
+            args.file.display()
+        )));
+    }
+    let connector_files = ConnectorFiles::read(&args.connectors)?;
     let listeners = bind_all(&file.listeners).await?;
     let admin_listeners = bind_all(file.admin_listeners.as_deref().unwrap_or_default()).await?;
 
@@ -42,12 +56,16 @@ pub async fn run(args: WorkerArgs, resources: Resources) -> Result<(), Failure> 
         courier: Some(Arc::new(HttpCourier)),
     };
 
-    let mut worker = Worker::start(
+    let idle = IdleWorker::new(
         file.config,
         identity,
         resources,
         MemoryPool::new(file.memory_bytes),
     );
+    let mut worker = tokio::select! {
+        connectors = connector_files.check(&idle) => idle.start(connectors?),
+        () = signals.next() => return Ok(()),
+    };
     let scope = if file.admin_listeners.is_some() {
         Scope::Public
     } else {

@@ -1,4 +1,4 @@
-//! From `connect-distributed.properties` to a checked configuration.
+//! From a worker's file to a checked configuration.
 
 use std::path::Path;
 
@@ -21,6 +21,11 @@ const KEYS: &str = "bootstrap.servers security.protocol client.id request.timeou
     config.providers.* topic.tracking.enable topic.tracking.allow.reset topic.creation.enable \
     connector.client.config.override.policy connector.client.config.override.allowlist exactly.once.source.support \
     producer.* admin.* klamm.memory.bytes klamm.auto.restart klamm.auto.restart.max.backoff.ms klamm.plugin.call.timeout.ms";
+
+/// Those of them that only a distributed worker reads.
+const GROUP_KEYS: &str = "config.storage.* offset.storage.* status.storage.* session.timeout.ms heartbeat.interval.ms \
+    rebalance.timeout.ms scheduled.rebalance.max.delay.ms worker.sync.timeout.ms connect.protocol inter.worker.*";
+const OFFSETS_FILE: &str = "offset.storage.file.filename";
 
 pub struct WorkerFile {
     pub config: WorkerConfig,
@@ -46,12 +51,22 @@ impl WorkerFile {
         }
         let parsed = Self::parse(&file.settings, resources).map_err(|error| file.blame(&error));
         // A mistyped key may be the cause of the error.
-        for (key, _) in file.settings.iter().filter(|(key, _)| !is_known(key)) {
+        for (key, _) in file.settings.iter().filter(|(key, _)| !is_among(KEYS, key)) {
             let mut notice = file.notice(key, "has no effect in this version");
             notice.help = nearest(key).map(|known| format!("did you mean {known}?"));
             tracing::warn!("{}", with_help(&notice));
         }
-        Ok(parsed?)
+        let parsed = parsed?;
+        let is_idle = |key: &str| {
+            parsed.config.is_standalone() && key != OFFSETS_FILE && is_among(GROUP_KEYS, key)
+        };
+        for (key, _) in file.settings.iter().filter(|(key, _)| is_idle(key)) {
+            tracing::warn!(
+                "{}",
+                file.notice(key, "has no effect on a standalone worker")
+            );
+        }
+        Ok(parsed)
     }
 
     fn parse(settings: &Settings, resources: &Resources) -> Result<Self, SettingError> {
@@ -89,8 +104,8 @@ impl WorkerFile {
     }
 }
 
-fn is_known(key: &str) -> bool {
-    KEYS.split(' ').any(|known| {
+fn is_among(keys: &str, key: &str) -> bool {
+    keys.split(' ').any(|known| {
         known
             .strip_suffix('*')
             .map_or(known == key, |prefix| key.starts_with(prefix))

@@ -94,12 +94,18 @@ async fn create_connector(
         .as_deref()
         .unwrap_or_default()
         .trim_matches(|c| c <= ' ');
-    Ok(created(
-        &headers,
-        control
-            .create(name, submitted(creation.config)?, target.transpose()?)
-            .await?,
-    ))
+    let stored = control
+        .create(name, submitted(creation.config)?, target.transpose()?)
+        .await?;
+    Ok(created(&headers, in_effect(&control, stored).await))
+}
+
+/// A standalone worker's reply has the tasks from after the change.
+async fn in_effect(control: &Control, stored: ConnectorInfo) -> ConnectorInfo {
+    match control.await_effect(&stored.name).await {
+        Some(ConnectorInfo { tasks, .. }) => ConnectorInfo { tasks, ..stored },
+        None => stored,
+    }
 }
 
 fn created(request: &HeaderMap, info: ConnectorInfo) -> Response {
@@ -130,6 +136,7 @@ async fn delete_connector(
     Path(name): Path<String>,
 ) -> Reply<StatusCode> {
     control.delete(&name).await?;
+    control.await_effect(&name).await;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -153,9 +160,11 @@ async fn put_config(
     headers: HeaderMap,
     Body(config): Body<Flat>,
 ) -> Reply<Response> {
-    Ok(match control.put(&name, submitted(config)?).await? {
-        (true, info) => created(&headers, info),
-        (false, info) => Json(Info::from(info)).into_response(),
+    let (is_new, stored) = control.put(&name, submitted(config)?).await?;
+    let info = in_effect(&control, stored).await;
+    Ok(match is_new {
+        true => created(&headers, info),
+        false => Json(Info::from(info)).into_response(),
     })
 }
 
@@ -167,7 +176,8 @@ async fn patch_config(
     Path(name): Path<String>,
     Body(patch): Body<Flat>,
 ) -> Reply<Json<Info>> {
-    Ok(Json(control.patch(&name, submitted(patch)?).await?.into()))
+    let stored = control.patch(&name, submitted(patch)?).await?;
+    Ok(Json(in_effect(&control, stored).await.into()))
 }
 
 /// The state of a connector and its tasks

@@ -42,6 +42,7 @@ async fn resume(State(control): State<Control>, Path(name): Path<String>) -> Rep
     responses((status = 204), (status = "default", body = ApiError)))]
 async fn stop(State(control): State<Control>, Path(name): Path<String>) -> Reply<StatusCode> {
     control.set_target(&name, TargetState::Stopped).await?;
+    control.await_effect(&name).await;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -5,19 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
-use klamm_kafka::{ClientConfig, MAX_IN_FLIGHT, NewTopic};
+use klamm_kafka::{ClientConfig, MAX_IN_FLIGHT};
 use klamm_records::Codec;
 
-use super::group::{self, GroupConfig};
+use super::mode::{Distributed, Mode};
 use super::policy::OverridePolicy;
 use super::{CONVERTERS, RestartPolicy, millis, millis_or};
 use crate::Registry;
-use crate::group::SessionConfig;
 use crate::guard::ProviderConfig;
 use crate::producer::{Coalesce, ProducerOptions};
-
-/// Positions are stored often, so small segments keep the part that compaction has not reached quick to read.
-const OFFSETS_SEGMENT_BYTES: usize = 16 << 20;
 
 #[derive(Debug, Clone)]
 pub struct WorkerConfig {
@@ -26,13 +22,9 @@ pub struct WorkerConfig {
     cluster: String,
     pub(crate) settings: Settings,
     pub(crate) client: ClientConfig,
-    pub(crate) group: GroupConfig,
-    pub(crate) session: SessionConfig,
+    pub(crate) mode: Mode,
     /// A mirror's connectors, which the leader stores and beside which nothing runs.
     pub(crate) own_connectors: Option<BTreeMap<Arc<str>, Settings>>,
-    pub(crate) config_topic: NewTopic,
-    pub(crate) offsets_topic: NewTopic,
-    pub(crate) status_topic: NewTopic,
     pub(crate) flush_interval: Duration,
     /// How long a stopping task may take over its last commit.
     pub(crate) flush_timeout: Duration,
@@ -49,7 +41,7 @@ pub struct WorkerConfig {
 }
 
 impl WorkerConfig {
-    /// A Connect worker.
+    /// A Connect worker, distributed or standalone as the settings say.
     pub fn connect(registry: &Registry, settings: &Settings) -> Result<Self, SettingError> {
         const EXACTLY_ONCE: &str = "exactly.once.source.support";
         if settings
@@ -61,13 +53,9 @@ impl WorkerConfig {
                 "only disabled is supported by this version, which delivers at least once",
             ));
         }
-        let config = Self::parse(
-            settings.required("group.id")?,
-            "Kafka",
-            registry,
-            settings,
-            None,
-        )?;
+        let mode = Mode::parse(settings)?;
+        let name = settings.text("group.id").unwrap_or("standalone");
+        let config = Self::parse((name, "Kafka"), mode, registry, settings, None)?;
         for (part, key) in CONVERTERS {
             let class = config.settings.required(key)?;
             if registry.converter_class(part, class).is_none() {
@@ -88,8 +76,8 @@ impl WorkerConfig {
         (connector_name, connector): (&str, &Settings),
     ) -> Result<Self, SettingError> {
         Self::parse(
-            name,
-            cluster,
+            (name, cluster),
+            Mode::Distributed(Box::new(Distributed::parse(settings, true)?)),
             registry,
             settings,
             Some([(connector_name.into(), connector.clone())].into()),
@@ -97,8 +85,8 @@ impl WorkerConfig {
     }
 
     fn parse(
-        name: &str,
-        cluster: &str,
+        (name, cluster): (&str, &str),
+        mode: Mode,
         registry: &Registry,
         given: &Settings,
         own_connectors: Option<BTreeMap<Arc<str>, Settings>>,
@@ -109,23 +97,14 @@ impl WorkerConfig {
         )]);
         settings.extend(given.iter());
         let (settings, is_mirror) = (&settings, own_connectors.is_some());
-        let mut offsets_topic = store_topic(settings, "offset", Some(25))?;
-        offsets_topic
-            .configs
-            .entry("segment.bytes".into())
-            .or_insert(OFFSETS_SEGMENT_BYTES.to_string());
         let flag = |key| Ok(settings.boolean(key)?.unwrap_or(true));
         let config = Self {
             name: name.to_owned(),
             cluster: cluster.to_owned(),
             settings: settings.clone(),
             client: ClientConfig::parse(cluster, &format!("connect-{name}"), settings)?,
-            group: GroupConfig::parse(settings, is_mirror)?,
-            session: group::session(settings)?,
+            mode,
             own_connectors,
-            config_topic: store_topic(settings, "config", None)?,
-            offsets_topic,
-            status_topic: store_topic(settings, "status", Some(5))?,
             flush_interval: millis_or(settings, "offset.flush.interval.ms", 1_000)?
                 .max(Duration::from_millis(10)),
             flush_timeout: millis_or(settings, "offset.flush.timeout.ms", 5_000)?,
@@ -139,17 +118,6 @@ impl WorkerConfig {
             tracks_topics: flag("topic.tracking.enable")?,
             resets_topics: flag("topic.tracking.allow.reset")?,
         };
-        let [config_topic, offsets, status] = [
-            &config.config_topic.name,
-            &config.offsets_topic.name,
-            &config.status_topic.name,
-        ];
-        if config_topic == offsets || status == offsets || status == config_topic {
-            return Err(SettingError::new(
-                "config.storage.topic",
-                "the config, offset and status topics must be three different topics",
-            ));
-        }
         config
             .producer(name, &Settings::new())
             .map_err(|error| error.under("producer."))?;
@@ -159,6 +127,24 @@ impl WorkerConfig {
     /// The client that holds the worker's own topics.
     pub fn client(&self) -> &ClientConfig {
         &self.client
+    }
+
+    pub fn is_standalone(&self) -> bool {
+        self.distributed().is_none()
+    }
+
+    pub(crate) fn distributed(&self) -> Option<&Distributed> {
+        match &self.mode {
+            Mode::Distributed(distributed) => Some(distributed),
+            Mode::Standalone { .. } => None,
+        }
+    }
+
+    /// How long another worker may be gone unnoticed.
+    pub(crate) fn session_timeout(&self) -> Duration {
+        self.distributed().map_or(Duration::ZERO, |distributed| {
+            distributed.group.options.session_timeout
+        })
     }
 
     pub(super) fn producer(
@@ -201,42 +187,4 @@ impl WorkerConfig {
             options,
         ))
     }
-}
-
-/// A store without a `partitions` default has exactly one.
-fn store_topic(
-    worker: &Settings,
-    store: &str,
-    partitions: Option<i32>,
-) -> Result<NewTopic, SettingError> {
-    let prefix = format!("{store}.storage.");
-    let (key, settings) = (
-        |name: &str| format!("{prefix}{name}"),
-        worker.under(&prefix),
-    );
-    let configs = settings
-        .iter()
-        .filter(|(key, _)| !["topic", "partitions", "replication.factor"].contains(key));
-    let name = worker.required(&key("topic"))?;
-    if name.is_empty() || name.len() > 249 {
-        return Err(SettingError::new(
-            key("topic"),
-            "expected a name of 1 to 249 characters",
-        ));
-    }
-    Ok(NewTopic {
-        name: name.into(),
-        partitions: match partitions {
-            Some(default) => worker
-                .integer(&key("partitions"), -1..=i32::MAX)?
-                .unwrap_or(default),
-            None => 1,
-        },
-        replication_factor: worker
-            .integer(&key("replication.factor"), -1..=i16::MAX)?
-            .unwrap_or(3),
-        configs: configs
-            .map(|(key, value)| (key.to_owned(), value.trim().to_owned()))
-            .collect(),
-    })
 }

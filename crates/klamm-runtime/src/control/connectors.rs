@@ -290,12 +290,8 @@ impl Control {
         self.catch_up().await?;
         let (snapshot, name) = (self.0.configs.snapshot(), &work.connector);
         if !snapshot.has(&work) {
-            return Err(ControlError::NotFound(
-                match work.task.filter(|_| snapshot.connectors.contains_key(name)) {
-                    Some(id) => format!("Unknown task: {name}-{id}"),
-                    None => format!("Unknown connector: {name}"),
-                },
-            ));
+            let task = work.task.filter(|_| snapshot.connectors.contains_key(name));
+            return Err(ControlError::nothing_to_restart(&self.0.config, name, task));
         }
         let (done, ended) = oneshot::channel();
         if self

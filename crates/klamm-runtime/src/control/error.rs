@@ -1,5 +1,6 @@
 //! Why a request was not served.
 
+use crate::WorkerConfig;
 use crate::guard::Fault;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -35,6 +36,20 @@ impl ControlError {
 
     pub(super) fn not_found(connector: &str) -> Self {
         Self::NotFound(format!("Connector {connector} not found"))
+    }
+
+    /// Connect has other words for this in each mode.
+    pub(super) fn nothing_to_restart(
+        worker: &WorkerConfig,
+        connector: &str,
+        task: Option<usize>,
+    ) -> Self {
+        Self::NotFound(match (task, worker.is_standalone()) {
+            (Some(id), false) => format!("Unknown task: {connector}-{id}"),
+            (Some(id), true) => format!("Task {connector}-{id} not found"),
+            (None, false) => format!("Unknown connector: {connector}"),
+            (None, true) => return Self::not_found(connector),
+        })
     }
 
     /// In Connect's words, which speak of the leader whichever worker is missing.

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::{Control, ControlError, Result};
 use crate::Signature;
-use crate::group::{Leader, Term};
+use crate::group::{Leader, SessionConfig, Term};
 use crate::store::{Change, Snapshot, TargetState};
 
 /// How long a request waits for a worker to get back to its group. An election is usually over sooner.
@@ -72,10 +72,20 @@ impl Control {
         Ok((lock, snapshot))
     }
 
+    fn session(&self) -> Result<&SessionConfig> {
+        let alone = || {
+            ControlError::BadRequest(
+                "A standalone worker takes no requests from other workers".into(),
+            )
+        };
+        Ok(&self.0.config.distributed().ok_or_else(alone)?.session)
+    }
+
     /// Checks a request from another worker, if the group signs them.
     pub async fn verify(&self, signature: Option<&Signature>, body: &[u8]) -> Result<()> {
+        let session = self.session()?;
         match self.term().await?.signed {
-            true => self.0.config.session.verify(
+            true => session.verify(
                 self.0.configs.snapshot().session_key.as_ref(),
                 signature,
                 body,
@@ -125,13 +135,14 @@ impl Control {
         let body = Value::from_iter(tasks.iter().map(json))
             .to_string()
             .into_bytes();
+        let session = self.session()?;
         let signature = self
             .0
             .configs
             .snapshot()
             .session_key
             .as_ref()
-            .map(|key| self.0.config.session.sign(key, &body));
+            .map(|key| session.sign(key, &body));
         courier
             .post_tasks(url, connector, body, signature)
             .await

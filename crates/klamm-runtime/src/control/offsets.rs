@@ -68,8 +68,7 @@ impl Control {
                 .as_ref()
                 .is_some_and(|term| term.barrier >= stopped_at)
         });
-        let limit =
-            (config.grace + config.flush_timeout) * 2 + config.group.options.session_timeout;
+        let limit = (config.grace + config.flush_timeout) * 2 + config.session_timeout();
         timeout(limit, stopped)
             .await
             .map(drop)
@@ -115,9 +114,7 @@ impl Control {
             .writer()
             .write_within(&records, config.client.request_timeout())
             .await;
-        written
-            .map(|_| vouched)
-            .map_err(|failure| ControlError::Failed(failure.to_string()))
+        written.map(|_| vouched).map_err(ControlError::Failed)
     }
 
     async fn stored_offsets(&self, name: &str) -> Result<Vec<(SourcePartition, SourceOffset)>> {
@@ -126,13 +123,11 @@ impl Control {
             self.0.offsets.read_all(name),
         )
         .await;
-        let read = read.map_or(Err("no answer within request.timeout.ms".into()), |read| {
-            read.map_err(|error| error.to_string())
-        });
+        let read = read.unwrap_or(Err("no answer within request.timeout.ms".into()));
         read.map_err(|cause| {
             ControlError::Failed(format!(
-                "cannot read the topic {} to its end: {cause}",
-                self.0.offsets.topic()
+                "cannot read {} to its end: {cause}",
+                self.0.offsets.log()
             ))
         })
     }

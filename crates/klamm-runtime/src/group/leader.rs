@@ -13,6 +13,7 @@ use tracing::{info, warn};
 use super::assignor::{Assignor, Member, Pool, Share};
 use super::protocol::{Assignment, Extra, Metadata, Protocol};
 use crate::Work;
+use crate::config::GroupConfig;
 use crate::store::{Change, Phase, Snapshot};
 use crate::worker::Services;
 
@@ -30,6 +31,7 @@ impl Leadership {
     pub async fn assign(
         &mut self,
         services: &Services,
+        config: &GroupConfig,
         seat: &Seat,
         protocol: Protocol,
         joined: Vec<(String, Bytes)>,
@@ -43,11 +45,7 @@ impl Leadership {
             .max()
             .unwrap_or(-1);
         let caught_up = services.configs.snapshot().offset >= newest || {
-            let read = timeout(
-                services.config.group.sync_timeout,
-                services.configs.catch_up(),
-            )
-            .await;
+            let read = timeout(config.sync_timeout, services.configs.catch_up()).await;
             matches!(read, Ok(Ok(snapshot)) if snapshot.offset >= newest)
         };
         let members = joined.iter().map(|(id, member)| Member {
@@ -70,7 +68,8 @@ impl Leadership {
                 .position(|member| member.id == seat.member_id)
                 .unwrap_or(0);
             let pools = pools(services, &snapshot, &is_klamm, own);
-            self.deal(services, &members, &pools, protocol).await
+            self.deal(services, config, &members, &pools, protocol)
+                .await
         } else {
             (members.iter().map(|_| Share::default()).collect(), RETRY)
         };
@@ -121,11 +120,11 @@ impl Leadership {
     async fn deal(
         &mut self,
         services: &Services,
+        config: &GroupConfig,
         members: &[Member],
         pools: &[Pool],
         protocol: Protocol,
     ) -> (Vec<Share>, Duration) {
-        let config = &services.config.group;
         let patience = if protocol == Protocol::Eager {
             Duration::ZERO
         } else {
@@ -133,7 +132,7 @@ impl Leadership {
         };
         if !patience.is_zero() && self.assignor.misses_member(members) {
             // Without the latest statuses a drain passes for a crash, which only delays the handover.
-            let _ = timeout(config.sync_timeout, services.statuses.tail().catch_up()).await;
+            let _ = timeout(config.sync_timeout, services.statuses.log().catch_up()).await;
         }
         let released = |work: &Work| {
             services

@@ -16,6 +16,7 @@ use tracing::{debug, info, warn};
 use super::leader::Leadership;
 use super::protocol::{Assignment, Metadata, Protocol};
 use super::{Leader, Standing, Term};
+use crate::config::GroupConfig;
 use crate::worker::Services;
 use crate::{Work, lock};
 
@@ -27,6 +28,7 @@ const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Membership<'a> {
     services: &'a Services,
+    group: &'a GroupConfig,
     client: Client,
     state: Mutex<State>,
     /// The coordinator wants a join.
@@ -56,10 +58,11 @@ struct Round {
 }
 
 impl<'a> Membership<'a> {
-    pub fn new(services: &'a Services) -> Self {
+    pub fn new(services: &'a Services, group: &'a GroupConfig) -> Self {
         let client = Client::new(services.config.client.clone());
         Self {
             services,
+            group,
             client,
             state: Mutex::default(),
             called: Notify::new(),
@@ -88,10 +91,7 @@ impl<'a> Membership<'a> {
         if let Some(known) = lock(&self.state).coordinator.clone() {
             return Ok(known);
         }
-        let found = self
-            .client
-            .coordinator(&self.services.config.group.options)
-            .await?;
+        let found = self.client.coordinator(&self.group.options).await?;
         Ok(lock(&self.state).coordinator.insert(found).clone())
     }
 
@@ -125,7 +125,7 @@ impl<'a> Membership<'a> {
         last: Option<&Round>,
         leadership: &mut Leadership,
     ) -> Result<Round, Error> {
-        let (services, group) = (self.services, &self.services.config.group);
+        let (services, group) = (self.services, self.group);
         let coordinator = self.coordinator().await?;
         let (reported, holds) = self.prepare(last).await;
         let metadata = Metadata {
@@ -172,7 +172,11 @@ impl<'a> Membership<'a> {
         self.is_sole_mirror
             .store(is_alone && protocol == Protocol::Mirror, Relaxed);
         let assignments = match members {
-            Some(members) => leadership.assign(services, &seat, protocol, members).await,
+            Some(members) => {
+                leadership
+                    .assign(services, group, &seat, protocol, members)
+                    .await
+            }
             None => {
                 *leadership = Leadership::default();
                 Vec::new()
@@ -271,7 +275,7 @@ impl<'a> Membership<'a> {
         if before.term.is_none() || before.leads() != leads {
             info!(
                 generation,
-                "joined the group {} as {role}", services.config.group.options.id
+                "joined the group {} as {role}", self.group.options.id
             );
         }
         debug!(generation, "rebalanced");
@@ -286,7 +290,7 @@ impl<'a> Membership<'a> {
     /// timeout leaves until it has caught up. `stuck` is the offset that it has been at, and since when.
     async fn keep_up(&self, offset: i64, stuck: &mut Option<(i64, Instant)>) -> bool {
         let (services, mut snapshots) = (self.services, self.services.configs.watch());
-        let session = services.config.group.options.session_timeout;
+        let session = self.group.options.session_timeout;
         loop {
             let own = snapshots.borrow_and_update().offset;
             if own >= offset {
@@ -303,8 +307,8 @@ impl<'a> Membership<'a> {
             }
         }
         let trouble = format!(
-            "waiting to read the topic {}, in which it is behind its group",
-            services.configs.tail().topic()
+            "waiting to read {}, in which it is behind its group",
+            services.configs.log()
         );
         services
             .standing
@@ -342,9 +346,8 @@ impl<'a> Membership<'a> {
         // one. Under the eager protocol that would stop the whole group.
         let mut blinded = std::pin::pin!(async {
             loop {
-                sleep(services.config.group.options.session_timeout).await;
-                if round.protocol != Protocol::Eager && services.configs.tail().trouble().is_some()
-                {
+                sleep(self.group.options.session_timeout).await;
+                if round.protocol != Protocol::Eager && services.configs.log().trouble().is_some() {
                     break;
                 }
             }
@@ -380,7 +383,7 @@ impl<'a> Membership<'a> {
     }
 
     async fn beat(&self) -> Infallible {
-        let group = &self.services.config.group;
+        let group = self.group;
         let (mut pause, patience) = (group.heartbeat_interval, group.options.session_timeout / 3);
         loop {
             sleep(std::mem::replace(&mut pause, group.heartbeat_interval)).await;
@@ -444,7 +447,7 @@ impl<'a> Membership<'a> {
                 self.is_sole_mirror.store(false, Relaxed);
                 self.resign(Instant::now());
                 let (id, kind) = (
-                    &self.services.config.group.options.id,
+                    &self.group.options.id,
                     "members of another kind, such as Java's MirrorMaker,",
                 );
                 let cause = format!("standing by while {kind} hold the group {id}");
@@ -462,7 +465,7 @@ impl<'a> Membership<'a> {
     fn set_trouble(&self, cause: String) {
         let trouble = format!(
             "waiting for the coordinator of the group {}: {cause}",
-            self.services.config.group.options.id
+            self.group.options.id
         );
         self.services
             .standing
@@ -471,7 +474,7 @@ impl<'a> Membership<'a> {
 
     /// The coordinator drops a member one session timeout after it last heard from it, at the earliest.
     async fn watch_lease(&self) -> Infallible {
-        let session = self.services.config.group.options.session_timeout;
+        let session = self.group.options.session_timeout;
         loop {
             let confirmed = lock(&self.state).confirmed;
             match confirmed.map(|at| {

@@ -132,8 +132,8 @@ impl SessionConfig {
 }
 
 /// Writes a new key whenever this worker leads and the current one will not do.
-pub(crate) async fn rotate_keys(services: &Services) -> Infallible {
-    let (config, mut standing) = (&services.config.session, services.standing.subscribe());
+pub(crate) async fn rotate_keys(services: &Services, config: &SessionConfig) -> Infallible {
+    let mut standing = services.standing.subscribe();
     let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
     loop {
         drop(

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use klamm_api::{SerializedRecord, SourceOffset, SourcePartition, async_trait};
-use klamm_kafka::{Backoff, Client, LogRecord, LogWriter};
+use klamm_kafka::{Backoff, Client, LogRecord};
 
 use crate::guard::Fault;
-use crate::store::OffsetStore;
+use crate::store::{OffsetStore, Writer};
 
 /// Positions whose data the target has acknowledged, and the task's own records that go with them.
 pub(super) struct Commit {
@@ -25,14 +25,14 @@ pub(super) trait Delivery: Send {
 /// Stores data first, then the task's records, then positions. A crash in between repeats data and loses none.
 pub(super) struct AtLeastOnce {
     connector: String,
-    offsets: LogWriter,
+    offsets: Writer,
     client: Client,
-    writers: HashMap<Arc<str>, LogWriter>,
+    writers: HashMap<Arc<str>, Writer>,
 }
 
 impl AtLeastOnce {
     /// `client` is the one that writes the task's data.
-    pub fn new(connector: &str, offsets: LogWriter, client: Client) -> Self {
+    pub fn new(connector: &str, offsets: Writer, client: Client) -> Self {
         Self {
             connector: connector.to_owned(),
             offsets,
@@ -63,7 +63,7 @@ impl Delivery for AtLeastOnce {
             let writer = self
                 .writers
                 .entry(topic.clone())
-                .or_insert_with(|| LogWriter::new(self.client.clone(), topic));
+                .or_insert_with(|| Writer::topic(self.client.clone(), topic));
             insist(writer, &records).await;
         }
         let positions = commit.positions.iter().map(|(partition, offset)| {
@@ -78,7 +78,7 @@ impl Delivery for AtLeastOnce {
 }
 
 /// Even a refusal is retried: failing the task would only copy the same data again on each restart.
-async fn insist(writer: &mut LogWriter, records: &[LogRecord]) {
+async fn insist(writer: &mut Writer, records: &[LogRecord]) {
     let mut backoff = Backoff::default();
     while let Err(error) = writer.write(records).await {
         tokio::time::sleep(backoff.failed("storing positions", error)).await;

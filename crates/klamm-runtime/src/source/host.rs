@@ -45,8 +45,8 @@ impl SourceHost for Host {
             let offsets = services.offsets.read(&connector, &partitions).await;
             offsets.map_err(|error| {
                 Error::new(format!(
-                    "cannot use the offsets topic {}: {error}",
-                    services.offsets.topic()
+                    "cannot read the offsets in {}: {error}",
+                    services.offsets.log()
                 ))
             })
         };

@@ -1,4 +1,4 @@
-//! The config topic: its snapshot, and acknowledged writes.
+//! The config log: its snapshot, and acknowledged writes.
 
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use klamm_api::Settings;
-use klamm_kafka::{Client, LogRecord, LogTail, LogWriter};
+use klamm_kafka::LogRecord;
 use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::snapshot::Replay;
-use super::{Restart, SessionKey, Snapshot, TargetState, record};
+use super::{Log, Restart, SessionKey, Snapshot, TargetState, Writer, record};
 use crate::lock;
 
 /// Each write has a producer to itself, so that one that hangs holds up no other. This many are kept for reuse.
@@ -29,27 +29,25 @@ pub(crate) enum Change<'a> {
 }
 
 pub(crate) struct ConfigLog {
-    client: Client,
-    tail: LogTail,
+    log: Log,
     limit: Duration,
     snapshots: watch::Sender<Arc<Snapshot>>,
-    writers: Mutex<Vec<LogWriter>>,
+    writers: Mutex<Vec<Writer>>,
 }
 
 impl ConfigLog {
     /// `limit` is the deadline of a write or a catch-up.
-    pub fn new(client: Client, topic: Arc<str>, limit: Duration) -> Self {
+    pub fn new(log: Log, limit: Duration) -> Self {
         Self {
-            tail: LogTail::new(client.clone(), topic),
-            client,
+            log,
             limit,
             snapshots: watch::Sender::default(),
             writers: Mutex::default(),
         }
     }
 
-    pub fn tail(&self) -> &LogTail {
-        &self.tail
+    pub fn log(&self) -> &Log {
+        &self.log
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -69,53 +67,41 @@ impl ConfigLog {
                 }
             });
         };
-        self.tail.follow(apply).await
+        self.log.follow(apply).await
     }
 
     /// A snapshot with every write that was acknowledged before the call.
     pub async fn catch_up(&self) -> Result<Arc<Snapshot>, String> {
-        let read = self.read(self.tail.catch_up()).await;
-        read.map_err(|cause| {
-            format!(
-                "cannot read the topic {} to its end: {cause}",
-                self.tail.topic()
-            )
-        })?;
+        let read = self.read(self.log.catch_up()).await;
+        read.map_err(|cause| format!("cannot read {} to its end: {cause}", self.log))?;
         Ok(self.snapshot())
     }
 
-    /// Returns once the broker has acknowledged the changes and the snapshot shows them.
+    /// Returns once the changes are stored and the snapshot shows them.
     /// Changes of under 256 KiB together are stored whole or not at all.
     pub async fn write(&self, changes: &[Change<'_>]) -> Result<(), String> {
         let records: Vec<_> = changes.iter().flat_map(Change::records).collect();
         let idle = lock(&self.writers).pop();
-        let mut writer =
-            idle.unwrap_or_else(|| LogWriter::new(self.client.clone(), self.tail.topic().clone()));
-        let ends = writer
-            .write_within(&records, self.limit)
-            .await
-            .map_err(|failure| failure.to_string())?;
+        let mut writer = idle.unwrap_or_else(|| self.log.writer());
+        let ends = writer.write_within(&records, self.limit).await?;
         {
             let mut writers = lock(&self.writers);
             writers.push(writer);
             writers.truncate(IDLE_WRITERS);
         }
-        self.read(self.tail.reach(&ends)).await.map_err(|cause| {
+        self.read(self.log.reach(&ends)).await.map_err(|cause| {
             format!(
-                "the change is stored in the topic {}, but cannot be read back yet: {cause}",
-                self.tail.topic()
+                "the change is stored in {}, but cannot be read back yet: {cause}",
+                self.log
             )
         })
     }
 
-    async fn read(
-        &self,
-        reading: impl Future<Output = klamm_kafka::Result<()>>,
-    ) -> Result<(), String> {
+    async fn read(&self, reading: impl Future<Output = Result<(), String>>) -> Result<(), String> {
         match timeout(self.limit, reading).await {
-            Ok(read) => read.map_err(|error| error.to_string()),
+            Ok(read) => read,
             Err(_) => Err(self
-                .tail
+                .log
                 .trouble()
                 .unwrap_or_else(|| format!("no answer within {} ms", self.limit.as_millis()))),
         }

@@ -1,32 +1,31 @@
-//! The offsets topic.
+//! The sources' offsets.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use bytes::Bytes;
 use klamm_api::{SourceOffset, SourcePartition};
-use klamm_kafka::{Client, LogRecord, LogTable, LogTail, LogWriter, Result};
+use klamm_kafka::{LogRecord, LogTable};
 
+use super::{Log, Writer};
 use crate::lock;
 
 /// Its reads include every acknowledged write. They wait for as long as the cluster is unreachable.
 pub(crate) struct OffsetStore {
-    client: Client,
-    tail: LogTail,
+    log: Log,
     table: Mutex<LogTable>,
 }
 
 impl OffsetStore {
-    pub fn new(client: Client, topic: Arc<str>) -> Self {
+    pub fn new(log: Log) -> Self {
         Self {
-            tail: LogTail::new(client.clone(), topic),
-            client,
+            log,
             table: Mutex::default(),
         }
     }
 
-    pub fn topic(&self) -> &str {
-        self.tail.topic()
+    pub fn log(&self) -> &Log {
+        &self.log
     }
 
     pub async fn follow(&self) -> Infallible {
@@ -36,15 +35,15 @@ impl OffsetStore {
                 record.apply_to(&mut table);
             }
         };
-        self.tail.follow(apply).await
+        self.log.follow(apply).await
     }
 
     pub async fn read(
         &self,
         connector: &str,
         partitions: &[SourcePartition],
-    ) -> Result<Vec<Option<SourceOffset>>> {
-        self.tail.catch_up().await?;
+    ) -> Result<Vec<Option<SourceOffset>>, String> {
+        self.log.catch_up().await?;
         let table = lock(&self.table);
         let stored = partitions
             .iter()
@@ -54,8 +53,11 @@ impl OffsetStore {
             .collect())
     }
 
-    pub async fn read_all(&self, connector: &str) -> Result<Vec<(SourcePartition, SourceOffset)>> {
-        self.tail.catch_up().await?;
+    pub async fn read_all(
+        &self,
+        connector: &str,
+    ) -> Result<Vec<(SourcePartition, SourceOffset)>, String> {
+        self.log.catch_up().await?;
         let empty = SourcePartition::from_json(Bytes::new()).storage_key(connector);
         let (prefix, table) = (empty.slice(..empty.len() - 1), lock(&self.table));
         let own = table
@@ -72,8 +74,8 @@ impl OffsetStore {
         Ok(entries.collect())
     }
 
-    pub fn writer(&self) -> LogWriter {
-        LogWriter::new(self.client.clone(), self.tail.topic().clone())
+    pub fn writer(&self) -> Writer {
+        self.log.writer()
     }
 
     pub fn record(

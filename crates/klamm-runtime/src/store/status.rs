@@ -1,4 +1,4 @@
-//! The status topic. Writes are queued, so that no task waits for them.
+//! The status log. Writes are queued, so that no task waits for them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::convert::Infallible;
@@ -7,20 +7,19 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use klamm_kafka::{Backoff, Client, LogRecord, LogTail, LogWriter, now_ms};
+use klamm_kafka::{Backoff, LogRecord, now_ms};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 
 use super::statuses::{Statuses, topic_key, work_key};
-use super::{Phase, Snapshot, Status, record};
+use super::{Log, Phase, Snapshot, Status, record};
 use crate::{Work, lock};
 
 /// A longer trace is cut, so that its record always fits.
 const MAX_TRACE_BYTES: usize = 32 << 10;
 
 pub(crate) struct StatusLog {
-    client: Client,
-    tail: LogTail,
+    log: Log,
     worker_id: String,
     generation: AtomicI32,
     state: Mutex<State>,
@@ -41,10 +40,9 @@ struct State {
 }
 
 impl StatusLog {
-    pub fn new(client: Client, topic: Arc<str>, worker_id: String) -> Self {
+    pub fn new(log: Log, worker_id: String) -> Self {
         Self {
-            tail: LogTail::new(client.clone(), topic),
-            client,
+            log,
             worker_id,
             generation: AtomicI32::new(-1),
             state: Mutex::default(),
@@ -53,8 +51,8 @@ impl StatusLog {
         }
     }
 
-    pub fn tail(&self) -> &LogTail {
-        &self.tail
+    pub fn log(&self) -> &Log {
+        &self.log
     }
 
     pub fn set_generation(&self, generation: i32) {
@@ -140,7 +138,7 @@ impl StatusLog {
         }
     }
 
-    /// Returns once the broker has acknowledged the change and this worker shows it.
+    /// Returns once the change is stored and this worker shows it.
     pub async fn reset_topics(&self, connector: &str, limit: Duration) -> Result<(), String> {
         let records: Vec<_> = self
             .topics(connector)
@@ -148,13 +146,9 @@ impl StatusLog {
             .map(|topic| record(topic_key(connector, topic), None))
             .collect();
         if !records.is_empty() {
-            let ends = self
-                .writer()
-                .write_within(&records, limit)
-                .await
-                .map_err(|failure| failure.to_string())?;
+            let ends = self.log.writer().write_within(&records, limit).await?;
             // The change is stored, which is what the caller is told.
-            let _ = tokio::time::timeout(limit, self.tail.reach(&ends)).await;
+            let _ = tokio::time::timeout(limit, self.log.reach(&ends)).await;
         }
         Ok(())
     }
@@ -191,7 +185,7 @@ impl StatusLog {
             records.iter().for_each(|(_, record)| self.apply(record))
         };
         tokio::select! {
-            never = self.tail.follow(apply) => never,
+            never = self.log.follow(apply) => never,
             never = self.write() => never,
         }
     }
@@ -232,13 +226,12 @@ impl StatusLog {
         self.flushed.send_replace(false);
     }
 
-    fn writer(&self) -> LogWriter {
-        LogWriter::new(self.client.clone(), self.tail.topic().clone())
-    }
-
     async fn write(&self) -> Infallible {
-        let (mut writer, mut backoff, mut flushed) =
-            (self.writer(), Backoff::default(), self.flushed.subscribe());
+        let (mut writer, mut backoff, mut flushed) = (
+            self.log.writer(),
+            Backoff::default(),
+            self.flushed.subscribe(),
+        );
         loop {
             drop(flushed.wait_for(|flushed| !flushed).await);
             let queued = std::mem::take(&mut lock(&self.state).queue);
@@ -250,7 +243,7 @@ impl StatusLog {
                 for LogRecord { key, value } in records {
                     lock(&self.state).queue.entry(key).or_insert(value);
                 }
-                let doing = format!("writing to the topic {}", self.tail.topic());
+                let doing = format!("writing to {}", self.log);
                 tokio::time::sleep(backoff.failed(doing, error)).await;
             } else {
                 backoff.reset();

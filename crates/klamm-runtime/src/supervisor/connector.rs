@@ -32,6 +32,9 @@ pub(super) async fn run(unit: &Unit, connector: &Connector) -> Result<(), Fault>
             },
             None,
         );
+        unit.services
+            .homes
+            .note_served(&unit.work.connector, connector.version);
         unit.stop.cancelled().await;
         return Ok(());
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use klamm_api::host::MemoryPool;
 use klamm_api::{Budget, Settings};
+use tokio::sync::watch;
 
 use crate::lock;
 use crate::status::{Board, ConnectorStatus};
@@ -18,11 +19,15 @@ pub(crate) struct Home {
 }
 
 #[derive(Default)]
-pub(crate) struct Homes(Mutex<BTreeMap<Arc<str>, Home>>);
+pub(crate) struct Homes {
+    homes: Mutex<BTreeMap<Arc<str>, Home>>,
+    /// For each connector, the version of the latest settings whose instance has stored its tasks, or will not.
+    served: watch::Sender<BTreeMap<Arc<str>, i64>>,
+}
 
 impl Homes {
     pub fn open(&self, name: &Arc<str>, memory: &MemoryPool) -> Home {
-        lock(&self.0)
+        lock(&self.homes)
             .entry(name.clone())
             .or_insert_with(|| Home {
                 board: Board::new(name),
@@ -33,7 +38,20 @@ impl Homes {
     }
 
     pub fn retain(&self, keep: impl Fn(&Arc<str>) -> bool) {
-        lock(&self.0).retain(|name, _| keep(name));
+        lock(&self.homes).retain(|name, _| keep(name));
+        self.served.send_if_modified(|served| {
+            served.retain(|name, _| keep(name));
+            false
+        });
+    }
+
+    pub fn note_served(&self, name: &Arc<str>, version: i64) {
+        self.served
+            .send_if_modified(|served| served.insert(name.clone(), version) != Some(version));
+    }
+
+    pub fn watch_served(&self) -> watch::Receiver<BTreeMap<Arc<str>, i64>> {
+        self.served.subscribe()
     }
 
     pub fn snapshot(&self) -> Vec<ConnectorStatus> {
@@ -41,6 +59,6 @@ impl Homes {
             memory_bytes: home.budget.used(),
             ..home.board.snapshot()
         };
-        lock(&self.0).values().map(snapshot).collect()
+        lock(&self.homes).values().map(snapshot).collect()
     }
 }

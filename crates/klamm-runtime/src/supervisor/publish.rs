@@ -53,6 +53,7 @@ pub(super) async fn keep_published(
             }
             backoff.reset();
             *lock(&unit.home.published) = Some(resolved.settings.clone());
+            services.homes.note_served(name, version);
         }
         tokio::select! {
             _ = wanted.changed() => {}

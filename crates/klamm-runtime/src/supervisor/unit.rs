@@ -112,6 +112,11 @@ impl Unit {
                 return ending.stored;
             }
             self.fail(&fault);
+            if self.work.task.is_none() {
+                self.services
+                    .homes
+                    .note_served(&self.work.connector, connector.version);
+            }
             if began.elapsed() > HEALTHY {
                 backoff.reset();
             }

@@ -4,6 +4,7 @@ mod rest;
 mod worker;
 
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
@@ -24,6 +25,7 @@ pub struct ConnectCluster {
     pub offset_topic: String,
     /// The `status.storage.topic`.
     pub status_topic: String,
+    offsets_file: Option<PathBuf>,
     servers: String,
     lines: String,
 }
@@ -37,9 +39,16 @@ impl ConnectCluster {
             offset_topic: format!("{group}-offsets"),
             status_topic: format!("{group}-status"),
             group,
+            offsets_file: None,
             servers: kafka.bootstrap(),
             lines: String::new(),
         }
+    }
+
+    /// Makes each worker a standalone one with this offsets file, and no group or internal topics.
+    pub fn standalone(mut self, offsets_file: &Path) -> Self {
+        self.offsets_file = Some(offsets_file.into());
+        self
     }
 
     /// Reaches Kafka at another address, such as a proxy's.
@@ -69,12 +78,10 @@ impl ConnectCluster {
 
     /// The file of a worker that listens on `address`.
     pub fn properties(&self, address: SocketAddr) -> String {
-        format!(
-            "bootstrap.servers={}
-group.id={}
-listeners=http://{address}
-key.converter=org.apache.kafka.connect.storage.StringConverter
-value.converter=org.apache.kafka.connect.storage.StringConverter
+        let mode = match &self.offsets_file {
+            Some(path) => format!("offset.storage.file.filename={}", path.display()),
+            None => format!(
+                "group.id={}
 config.storage.topic={}
 config.storage.replication.factor=1
 offset.storage.topic={}
@@ -82,14 +89,18 @@ offset.storage.replication.factor=1
 offset.storage.partitions=3
 status.storage.topic={}
 status.storage.replication.factor=1
-status.storage.partitions=2
+status.storage.partitions=2",
+                self.group, self.config_topic, self.offset_topic, self.status_topic
+            ),
+        };
+        format!(
+            "bootstrap.servers={}
+listeners=http://{address}
+key.converter=org.apache.kafka.connect.storage.StringConverter
+value.converter=org.apache.kafka.connect.storage.StringConverter
+{mode}
 {}",
-            self.servers,
-            self.group,
-            self.config_topic,
-            self.offset_topic,
-            self.status_topic,
-            self.lines
+            self.servers, self.lines
         )
     }
 }

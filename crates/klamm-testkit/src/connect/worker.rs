@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::net::SocketAddr;
 use std::ops::Deref;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
@@ -11,7 +12,7 @@ use super::ConnectCluster;
 use crate::java::{LIGHT_JVM, class_path_with_helpers, jvm};
 use crate::{Port, Process, ScratchDir};
 
-const FILE: &str = "connect-distributed.properties";
+const FILE: &str = "worker.properties";
 
 impl ConnectCluster {
     /// Describes a run of `klamm worker` with JSON logs. In an end-to-end test, `binary` is
@@ -36,7 +37,10 @@ impl ConnectCluster {
     pub fn java_with(&self, jvm_flags: &[&str]) -> WorkerCommand {
         let dir = ScratchDir::new("worker");
         let mut command = jvm(&class_path_with_helpers(), jvm_flags, &dir);
-        command.arg("org.apache.kafka.connect.cli.ConnectDistributed");
+        command.arg(match self.offsets_file {
+            Some(_) => "org.apache.kafka.connect.cli.ConnectStandalone",
+            None => "org.apache.kafka.connect.cli.ConnectDistributed",
+        });
         command.arg(dir.path().join(FILE));
         WorkerCommand::new(self.clone(), true, command, dir)
     }
@@ -71,6 +75,12 @@ impl WorkerCommand {
     /// Appends arguments.
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.command.args(args);
+        self
+    }
+
+    /// Sets the directory that relative paths start from.
+    pub fn in_dir(mut self, dir: &Path) -> Self {
+        self.command.current_dir(dir);
         self
     }
 

@@ -15,5 +15,6 @@ mod publishing;
 mod python;
 pub mod rig;
 mod secrets;
+mod standalone;
 mod start_up;
 mod surface;

@@ -10,6 +10,7 @@ mod offsets;
 mod pair;
 mod plugins;
 mod refusals;
+mod standalone;
 mod troubles;
 mod validation;
 mod waits;
@@ -95,6 +96,25 @@ config.providers.file.class=org.apache.kafka.common.config.provider.FileConfigPr
     validation::providers(&pair, &input);
     plugins::listings(&pair);
     plugins::loggers(&pair);
+    pair.assert_agreed();
+}
+
+#[test]
+fn a_standalone_worker_replies_as_javas_does() {
+    let input = Input::new();
+    let pair = Sides::new().standalone(&input.dir).start("");
+    connectors::life_cycle(&pair, &input);
+    connectors::initial_states(&pair, &input);
+    connectors::failed_task(&pair, &input);
+    offsets::reading_and_changing(&pair, &input);
+    refusals::unknown_connectors(&pair, &input);
+    refusals::bad_requests(&pair, &input);
+    validation::reports(&pair, &input);
+    validation::refusals(&pair, &input);
+    plugins::listings(&pair);
+    plugins::loggers(&pair);
+    standalone::changes_show_at_once(&pair, &input);
+    standalone::routes_between_workers(&pair, &input);
     pair.assert_agreed();
 }
 

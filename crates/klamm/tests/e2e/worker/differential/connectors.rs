@@ -36,6 +36,8 @@ pub fn life_cycle(pair: &Pair, input: &Input) {
     target_states(pair);
     updates(pair, input);
 
+    // Last, since Java's standalone worker then shows a failed task of that number.
+    pair.same(404, post("/connectors/c/tasks/7/restart"));
     pair.same(204, delete("/connectors/c"));
     pair.same(404, get("/connectors/c"));
     pair.same(200, get("/connectors"));
@@ -50,7 +52,6 @@ fn restarts(pair: &Pair) {
     pair.same(204, post("/connectors/c/restart"));
     pair.same(204, post("/connectors/c/restart?includeTasks=perhaps"));
     pair.same(204, post("/connectors/c/tasks/0/restart"));
-    pair.same(404, post("/connectors/c/tasks/7/restart"));
     pair.same(404, get("/connectors/c/tasks/7/status"));
     pair.same(202, post("/connectors/c/restart?includeTasks=true"));
     pair.same_status("c", "RUNNING", &["RUNNING"]);

@@ -78,6 +78,9 @@ pub const OFFSETS_BEFORE_REBALANCE: Difference = statuses(409, 200);
 /// A valid request to fence a source's producers, which only exactly-once delivery needs.
 pub const FENCE: Difference = statuses(204, 400);
 
+/// A route that workers use among themselves, on a standalone worker.
+pub const REQUEST_TO_A_STANDALONE_WORKER: Difference = statuses(500, 400);
+
 /// The mirror's settings with another default: two shorter times, and a version that Java omits.
 pub const MIRROR_DEFAULTS: [&str; 3] = [
     "admin.timeout.ms",

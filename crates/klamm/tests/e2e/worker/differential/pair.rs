@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::panic::Location;
 use std::thread;
 
-use klamm_testkit::{ConnectCluster, Reply, Request, Worker, target};
+use klamm_testkit::{ConnectCluster, Reply, Request, ScratchDir, Worker, target};
 use serde_json::{Value, json};
 
 use super::deliberate::Difference;
@@ -36,6 +36,15 @@ impl Sides {
     pub fn with_test_plugins(self) -> Self {
         let binary = env!("CARGO_BIN_EXE_klamm-test-plugins");
         Self { binary, ..self }
+    }
+
+    /// Makes each side a standalone worker, with an offsets file in `dir`.
+    pub fn standalone(self, dir: &ScratchDir) -> Self {
+        Self {
+            java: self.java.standalone(&dir.path().join("java.offsets")),
+            klamm: self.klamm.standalone(&dir.path().join("klamm.offsets")),
+            ..self
+        }
     }
 
     /// Adds a worker to each side, and returns at once.
