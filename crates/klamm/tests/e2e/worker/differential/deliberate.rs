@@ -27,6 +27,9 @@ pub const OTHER_DETAILS: Difference = statuses(200, 200);
 /// A rule for creating topics that cannot work. Java stores it, and the connector then fails.
 pub const DOOMED_SETTING: Difference = statuses(201, 400);
 
+/// The same on a standalone worker, whose reply in Java has the failure.
+pub const DOOMED_STANDALONE_SETTING: Difference = statuses(500, 400);
+
 /// Creating a connector at a version that is not installed.
 pub const ABSENT_VERSION: Difference = statuses(500, 400);
 
@@ -80,6 +83,9 @@ pub const FENCE: Difference = statuses(204, 400);
 
 /// A route that workers use among themselves, on a standalone worker.
 pub const REQUEST_TO_A_STANDALONE_WORKER: Difference = statuses(500, 400);
+
+/// Restarting or stopping an unknown connector on a standalone worker.
+pub const UNKNOWN_TO_A_STANDALONE_WORKER: Difference = statuses(500, 404);
 
 /// The mirror's settings with another default: two shorter times, and a version that Java omits.
 pub const MIRROR_DEFAULTS: [&str; 3] = [

@@ -16,6 +16,7 @@ pub struct Sides {
     pub java: ConnectCluster,
     pub klamm: ConnectCluster,
     binary: &'static str,
+    is_standalone: bool,
 }
 
 impl Sides {
@@ -29,6 +30,7 @@ impl Sides {
             java: side(),
             klamm: side(),
             binary: env!("CARGO_BIN_EXE_klamm"),
+            is_standalone: false,
         }
     }
 
@@ -43,6 +45,7 @@ impl Sides {
         Self {
             java: self.java.standalone(&dir.path().join("java.offsets")),
             klamm: self.klamm.standalone(&dir.path().join("klamm.offsets")),
+            is_standalone: true,
             ..self
         }
     }
@@ -53,6 +56,7 @@ impl Sides {
         Pair {
             java: self.java.java().with(lines).spawn(),
             klamm: klamm.with(lines).spawn(),
+            is_standalone: self.is_standalone,
             disagreements: RefCell::default(),
         }
     }
@@ -68,6 +72,7 @@ impl Sides {
 pub struct Pair {
     pub java: Worker,
     pub klamm: Worker,
+    pub is_standalone: bool,
     disagreements: RefCell<Vec<String>>,
 }
 

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::deliberate::{
     ESCAPED_CONTROL, ESCAPED_SLASH, LARGE_BODY, LONG_NAME, MALFORMED_BODY, OWN_OFFSETS_TOPIC,
+    UNKNOWN_TO_A_STANDALONE_WORKER,
 };
 use super::{Input, Pair, delete, get, patch, post, put};
 
@@ -17,17 +18,24 @@ pub fn unknown_connectors(pair: &Pair, input: &Input) {
         get("/connectors/x/status"),
         get("/connectors/x/tasks"),
         get("/connectors/x/tasks/0/status"),
-        post("/connectors/x/restart"),
         post("/connectors/x/restart?includeTasks=true"),
-        post("/connectors/x/tasks/0/restart"),
         put("/connectors/x/pause"),
         put("/connectors/x/resume"),
-        put("/connectors/x/stop"),
         get("/connectors/x/offsets"),
         patch("/connectors/x/offsets").json(&offsets),
         delete("/connectors/x/offsets"),
     ] {
         pair.same(404, request);
+    }
+    for request in [
+        post("/connectors/x/restart"),
+        post("/connectors/x/tasks/0/restart"),
+        put("/connectors/x/stop"),
+    ] {
+        match pair.is_standalone {
+            true => _ = pair.differs(UNKNOWN_TO_A_STANDALONE_WORKER, request),
+            false => pair.same(404, request),
+        }
     }
     pair.same(200, get("/connectors/x/topics"));
     pair.same(202, put("/connectors/x/topics/reset"));

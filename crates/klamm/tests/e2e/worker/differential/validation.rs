@@ -4,8 +4,8 @@ use klamm_testkit::{Request, target};
 use serde_json::{Value, json};
 
 use super::deliberate::{
-    ABSENT_VERSION, DOOMED_SETTING, OTHER_DETAILS, SECRET_IN_VALIDATION, UNREADABLE_SECRET,
-    VALIDATING_BAD_VERSION, VALIDATING_NO_PLUGIN,
+    ABSENT_VERSION, DOOMED_SETTING, DOOMED_STANDALONE_SETTING, OTHER_DETAILS, SECRET_IN_VALIDATION,
+    UNREADABLE_SECRET, VALIDATING_BAD_VERSION, VALIDATING_NO_PLUGIN,
 };
 use super::{Input, Pair, delete, get, put};
 
@@ -120,7 +120,14 @@ pub fn refusals(pair: &Pair, input: &Input) {
     pair.same(404, get("/connectors/v"));
 
     let doomed = named(input, json!({"topic.creation.default.partitions": "0"}));
-    pair.differs(DOOMED_SETTING, write(&doomed));
+    pair.differs(
+        if pair.is_standalone {
+            DOOMED_STANDALONE_SETTING
+        } else {
+            DOOMED_SETTING
+        },
+        write(&doomed),
+    );
     pair.java.send_settled(&delete("/connectors/v")).expect(204);
 }
 
