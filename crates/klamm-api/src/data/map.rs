@@ -65,6 +65,11 @@ impl Map {
         self.0.iter().map(|(key, value)| (key, value))
     }
 
+    /// The keys and values, to change the values.
+    pub fn iter_mut(&mut self) -> impl ExactSizeIterator<Item = (&Value, &mut Value)> {
+        self.0.iter_mut().map(|(key, value)| (&*key, value))
+    }
+
     fn place(&self, key: &str) -> Option<usize> {
         self.0.iter().position(|(own, _)| own.as_str() == Some(key))
     }

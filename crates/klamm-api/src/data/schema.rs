@@ -274,6 +274,17 @@ impl Schema {
         )
     }
 
+    /// Takes the name, version, description and parameters of `other`, as a schema derived from it usually should.
+    #[must_use]
+    pub fn with_metadata_of(mut self, other: &Self) -> Self {
+        let theirs = other.details();
+        self.logical = other.logical;
+        self.change(|own| {
+            (own.name, own.version) = (theirs.name.clone(), theirs.version);
+            (own.doc, own.parameters) = (theirs.doc.clone(), theirs.parameters.clone());
+        })
+    }
+
     /// Sets what stands in for a null. A null removes the default.
     #[must_use]
     pub fn with_default(self, value: impl Into<Value>) -> Self {

@@ -1,48 +1,40 @@
 //! The transform that gives every record one more header.
 
-use klamm_api::{Data, Definition, Importance, Record, Result, SettingType, Settings, Transform};
+use klamm_api::{Data, Definition, Importance, Record, Result, SettingError, Settings, Text};
 
-use super::literal;
+use super::support::{Change, Setup, keys};
+use crate::text;
 
 const HEADER: &str = "header";
 const LITERAL: &str = "value.literal";
 
-#[derive(Debug, Default)]
-pub struct InsertHeader {
-    name: klamm_api::Text,
-    value: Data,
-}
+pub struct InsertHeader((Text, Data));
 
-impl InsertHeader {
-    pub const CLASS: &str = "org.apache.kafka.connect.transforms.InsertHeader";
-}
-
-impl Transform for InsertHeader {
-    fn definitions(&self) -> Vec<Definition> {
-        let required =
-            |key, text| Definition::new(key, SettingType::String, Importance::High, text);
+impl Setup for InsertHeader {
+    fn definitions() -> Vec<Definition> {
         vec![
-            required(
+            keys::string(
                 HEADER,
+                Importance::High,
                 "What the new header is called. Headers that already have this name stay.",
             ),
-            required(
+            keys::string(
                 LITERAL,
-                "What the new header holds. Text that spells null, a boolean or a whole number gets that type.",
+                Importance::High,
+                "What the new header holds. Text that spells null, a boolean, number, date, array or map gets that type.",
             ),
         ]
     }
 
-    fn configure(&mut self, settings: &Settings) -> Result<()> {
-        self.name = settings.required(HEADER)?.into();
-        self.value = literal::infer(settings.required(LITERAL)?);
-        Ok(())
+    fn new(settings: &Settings) -> Result<Self, SettingError> {
+        let name = settings.required(HEADER)?.into();
+        Ok(Self((name, text::infer(settings.required(LITERAL)?))))
     }
+}
 
-    fn apply(&mut self, record: &mut Record) -> Result<klamm_api::Verdict> {
-        record
-            .headers_mut()
-            .push((self.name.clone(), self.value.clone()));
-        Ok(klamm_api::Verdict::Keep)
+impl Change for InsertHeader {
+    fn change(&mut self, record: &mut Record) -> Result<()> {
+        record.headers_mut().push(self.0.clone());
+        Ok(())
     }
 }
