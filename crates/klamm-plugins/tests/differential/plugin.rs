@@ -113,7 +113,7 @@ impl Plugin {
     }
 
     fn build(&self) -> Built {
-        fn find<T: ?Sized>(table: &[(&str, fn() -> Box<T>)], class: &str) -> Option<Box<T>> {
+        fn find<T>(table: &[(&str, impl Fn() -> T)], class: &str) -> Option<T> {
             let entry = table.iter().find(|(own, _)| *own == class);
             entry.map(|(_, build)| build())
         }
