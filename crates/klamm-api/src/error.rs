@@ -19,6 +19,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     message: String,
     outlook: Outlook,
+    setting: Option<Box<SettingError>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,15 +61,27 @@ impl Error {
         self.outlook == Outlook::Outage
     }
 
+    /// The setting at fault, if the error was made from a [`SettingError`].
+    pub fn setting(&self) -> Option<&SettingError> {
+        self.setting.as_deref()
+    }
+
     fn with(outlook: Outlook, message: impl ToString) -> Self {
         let message = message.to_string();
-        Self { message, outlook }
+        Self {
+            message,
+            outlook,
+            setting: None,
+        }
     }
 }
 
 impl From<SettingError> for Error {
     fn from(error: SettingError) -> Self {
-        Self::new(error)
+        Self {
+            setting: Some(Box::new(error.clone())),
+            ..Self::new(error)
+        }
     }
 }
 

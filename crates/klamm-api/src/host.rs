@@ -64,3 +64,7 @@ pub fn keep_stored(record: &mut SinkRecord, stored: SerializedRecord) {
 pub fn stored(record: &SinkRecord) -> Option<&SerializedRecord> {
     record.stored.as_deref()
 }
+
+pub fn set_offset<D>(record: &mut Record<D>, offset: Option<i64>) {
+    record.offset = offset;
+}

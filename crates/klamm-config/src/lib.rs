@@ -8,6 +8,7 @@ mod placeholders;
 pub mod properties;
 mod regex;
 mod secrets;
+mod spelling;
 
 pub use connector_file::ConnectorFile;
 pub use file::File;
@@ -16,3 +17,4 @@ pub use notice::Notice;
 pub use placeholders::{Placeholder, placeholders};
 pub use regex::{GaveUp, JavaRegex, RegexError, Search, find_name};
 pub use secrets::{may_be_secret, redact};
+pub use spelling::nearest;

@@ -16,7 +16,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use crate::client::To;
 use crate::metadata::{in_request_order, topic_name};
-use crate::{Client, Result};
+use crate::{Client, Code, Result, retry};
 
 const TOPIC_RESOURCE: i8 = 2;
 const BROKER_RESOURCE: i8 = 4;
@@ -195,6 +195,29 @@ impl Client {
             .map(|answer| answer.unwrap_or_else(missing))
             .collect()
     }
+}
+
+/// Creates the topic unless it exists, and says whether it did. Retries transient failures.
+pub async fn ensure_topic(client: &Client, topic: &NewTopic) -> Result<bool> {
+    let attempt = || async {
+        match client
+            .metadata(std::slice::from_ref(&topic.name))
+            .await?
+            .topic(&topic.name)
+        {
+            Err(error) if error.code() == Some(Code::UnknownTopicOrPartition) => {}
+            found => return found.map(|_| false),
+        }
+        match client
+            .create_topics(std::slice::from_ref(topic), false)
+            .await?
+            .remove(0)
+        {
+            Err(error) if error.code() == Some(Code::TopicAlreadyExists) => Ok(false),
+            created => created.map(|()| true),
+        }
+    };
+    retry(format!("preparing the topic {}", topic.name), attempt).await
 }
 
 fn entry(config: &DescribeConfigsResourceResult) -> Option<(String, ConfigEntry)> {

@@ -53,6 +53,15 @@ impl Error {
         }
     }
 
+    /// Says what a broker's bare code was about.
+    #[must_use]
+    pub fn about(mut self, subject: impl std::fmt::Display) -> Self {
+        if let Self::Broker { message, .. } = &mut self {
+            message.get_or_insert_with(|| format!("for {subject}"));
+        }
+        self
+    }
+
     /// Whether the client lacks a permission.
     pub fn is_denied(&self) -> bool {
         matches!(

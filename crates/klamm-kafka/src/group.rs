@@ -1,5 +1,7 @@
 //! The classic group protocol's requests. What the bytes of metadata and assignments mean is the caller's affair.
 
+mod offsets;
+
 use std::time::Duration;
 
 use bytes::Bytes;

@@ -7,6 +7,7 @@ mod admin;
 mod client;
 mod config;
 mod connection;
+mod consumer;
 mod error;
 mod fetch;
 mod group;
@@ -14,6 +15,7 @@ mod isolation;
 mod log;
 mod metadata;
 mod offsets;
+mod pack;
 mod partitioner;
 mod pipe;
 mod produce;
@@ -21,9 +23,12 @@ mod retry;
 mod transport;
 mod window;
 
-pub use admin::{ConfigEntry, ConfigOrigin, NewTopic};
+pub use admin::{ConfigEntry, ConfigOrigin, NewTopic, ensure_topic};
 pub use client::Client;
 pub use config::ClientConfig;
+pub use consumer::{
+    Change, Chunk, Confirmation, Consumer, ConsumerOptions, Content, Controls, Feed, Subscription,
+};
 pub use error::{Code, Error, Result};
 pub use fetch::{FetchLimits, FetchPosition, Fetched, FetchedPartition, Fetcher};
 pub use group::{Coordinator, GroupOptions, Join, Seat};
@@ -31,6 +36,7 @@ pub use isolation::{Fate, Isolation, TransactionFilter};
 pub use log::{LogRecord, LogTable, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log};
 pub use metadata::{Leader, Metadata, NodeId, Topic, TopicId, TopicPartition};
 pub use offsets::{Bound, EpochEnd};
+pub use pack::Packer;
 pub use partitioner::partition_for_key;
 pub use pipe::{Pipe, PipeEvent};
 pub use produce::{Outgoing, Refusal, Verdict, now_ms};

@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 pub use self::read::{LogTail, read_log};
 pub use self::write::{LogWriter, WriteFailure};
-use crate::{Client, Code, NewTopic, Result, retry};
+use crate::{Client, NewTopic, Result, ensure_topic, retry};
 
 /// One write. A value of `None` deletes the key.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,18 +39,11 @@ pub async fn ensure_compacted(client: &Client, mut topic: NewTopic) -> Result<bo
     topic
         .configs
         .insert("cleanup.policy".into(), "compact".into());
-    let topics = [topic];
-    let names = [topics[0].name.clone()];
+    if ensure_topic(client, &topic).await? {
+        return Ok(true);
+    }
+    let names = [topic.name];
     retry(format!("preparing the topic {}", names[0]), || async {
-        match client.metadata(&names).await?.topic(&names[0]) {
-            Err(error) if error.code() == Some(Code::UnknownTopicOrPartition) => {
-                match client.create_topics(&topics, false).await?.remove(0) {
-                    Err(error) if error.code() == Some(Code::TopicAlreadyExists) => {}
-                    created => return created.map(|()| true),
-                }
-            }
-            found => drop(found?),
-        }
         let configs = match client.topic_configs(&names).await?.remove(0) {
             Err(error) if error.is_denied() => return Ok(false),
             configs => configs?,

@@ -28,6 +28,21 @@ impl fmt::Display for TopicPartition {
     }
 }
 
+impl From<&klamm_api::TopicPartition> for TopicPartition {
+    fn from(public: &klamm_api::TopicPartition) -> Self {
+        Self {
+            topic: public.topic().clone(),
+            partition: public.partition(),
+        }
+    }
+}
+
+impl From<&TopicPartition> for klamm_api::TopicPartition {
+    fn from(own: &TopicPartition) -> Self {
+        Self::new(own.topic.clone(), own.partition)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Leader {
     pub node: NodeId,

@@ -319,23 +319,6 @@ fn refuse_unsupported(settings: &Settings) -> Result<(), SettingError> {
     Ok(())
 }
 
-/// `klamm mirror` copies bytes as they are. On a Connect worker the connector takes any converter and transform.
-pub(crate) fn refuse_record_path(settings: &Settings) -> Result<(), SettingError> {
-    if settings
-        .text("transforms")
-        .is_some_and(|names| !names.is_empty())
-    {
-        return Err(unsupported(
-            settings,
-            "transforms",
-            "it runs no transforms in this command",
-        ));
-    }
-    CONVERTERS
-        .iter()
-        .try_for_each(|key| refuse_converter(settings, key))
-}
-
 pub(crate) fn unsupported(settings: &Settings, key: &str, reason: &str) -> SettingError {
     let value = settings.text(key).unwrap_or_default();
     SettingError::new(
@@ -365,16 +348,6 @@ pub(crate) fn refuse_exactly_once(
             Err(unsupported(settings, key, "it delivers at least once"))
         }
         _ => Ok(()),
-    }
-}
-
-pub(crate) fn refuse_converter(settings: &Settings, key: &str) -> Result<(), SettingError> {
-    match settings
-        .text(key)
-        .map(|class| class.trim_start_matches("org.apache.kafka.connect.converters."))
-    {
-        None | Some("ByteArrayConverter" | "ByteArray") => Ok(()),
-        Some(_) => Err(unsupported(settings, key, "it has only ByteArrayConverter")),
     }
 }
 

@@ -158,8 +158,6 @@ fn refusals_name_line_and_cause() {
         "A->B.topic.filter.class = com.example.Filter",
         "B.producer.interceptor.classes = com.example.Spy",
         "A->B.producer.override.partitioner.class = com.example.Split",
-        "transforms = route",
-        "B.value.converter = org.apache.kafka.connect.json.JsonConverter",
         "B.exactly.once.source.support = enabled",
         "A->B.exactly.once.support = required",
         "listeners = https://:1",

@@ -8,6 +8,8 @@ mod text;
 mod transforms;
 
 pub use converters::{CONVERTERS, HEADER_CONVERTERS};
-pub use file::{FileStreamSourceConnector, FileStreamSourceTask};
+pub use file::{
+    FileStreamSinkConnector, FileStreamSinkTask, FileStreamSourceConnector, FileStreamSourceTask,
+};
 pub use providers::{DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider};
 pub use transforms::{PREDICATES, TRANSFORMS};

@@ -26,5 +26,5 @@ pub use error::Error;
 pub use headers::{HeaderBuf, HeaderIter, Headers};
 pub use layout::HEADER_LEN;
 pub use marker::Marker;
-pub use records::{Record, Records};
+pub use records::{Record, Records, SharedRecords};
 pub use stamp::{Stamp, stamped_header};

@@ -2,6 +2,8 @@
 
 use std::iter::FusedIterator;
 
+use bytes::Bytes;
+
 use crate::wire::Reader;
 use crate::{BatchHeader, Entry, Error, Headers, legacy};
 
@@ -30,6 +32,47 @@ pub struct Records<'a> {
     /// The lowest offset that the next record may have.
     min_offset: i64,
     last_offset: i64,
+}
+
+/// [`Records`] that own their bytes, so that they can be read over time and share them with what is read.
+pub struct SharedRecords {
+    body: Bytes,
+    unread: usize,
+    format: Format,
+    min_offset: i64,
+    last_offset: i64,
+}
+
+impl SharedRecords {
+    /// Shares `fetched` if the records lie in it, and copies them out of a decoder's buffer.
+    pub fn new(records: Records<'_>, fetched: &Bytes) -> Self {
+        let body = records.body.0;
+        Self {
+            body: match fetched.as_ptr_range().contains(&body.as_ptr()) {
+                true => fetched.slice_ref(body),
+                false => Bytes::copy_from_slice(body),
+            },
+            unread: body.len(),
+            format: records.format,
+            min_offset: records.min_offset,
+            last_offset: records.last_offset,
+        }
+    }
+
+    /// The next record, and the buffer of which its key, value and headers are slices.
+    #[inline]
+    pub fn read(&mut self) -> Result<Option<(Record<'_>, &Bytes)>, Error> {
+        let mut records = Records {
+            body: Reader(&self.body[self.body.len() - self.unread..]),
+            format: std::mem::replace(&mut self.format, Format::Failed),
+            min_offset: self.min_offset,
+            last_offset: self.last_offset,
+        };
+        let record = records.read()?;
+        (self.unread, self.format, self.min_offset) =
+            (records.body.0.len(), records.format, records.min_offset);
+        Ok(record.map(|record| (record, &self.body)))
+    }
 }
 
 #[derive(Clone)]

@@ -1,22 +1,28 @@
 //! The settings that the runtime itself reads, under Connect's keys.
 
+mod chain;
 mod connector;
 mod creation;
+mod errors;
 mod group;
 mod mode;
 mod policy;
+mod sink;
 mod worker;
 
 use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
 
-pub(crate) use self::connector::{CONVERTERS, ConnectorConfig, RestartPolicy, shapes_tasks};
+pub(crate) use self::chain::{CONVERTERS, ChainConfig, PluginConfig, blame};
+pub(crate) use self::connector::{ConnectorConfig, RestartPolicy, shapes_tasks};
 pub(crate) use self::creation::TopicCreation;
 pub(crate) use self::group::GroupConfig;
 pub(crate) use self::mode::{Distributed, Mode};
+pub(crate) use self::errors::ErrorPolicy;
+pub(crate) use self::sink::{SinkConfig, subscription_errors};
 pub use self::worker::WorkerConfig;
-use crate::Registry;
+use crate::{Registry, Resources};
 
 /// Checks the part of a connector's resolved settings that the runtime reads.
 pub fn check_connector(
@@ -25,6 +31,23 @@ pub fn check_connector(
     settings: &Settings,
 ) -> Result<(), SettingError> {
     ConnectorConfig::parse(worker, registry, settings).map(drop)
+}
+
+/// Has the converters, transforms and predicates of a connector that has passed [`check_connector`] take their settings.
+pub async fn try_plugins(
+    resources: &Resources,
+    worker: &WorkerConfig,
+    settings: &Settings,
+) -> Result<(), SettingError> {
+    let config = ConnectorConfig::parse(worker, resources.registry(), settings)?;
+    let guard = resources.guard(worker.call_timeout);
+    for (kind, part, plugin) in config.chain.plugins() {
+        let tried = guard
+            .try_configure((kind, part), &plugin.class, plugin.settings.clone())
+            .await;
+        tried.map_err(|fault| blame(&plugin.prefix, &fault))?;
+    }
+    Ok(())
 }
 
 /// Longer times are cut to 49 days, which keeps deadlines from overflowing.

@@ -10,27 +10,34 @@ mod chain;
 mod connector;
 mod driver;
 mod inspect;
+mod opened;
+mod outbound;
 mod provider;
 mod registry;
+mod sink;
 mod task;
 mod thread;
+mod tolerance;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::calls::{Calls, Fault};
+pub(crate) use self::outbound::Lot;
 pub(crate) use self::provider::ProviderConfig;
 pub use self::provider::resolve_file;
 pub use self::registry::{PLUGIN_VERSION, PluginKind, Registry};
-pub(crate) use self::task::{Command, GuardedTask, Records, TaskEvent, TaskLaunch};
+pub(crate) use self::sink::{GuardedSink, Letters, SinkEvent};
+pub(crate) use self::task::{Command, GuardedTask, TaskEvent, TaskLaunch};
 pub(crate) use self::thread::Threads;
+pub(crate) use self::tolerance::Origin;
 
 /// The way to a worker's plugins.
 #[derive(Clone)]
 pub(crate) struct Guard {
     registry: Arc<Registry>,
     threads: Threads,
-    /// How long a call may run, other than `start` and `poll`, which may rightly take hours.
+    /// How long a call may run, other than `start`, `poll` and `put`, which may rightly take hours.
     deadline: Duration,
 }
 

@@ -1,13 +1,15 @@
-//! The worker: its stores, its membership, supervision, the plugin guard and the source loop.
+//! The worker: its stores, its membership, supervision, the plugin guard and the source and sink loops.
 //! Internal to Klamm, with no stable API.
 
 mod config;
 pub mod control;
 mod group;
 mod guard;
+mod launch;
 mod loggers;
 mod producer;
 mod secrets;
+mod sink;
 mod source;
 pub mod status;
 mod store;
@@ -16,7 +18,7 @@ pub mod validation;
 mod work;
 mod worker;
 
-pub use config::{WorkerConfig, check_connector};
+pub use config::{WorkerConfig, check_connector, try_plugins};
 pub use control::{Control, ControlError, Courier};
 pub use group::Signature;
 pub use guard::{PLUGIN_VERSION, PluginKind, Registry, resolve_file};

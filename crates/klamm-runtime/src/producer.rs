@@ -65,6 +65,8 @@ pub(crate) enum Notice {
     /// The route's data from this source offset on was dropped.
     Pause(Route, i64),
     Resume(Route),
+    /// The record at this offset of the route was left out, for the given cause.
+    Skipped(Route, i64, String),
     /// The target refuses data that cannot be read again, so its task cannot go on.
     Refused(String),
     /// Only a new producer can go on.

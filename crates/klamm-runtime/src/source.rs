@@ -8,13 +8,12 @@ mod records;
 mod topics;
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use klamm_api::host::Reserve;
-use klamm_api::{Budget, Field, Settings, SourceOffset, SourcePartition};
+use klamm_api::{Field, SourceOffset, SourcePartition};
 use klamm_kafka::Client;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
@@ -24,45 +23,11 @@ use tracing::warn;
 use self::delivery::{AtLeastOnce, Commit, Delivery};
 use self::pauses::Pauses;
 use self::records::RecordPath;
-use self::topics::{TopicTracker, Topics};
-use crate::config::ConnectorConfig;
-use crate::guard::{Calls, Command, Fault, GuardedTask, TaskEvent, TaskLaunch};
+use self::topics::Topics;
+use crate::guard::{Command, Fault, GuardedTask, TaskEvent};
+use crate::launch::{Ending, Launch, TopicTracker, WATCH_INTERVAL};
 use crate::producer::{Notice, Producer};
 use crate::status::TaskBoard;
-use crate::worker::Services;
-
-/// How often the loop looks for a plugin call that is past its deadline.
-const WATCH_INTERVAL: Duration = Duration::from_secs(1);
-
-/// One run of one task.
-pub(crate) struct Launch {
-    pub services: Arc<Services>,
-    pub id: usize,
-    pub config: Arc<ConnectorConfig>,
-    /// The task's own, resolved.
-    pub settings: Settings,
-    pub budget: Budget,
-    pub board: TaskBoard,
-    pub calls: Calls,
-    pub paused: watch::Receiver<bool>,
-    /// Hears that the task has started, and of a fault before the stop that follows it.
-    pub news: watch::Sender<Option<Result<(), Fault>>>,
-}
-
-pub(crate) struct Ending {
-    pub fault: Option<Fault>,
-    /// Whether the stored positions cover everything that may have reached the target.
-    pub stored: bool,
-}
-
-impl From<Fault> for Ending {
-    fn from(fault: Fault) -> Self {
-        Self {
-            fault: Some(fault),
-            stored: false,
-        }
-    }
-}
 
 /// Runs the task until `stop` or a fault. Then waits for what is in flight, commits and stops the task.
 pub(crate) async fn run(launch: Launch, stop: CancellationToken) -> Ending {
@@ -116,19 +81,15 @@ impl SourceLoop {
             board,
             ..
         } = launch;
-        let client = Client::new(config.producer_client(&services.config, *id)?);
+        let client =
+            Client::new(config.producer_client(&services.config, "connector-producer", *id)?);
         let admin = Client::new(config.admin_client(&services.config, *id)?);
         let context = host::context(launch);
         let rebuilders = services.resources.rebuilders.clone();
         Ok(Self {
-            task: services.guard.start_task(TaskLaunch {
-                name: format!("task-{}-{id}", config.name),
-                config: config.clone(),
-                settings: launch.settings.clone(),
-                context: context.clone(),
-                calls: launch.calls.clone(),
-                paused: launch.paused.clone(),
-            })?,
+            task: services
+                .guard
+                .start_source(launch.for_thread(), context.clone())?,
             news: launch.news.clone(),
             topics: TopicTracker::new(launch),
             listening: true,
@@ -269,6 +230,9 @@ impl SourceLoop {
                     self.pauses.resume(&route);
                     self.outbox.push_back(Command::Resume(route));
                 }
+                Notice::Skipped(route, offset, cause) => self
+                    .board
+                    .skipped(&self.records.origin(&route, offset), &cause),
                 Notice::Refused(cause) => self.fail(Fault::Runtime(cause)),
                 Notice::Exhausted => {
                     self.fail(Fault::Runtime("the producer has used up its epochs".into()))
@@ -293,8 +257,10 @@ impl SourceLoop {
                 batches.retain(|batch| self.pauses.admits(batch.route()));
                 self.producer.submit(batches, true);
             }
-            Some(TaskEvent::Records(records)) if self.takes_records => self.records.push(records),
-            Some(TaskEvent::Records(_)) => {}
+            Some(TaskEvent::Records(lot, permit)) if self.takes_records => {
+                self.records.push(lot, permit)
+            }
+            Some(TaskEvent::Records(..)) => {}
             Some(TaskEvent::Resumed(route)) => self.pauses.confirm(&route),
             Some(TaskEvent::CommitRecords(records)) => self.write_commit(records),
             Some(TaskEvent::Failed(fault)) => self.fail(fault),
@@ -321,8 +287,15 @@ impl SourceLoop {
     }
 
     fn collect_receipts(&mut self) {
-        let mut receipts = self.producer.take_receipts();
-        if self.topics.note(&receipts) {
+        let (mut receipts, mut wrote) = (self.producer.take_receipts(), false);
+        for receipt in receipts
+            .iter()
+            .filter(|receipt| receipt.last_copied().is_some())
+        {
+            self.topics.note(receipt.route().topic());
+            wrote = true;
+        }
+        if wrote {
             self.board.wrote();
         }
         receipts.retain(|receipt| !self.records.absorb(receipt));

@@ -48,6 +48,8 @@ pub struct ConnectorStatus {
     pub call: Option<Call>,
     /// Troubles that last, such as a topic that cannot be created.
     pub problems: Vec<String>,
+    /// Keys that have no effect.
+    pub warnings: Vec<String>,
     /// The latest events that an operator must not miss, oldest first.
     pub incidents: VecDeque<Incident>,
     pub totals: Totals,
@@ -73,6 +75,8 @@ pub struct TaskStatus {
     pub state: State,
     /// The plugin call that is running.
     pub call: Option<Call>,
+    /// The error that the task is waiting out.
+    pub waiting_for: Option<String>,
     /// How long ago the target last acknowledged a record.
     pub last_record_age_ms: Option<u64>,
     pub routes: Vec<RouteStatus>,
@@ -122,7 +126,7 @@ impl RouteStatus {
 pub enum IncidentKind {
     /// Source offsets were gone before they were copied.
     Lost,
-    /// The target refused the record at a source offset, and `errors.tolerance=all` left it out.
+    /// A plugin or the target refused a record, and `errors.tolerance=all` left it out.
     Skipped,
     /// Target offsets hold records a second time.
     Repeated,

@@ -2,6 +2,7 @@
 
 mod common;
 mod report;
+pub(crate) mod spelling;
 mod version;
 
 use std::collections::BTreeMap;
@@ -11,7 +12,7 @@ use klamm_api::{Definition, Importance, Part, SettingError, SettingType, Setting
 pub(crate) use self::common::common;
 pub use self::report::{Checked, Described, Finding, Validation};
 pub(crate) use self::version::check_version;
-use crate::config::{CONVERTERS, ConnectorConfig};
+use crate::config::{CONVERTERS, ConnectorConfig, blame, subscription_errors};
 use crate::guard::Fault;
 use crate::worker::Services;
 use crate::{PLUGIN_VERSION, PluginKind};
@@ -20,7 +21,28 @@ use crate::{PLUGIN_VERSION, PluginKind};
 pub type Submitted = BTreeMap<String, Option<String>>;
 
 /// Each has plugins to build, so their number bounds the work of one request.
-const MOST_TRANSFORMS: usize = 100;
+const MOST_ALIASES: usize = 100;
+
+/// A kind of plugin that a connector lists by aliases, and what Connect's forms call it.
+struct Family {
+    kind: PluginKind,
+    key: &'static str,
+    group: &'static str,
+    label: &'static str,
+}
+
+const TRANSFORMS: Family = Family {
+    kind: PluginKind::Transformation,
+    key: "transforms",
+    group: "Transforms",
+    label: "Transformation",
+};
+const PREDICATES: Family = Family {
+    kind: PluginKind::Predicate,
+    key: "predicates",
+    group: "Predicates",
+    label: "Predicate",
+};
 
 struct Check<'a> {
     services: &'a Services,
@@ -32,7 +54,7 @@ struct Check<'a> {
 /// A fault means that a plugin could not be asked.
 pub(crate) async fn validate(
     services: &Services,
-    class: &str,
+    (kind, class): (PluginKind, &str),
     submitted: &Submitted,
     raw: &Settings,
     resolved: &Settings,
@@ -57,8 +79,14 @@ pub(crate) async fn validate(
             "Null value can not be supplied as the configuration value.".into(),
         );
     }
-    check.common(class);
-    check.transforms().await?;
+    check.common(kind, class);
+    check.aliased(&TRANSFORMS).await?;
+    check.aliased(&PREDICATES).await?;
+    if kind == PluginKind::Sink {
+        for error in subscription_errors(resolved) {
+            check.validation.object(error.key(), error.cause().into());
+        }
+    }
     let (definitions, objections) = services.guard.validate(class, resolved.clone()).await?;
     definitions
         .iter()
@@ -138,12 +166,12 @@ impl Check<'_> {
         );
     }
 
-    fn common(&mut self, class: &str) {
+    fn common(&mut self, kind: PluginKind, class: &str) {
         let (registry, worker) = (
             &self.services.resources.registry,
             &self.services.config.settings,
         );
-        for definition in common() {
+        for definition in common(kind) {
             let key = definition.name().to_owned();
             let converter = CONVERTERS.into_iter().find(|(_, own)| key.starts_with(own));
             match (converter, key.strip_suffix(".plugin.version")) {
@@ -178,7 +206,7 @@ impl Check<'_> {
             _ => {}
         }
         // These values become parts of keys, which replies show.
-        for key in ["name", "transforms", "topic.creation.groups"] {
+        for key in ["name", "transforms", "predicates", "topic.creation.groups"] {
             if self.raw.raw(key) != self.resolved.raw(key) {
                 self.invalid(key, "This value cannot come from a config provider");
             }
@@ -227,61 +255,60 @@ impl Check<'_> {
         }
     }
 
-    async fn transforms(&mut self) -> Result<(), Fault> {
-        let aliases = self.resolved.list("transforms").unwrap_or_default();
-        if self.raw.raw("transforms") != self.resolved.raw("transforms") {
+    async fn aliased(&mut self, family: &Family) -> Result<(), Fault> {
+        let Family {
+            kind,
+            key,
+            group,
+            label,
+        } = *family;
+        let aliases = self.resolved.list(key).unwrap_or_default();
+        if self.raw.raw(key) != self.resolved.raw(key) {
             return Ok(());
         }
-        if aliases.len() > MOST_TRANSFORMS {
+        if aliases.len() > MOST_ALIASES {
             self.invalid(
-                "transforms",
-                &format!("A connector may have at most {MOST_TRANSFORMS} transforms."),
+                key,
+                &format!("A connector may have at most {MOST_ALIASES} {key}."),
             );
             return Ok(());
         }
         if (1..aliases.len()).any(|place| aliases[..place].contains(&aliases[place])) {
-            self.invalid("transforms", "Duplicate alias provided.");
+            self.invalid(key, "Duplicate alias provided.");
             return Ok(());
         }
         for alias in aliases {
-            let (prefix, group) = (
-                format!("transforms.{alias}."),
-                format!("Transforms: {alias}"),
-            );
-            let own = |name, kind, what: &str, order| {
+            let (prefix, group) = (format!("{key}.{alias}."), format!("{group}: {alias}"));
+            let own = |name, setting, what: &str, order| {
                 let definition = Definition::new(
                     name,
-                    kind,
+                    setting,
                     Importance::High,
-                    &format!("The {what} of the transform {alias}."),
+                    &format!("The {what} of the plugin {alias}."),
                 );
                 definition
                     .in_form(
                         &group,
                         order,
                         Width::Long,
-                        &format!("Transformation {what} for {alias}"),
+                        &format!("{label} {what} for {alias}"),
                     )
                     .under(&prefix)
             };
-            let class = self.class(
-                own("type", SettingType::Class, "type", 0),
-                PluginKind::Transformation,
-            );
+            let class = self.class(own("type", SettingType::Class, "type", 0), kind);
             self.version(
                 own("plugin.version", SettingType::String, "version", 1).optional(),
                 &format!("{prefix}type"),
                 class.as_deref(),
             );
             let Some(class) = class else { continue };
-            let mut definitions = self
-                .services
-                .guard
-                .definitions(PluginKind::Transformation, &class)
-                .await?;
-            definitions.extend(common::of_transforms());
+            let mut definitions = self.services.guard.definitions(kind, &class).await?;
+            if kind == PluginKind::Transformation {
+                definitions.extend(common::of_transforms());
+            }
             let first = self.validation.configs.len();
-            self.configure(&class, None, &prefix, definitions).await?;
+            self.configure((kind, None), &class, &prefix, definitions)
+                .await?;
             let described = self.validation.configs[first..]
                 .iter_mut()
                 .filter_map(|entry| entry.definition.as_mut());
@@ -306,8 +333,13 @@ impl Check<'_> {
                     .guard
                     .definitions(PluginKind::HeaderConverter, class)
                     .await?;
-                self.configure(class, Some(part), &format!("{key}."), definitions)
-                    .await?;
+                self.configure(
+                    (PluginKind::of(part), Some(part)),
+                    class,
+                    &format!("{key}."),
+                    definitions,
+                )
+                .await?;
             }
         }
         Ok(())
@@ -316,8 +348,8 @@ impl Check<'_> {
     /// Reads a plugin's settings and, if they satisfy its definitions, has it take them.
     async fn configure(
         &mut self,
+        (kind, part): (PluginKind, Option<Part>),
         class: &str,
-        part: Option<Part>,
         prefix: &str,
         definitions: Vec<Definition>,
     ) -> Result<(), Fault> {
@@ -335,26 +367,11 @@ impl Check<'_> {
         match self
             .services
             .guard
-            .try_configure(class, part, self.resolved.under(prefix))
+            .try_configure((kind, part), class, self.resolved.under(prefix))
             .await
         {
-            Err(Fault::Error { error, .. }) => {
-                // An error that starts with one of the plugin's keys is about that key.
-                let message = error.to_string();
-                let named = message.split_once(": ").filter(|(key, _)| {
-                    definitions
-                        .iter()
-                        .any(|definition| definition.name() == *key)
-                });
-                let owner = if part.is_some() {
-                    prefix.trim_end_matches('.').into()
-                } else {
-                    format!("{prefix}type")
-                };
-                self.object(&named.map_or_else(
-                    || SettingError::new(owner, &message),
-                    |(key, cause)| SettingError::new(key, cause).under(prefix),
-                ));
+            Err(fault @ Fault::Error { .. }) => {
+                self.object(&blame(prefix, &fault));
                 Ok(())
             }
             other => other,

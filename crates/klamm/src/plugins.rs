@@ -3,7 +3,8 @@
 use klamm_mirror::source::{self, MirrorSourceConnector, MirrorSourceTask};
 use klamm_plugins::{
     CONVERTERS, DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider,
-    FileStreamSourceConnector, FileStreamSourceTask, HEADER_CONVERTERS, PREDICATES, TRANSFORMS,
+    FileStreamSinkConnector, FileStreamSinkTask, FileStreamSourceConnector, FileStreamSourceTask,
+    HEADER_CONVERTERS, PREDICATES, TRANSFORMS,
 };
 use klamm_runtime::{PluginKind, Registry};
 
@@ -13,6 +14,10 @@ pub(crate) fn built_in() -> Registry {
         .with_source::<FileStreamSourceConnector, FileStreamSourceTask>(
             FileStreamSourceConnector::CLASS,
             FileStreamSourceTask::CLASS,
+        )
+        .with_sink::<FileStreamSinkConnector, FileStreamSinkTask>(
+            FileStreamSinkConnector::CLASS,
+            FileStreamSinkTask::CLASS,
         )
         .with_converters(PluginKind::Converter, CONVERTERS)
         .with_converters(PluginKind::HeaderConverter, CONVERTERS)

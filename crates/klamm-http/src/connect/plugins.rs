@@ -35,7 +35,7 @@ async fn list_plugins(State(control): State<Control>, params: Params) -> Json<Ve
     let listed = control
         .plugins()
         .into_iter()
-        .filter(|(kind, _)| all || *kind == PluginKind::Source);
+        .filter(|(kind, _)| all || kind.is_connector());
     Json(
         listed
             .map(|(kind, class)| Plugin {

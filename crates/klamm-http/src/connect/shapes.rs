@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use klamm_api::Settings;
+use klamm_runtime::PluginKind;
 use klamm_runtime::control::{ConnectorInfo, ConnectorReport};
 use klamm_runtime::{Phase, Status};
 use serde::Serialize;
@@ -21,16 +22,17 @@ pub fn config(settings: &Settings) -> Config {
 #[serde(rename_all = "lowercase")]
 pub enum ConnectorType {
     Source,
+    Sink,
     /// This worker lacks the connector's class.
     Unknown,
 }
 
 impl ConnectorType {
-    fn new(is_source: bool) -> Self {
-        if is_source {
-            Self::Source
-        } else {
-            Self::Unknown
+    fn new(kind: Option<PluginKind>) -> Self {
+        match kind {
+            Some(PluginKind::Source) => Self::Source,
+            Some(PluginKind::Sink) => Self::Sink,
+            _ => Self::Unknown,
         }
     }
 }
@@ -60,7 +62,7 @@ impl From<ConnectorInfo> for Info {
                     task,
                 })
                 .collect(),
-            kind: ConnectorType::new(info.is_source),
+            kind: ConnectorType::new(info.kind),
             name: info.name,
         }
     }
@@ -116,7 +118,7 @@ impl From<ConnectorReport> for ConnectorState {
                 .into_iter()
                 .map(|(id, status)| UnitState::new(Some(id), status))
                 .collect(),
-            kind: ConnectorType::new(report.is_source),
+            kind: ConnectorType::new(report.kind),
         }
     }
 }

@@ -7,16 +7,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use klamm_records::{BatchBuilder, Codec, Headers, Record};
+use klamm_api::SerializedRecord;
 
 use crate::client::To;
 use crate::{
-    Backoff, Client, LogRecord, Metadata, NodeId, Outgoing, Result, Step, TopicPartition, Verdict,
-    Window, now_ms, partition_for_key,
+    Backoff, Client, LogRecord, Metadata, NodeId, Outgoing, Packer, Result, Step, TopicPartition,
+    Verdict, Window, now_ms, partition_for_key,
 };
-
-/// Well under a topic's default limit.
-const BATCH_BYTES: usize = 256 << 10;
 
 /// A batch and its record count.
 type Built = (Bytes, i32);
@@ -90,6 +87,19 @@ impl LogWriter {
     /// Once every record is acknowledged, returns the offset after the last in each partition.
     /// After an error or a cancellation, any of them may be stored.
     pub async fn write(&mut self, records: &[LogRecord]) -> Result<Vec<(i32, i64)>> {
+        let whole = |record: &LogRecord| {
+            SerializedRecord::new(
+                self.topic.clone(),
+                Some(record.key.clone()),
+                record.value.clone(),
+            )
+        };
+        self.append(&Vec::from_iter(records.iter().map(whole)))
+            .await
+    }
+
+    /// Like [`write`](Self::write), with headers and timestamps. The records' own topics and partitions play no part.
+    pub async fn append(&mut self, records: &[SerializedRecord]) -> Result<Vec<(i32, i64)>> {
         self.touched.store(false, Relaxed);
         self.note(None);
         let mut session = match self.session.take() {
@@ -159,40 +169,24 @@ impl LogWriter {
 
     fn build(
         &self,
-        records: &[LogRecord],
+        records: &[SerializedRecord],
         partitions: usize,
     ) -> Result<BTreeMap<i32, VecDeque<Built>>> {
-        let mut placed: Vec<_> = records
-            .iter()
-            .map(|record| (partition_for_key(&record.key, partitions), record))
-            .collect();
+        let now = now_ms();
+        let place = |key: &Option<Bytes>| match key {
+            Some(key) => partition_for_key(key, partitions),
+            None => (now as usize % partitions) as i32,
+        };
+        let mut placed = Vec::from_iter(records.iter().map(|record| (place(record.key()), record)));
         placed.sort_by_key(|(partition, _)| *partition);
-        let (mut builder, mut batches) =
-            (BatchBuilder::default(), BTreeMap::<_, VecDeque<_>>::new());
-        let timestamp = Some(now_ms());
-        for (place, (partition, record)) in placed.iter().enumerate() {
-            let (key, value) = (Some(&record.key[..]), record.value.as_deref());
-            builder.push(&Record {
-                offset: 0,
-                timestamp,
-                key,
-                value,
-                headers: Headers::EMPTY,
+        let (mut packer, mut batches) = (Packer::default(), BTreeMap::<_, VecDeque<_>>::new());
+        for run in placed.chunk_by(|a, b| a.0 == b.0) {
+            let queue = batches.entry(run[0].0).or_default();
+            let records = run.iter().map(|(_, record)| *record);
+            let packed = packer.pack(records, now, |batch, count| {
+                queue.push_back((batch.into(), count as i32))
             });
-            if builder.raw_size() >= BATCH_BYTES
-                || placed
-                    .get(place + 1)
-                    .is_none_or(|(next, _)| next != partition)
-            {
-                let batch = builder
-                    .build(0..builder.len(), Codec::None)
-                    .map_err(|error| self.client.invalid(error))?;
-                batches
-                    .entry(*partition)
-                    .or_default()
-                    .push_back((batch.into(), builder.len() as i32));
-                builder.clear();
-            }
+            packed.map_err(|error| self.client.invalid(error))?;
         }
         Ok(batches)
     }

@@ -84,8 +84,9 @@ const KEYS: &[(Home, Effect, &str)] = &[
         config.properties.exclude replication.factor replication.policy.class replication.policy.separator \
         replication.policy.internal.topic.separator.enabled refresh.topics.enabled refresh.topics.interval.seconds \
         heartbeats.replication.enabled admin.timeout.ms tasks.max errors.tolerance topic.filter.class \
-        config.property.filter.class forwarding.admin.class transforms key.converter value.converter header.converter \
-        klamm.coalesce klamm.max.bytes.per.second klamm.on.source.loss klamm.keep.all.names \
+        config.property.filter.class forwarding.admin.class transforms transforms.* predicates predicates.* \
+        key.converter key.converter.* value.converter value.converter.* header.converter header.converter.* \
+        errors.retry.timeout errors.retry.delay.max.ms errors.log.enable errors.log.include.messages klamm.coalesce klamm.max.bytes.per.second klamm.on.source.loss klamm.keep.all.names \
         klamm.auto.restart klamm.auto.restart.max.backoff.ms config.action.reload"),
     (Home::Connector, Renamed("topics.exclude"), "topics.blacklist"),
     (Home::Connector, Renamed("config.properties.exclude"), "config.properties.blacklist"),
@@ -100,12 +101,8 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Connector, ACL_SYNC, "sync.topic.acls.enabled sync.topic.acls.interval.seconds"),
     (Home::Connector, Ignored("a fetch waits for the consumer's fetch.max.wait.ms"), "consumer.poll.timeout.ms"),
     (Home::Connector, Ignored(METRICS), "metric.reporters metric.names.formats add.source.alias.to.metrics auto.include.jmx.reporter"),
-    (Home::Connector, Ignored(RETRIES), "errors.retry.timeout errors.retry.delay.max.ms"),
-    (Home::Connector, Always(&["true"], "Klamm always logs what it cannot copy"), "errors.log.enable"),
-    (Home::Connector, Always(&["false"], "Klamm never logs the contents of records"), "errors.log.include.messages"),
     (Home::Connector, Always(&["true"], "Klamm never runs more than tasks.max tasks"), "tasks.max.enforce"),
     (Home::Connector, Ignored("every flow runs the source connector"), "connector.class"),
-    (Home::Connector, Ignored("this version runs no transforms"), "predicates predicates.* transforms.*"),
 
     (Home::Flow, Works, "use.defaults.from klamm.state.topic"),
     (Home::Flow, Ignored(AT_LEAST_ONCE), "exactly.once.support transaction.boundary transaction.boundary.interval.ms"),
@@ -113,13 +110,12 @@ const KEYS: &[(Home, Effect, &str)] = &[
 
     (Home::Worker, Works, "offset.storage.topic offset.storage.partitions offset.storage.replication.factor offset.storage.* \
         offset.flush.interval.ms offset.flush.timeout.ms task.shutdown.graceful.timeout.ms client.id \
-        key.converter value.converter header.converter"),
+        key.converter key.converter.* value.converter value.converter.* header.converter header.converter.*"),
     (Home::Worker, Works, "config.storage.topic config.storage.replication.factor config.storage.* status.storage.topic \
         status.storage.partitions status.storage.replication.factor status.storage.* group.id session.timeout.ms \
         heartbeat.interval.ms rebalance.timeout.ms scheduled.rebalance.max.delay.ms worker.sync.timeout.ms \
         topic.tracking.enable connector.client.config.override.policy klamm.plugin.call.timeout.ms"),
     (Home::Worker, Always(&["disabled"], AT_LEAST_ONCE), "exactly.once.source.support"),
-    (Home::Worker, Ignored("bytes are copied as they are"), "key.converter.* value.converter.* header.converter.*"),
     (Home::Worker, Ignored("the nodes of a mirror have a protocol of their own"), "connect.protocol worker.unsync.backoff.ms"),
     (Home::Worker, Ignored(NO_CLASSES), "plugin.path plugin.discovery"),
 
@@ -198,9 +194,7 @@ pub(super) fn reaches_connector(key: &str) -> bool {
     key.starts_with("config.providers")
         || key.starts_with("replication.policy")
         || (is_connection_key(key) && key != "bootstrap.servers")
-        || (lookup(key).any(|(home, _)| home == Home::Connector)
-            && !key.starts_with("transforms.")
-            && !key.starts_with("predicates."))
+        || lookup(key).any(|(home, _)| home == Home::Connector)
 }
 
 /// Whether a top-level key goes to every worker.

@@ -24,10 +24,7 @@ use self::lint::Lint;
 use self::loops::{Edge, Finding};
 pub use self::node::DEFAULT_MEMORY_BYTES;
 use crate::MirrorConfig;
-use crate::config::{
-    CONVERTERS, refuse_converter, refuse_exactly_once, refuse_producer_key, refuse_record_path,
-    refuse_security,
-};
+use crate::config::{refuse_exactly_once, refuse_producer_key, refuse_security};
 
 /// What a file tells one node to do.
 pub struct Plan {
@@ -238,14 +235,12 @@ fn validate(file: &File, layered: &Layered) -> Result<MirrorConfig, Notice> {
         }
     }
     let connector = &layered.flow.connector;
-    let config = refuse_record_path(connector)
-        .and_then(|()| MirrorConfig::parse(connector))
-        .map_err(|error| {
-            file.blame(&SettingError::new(
-                layered.connector_origin(error.key()),
-                error.cause(),
-            ))
-        })?;
+    let config = MirrorConfig::parse(connector).map_err(|error| {
+        file.blame(&SettingError::new(
+            layered.connector_origin(error.key()),
+            error.cause(),
+        ))
+    })?;
     validate_worker(&layered.flow).map_err(|error| {
         file.blame(&SettingError::new(
             layered.worker_origin(error.key()),
@@ -263,9 +258,6 @@ fn validate_worker(
     worker.required("bootstrap.servers")?;
     refuse_security(worker, "security.protocol")?;
     refuse_exactly_once(worker, "exactly.once.source.support", "enabled")?;
-    for key in CONVERTERS.iter().filter(|key| connector.raw(key).is_none()) {
-        refuse_converter(worker, key)?;
-    }
     for key in [
         "security.protocol",
         "interceptor.classes",

@@ -1,12 +1,14 @@
-//! The source connector that copies the lines of a file, and its task.
+//! The connectors that read and write the lines of a file.
 
 mod config;
 mod connector;
 mod input;
 mod lines;
+mod sink;
 mod task;
 
 pub use self::connector::FileStreamSourceConnector;
+pub use self::sink::{FileStreamSinkConnector, FileStreamSinkTask};
 pub use self::task::FileStreamSourceTask;
 
 /// The field of the source partition.

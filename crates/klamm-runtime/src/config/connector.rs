@@ -2,18 +2,12 @@
 
 use std::time::Duration;
 
-use klamm_api::{Part, SettingError, Settings};
+use klamm_api::{SettingError, Settings};
 use klamm_kafka::ClientConfig;
 
-use super::{TopicCreation, WorkerConfig, millis};
+use super::{ChainConfig, ErrorPolicy, SinkConfig, TopicCreation, WorkerConfig, millis};
 use crate::producer::{Coalesce, ProducerOptions};
 use crate::{PluginKind, Registry};
-
-pub(crate) const CONVERTERS: [(Part, &str); 3] = [
-    (Part::Key, "key.converter"),
-    (Part::Value, "value.converter"),
-    (Part::Header, "header.converter"),
-];
 
 /// Whether a key of the connector reaches its tasks through the runtime, and not through their own settings.
 pub(crate) fn shapes_tasks(key: &str) -> bool {
@@ -48,13 +42,6 @@ impl RestartPolicy {
     }
 }
 
-/// A plugin's class and its own settings.
-#[derive(Debug, Clone)]
-pub(crate) struct PluginConfig {
-    pub class: String,
-    pub settings: Settings,
-}
-
 /// A connector's resolved settings, checked against a worker and its plugins.
 #[derive(Clone)]
 pub(crate) struct ConnectorConfig {
@@ -63,13 +50,15 @@ pub(crate) struct ConnectorConfig {
     pub settings: Settings,
     pub max_tasks: usize,
     pub enforces_max_tasks: bool,
-    pub converters: Vec<(Part, PluginConfig)>,
-    pub transforms: Vec<PluginConfig>,
+    pub chain: ChainConfig,
+    pub errors: ErrorPolicy,
+    /// `None` for a source.
+    pub sink: Option<SinkConfig>,
     pub producer: ProducerOptions,
     pub creation: Option<TopicCreation>,
     /// Whether a change in a provider's value restarts the connector.
     pub reloads: bool,
-    /// The deadline of a task's `start` and `poll`.
+    /// The deadline of a task's `start`, `poll` and `put`.
     pub call_timeout: Option<Duration>,
 }
 
@@ -84,10 +73,11 @@ impl ConnectorConfig {
         let class = settings.required("connector.class")?;
         let unknown =
             || SettingError::new("connector.class", format!("no connector is called {class}"));
-        let class = registry
-            .class(PluginKind::Source, class)
-            .ok_or_else(unknown)?;
-        refuse_unsupported(settings)?;
+        let (kind, class) = registry.connector_of(settings).ok_or_else(unknown)?;
+        let sink = match kind {
+            PluginKind::Sink => Some(SinkConfig::parse(worker, name, settings)?),
+            _ => refuse_unsupported(settings).map(|()| None)?,
+        };
         if let Some((key, cause)) = worker
             .policy
             .judge(settings)
@@ -107,36 +97,9 @@ impl ConnectorConfig {
         producer.coalesce = settings
             .choice("klamm.coalesce", &modes)?
             .unwrap_or(Coalesce::Auto);
-        producer.skip_refused =
-            settings.choice("errors.tolerance", &[("none", false), ("all", true)])? == Some(true);
+        let errors = ErrorPolicy::parse(settings)?;
+        producer.skip_refused = errors.tolerates;
         worker.restarts.with(settings)?;
-
-        let converters = CONVERTERS.into_iter().map(|(part, key)| {
-            // A converter takes its settings from the place that names it.
-            let origin = if settings.raw(key).is_some() {
-                settings
-            } else {
-                &worker.settings
-            };
-            let class = origin.required(key)?;
-            let unknown = || SettingError::new(key, format!("no converter is called {class}"));
-            let class = registry.converter_class(part, class).ok_or_else(unknown)?;
-            Ok((
-                part,
-                PluginConfig {
-                    class: class.into(),
-                    settings: origin.under(&format!("{key}.")),
-                },
-            ))
-        });
-        let transforms = settings
-            .list("transforms")
-            .unwrap_or_default()
-            .into_iter()
-            .map(|alias| {
-                let prefix = format!("transforms.{alias}.");
-                transform(registry, settings.under(&prefix)).map_err(|error| error.under(&prefix))
-            });
         Ok(Self {
             name: name.to_owned(),
             class: class.to_owned(),
@@ -145,8 +108,9 @@ impl ConnectorConfig {
                 .integer("tasks.max", 1..=i32::MAX as usize)?
                 .unwrap_or(1),
             enforces_max_tasks: settings.boolean("tasks.max.enforce")?.unwrap_or(true),
-            converters: converters.collect::<Result<_, SettingError>>()?,
-            transforms: transforms.collect::<Result<_, _>>()?,
+            chain: ChainConfig::parse(&worker.settings, registry, settings)?,
+            errors,
+            sink,
             producer,
             creation: TopicCreation::parse(settings)?.filter(|_| worker.creates_topics),
             reloads: settings
@@ -159,13 +123,21 @@ impl ConnectorConfig {
         })
     }
 
-    /// The client for one task's data, with the id that Java's would have, so that quotas still match.
+    pub fn kind(&self) -> PluginKind {
+        match self.sink {
+            Some(_) => PluginKind::Sink,
+            None => PluginKind::Source,
+        }
+    }
+
+    /// The client for one task's data or dead letters. With Java's `role` its id is Java's, so quotas still match.
     pub fn producer_client(
         &self,
         worker: &WorkerConfig,
+        role: &str,
         task: usize,
     ) -> Result<ClientConfig, SettingError> {
-        let client_id = format!("connector-producer-{}-{task}", self.name);
+        let client_id = format!("{role}-{}-{task}", self.name);
         Ok(worker
             .producer(&client_id, &self.settings.under("producer.override."))?
             .0)
@@ -191,28 +163,6 @@ impl ConnectorConfig {
             )?
             .0)
     }
-}
-
-fn transform(registry: &Registry, mut settings: Settings) -> Result<PluginConfig, SettingError> {
-    let class = settings.required("type")?;
-    let unknown = || SettingError::new("type", format!("no transform is called {class}"));
-    let class = registry
-        .class(PluginKind::Transformation, class)
-        .ok_or_else(unknown)?
-        .to_owned();
-    if settings
-        .text("predicate")
-        .is_some_and(|name| !name.is_empty())
-    {
-        return Err(SettingError::new(
-            "predicate",
-            "predicates are not supported by this version",
-        ));
-    }
-    ["type", "plugin.version", "predicate", "negate"]
-        .into_iter()
-        .for_each(|key| settings.remove(key));
-    Ok(PluginConfig { class, settings })
 }
 
 /// Ignoring these would weaken a guarantee, or lose positions.

@@ -124,6 +124,10 @@ impl WorkerConfig {
         Ok(config)
     }
 
+    pub(super) fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
     /// The client that holds the worker's own topics.
     pub fn client(&self) -> &ClientConfig {
         &self.client

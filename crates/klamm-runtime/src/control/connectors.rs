@@ -6,6 +6,7 @@ use klamm_api::Settings;
 use tokio::sync::oneshot;
 
 use super::{Control, ControlError, Result};
+use crate::PluginKind;
 use crate::group::Leader;
 use crate::store::{Change, Connector};
 use crate::supervisor::Order;
@@ -20,8 +21,8 @@ pub struct ConnectorInfo {
     pub name: String,
     pub settings: Arc<Settings>,
     pub tasks: Vec<Settings>,
-    /// Whether this worker has the connector's class.
-    pub is_source: bool,
+    /// `None` if this worker lacks the connector's class.
+    pub kind: Option<PluginKind>,
 }
 
 /// A connector as the status topic has it.
@@ -29,7 +30,7 @@ pub struct ConnectorReport {
     pub name: String,
     pub instance: Status,
     pub tasks: Vec<(usize, Status)>,
-    pub is_source: bool,
+    pub kind: Option<PluginKind>,
 }
 
 impl Control {
@@ -73,17 +74,20 @@ impl Control {
         ))
     }
 
+    fn kind_of(&self, settings: &Settings) -> Option<PluginKind> {
+        self.0
+            .resources
+            .registry
+            .connector_of(settings)
+            .map(|(kind, _)| kind)
+    }
+
     fn describe(&self, name: &str, stored: &Connector) -> ConnectorInfo {
         ConnectorInfo {
             name: name.into(),
             settings: stored.settings.clone(),
             tasks: stored.task_settings().to_vec(),
-            is_source: self
-                .0
-                .resources
-                .registry
-                .source_of(&stored.settings)
-                .is_some(),
+            kind: self.kind_of(&stored.settings),
         }
     }
 
@@ -103,12 +107,7 @@ impl Control {
                 .work_of(&name)
                 .filter_map(|work| Some((work.task?, self.0.statuses.get(&work)?)))
                 .collect(),
-            is_source: self
-                .0
-                .resources
-                .registry
-                .source_of(&stored.settings)
-                .is_some(),
+            kind: self.kind_of(&stored.settings),
         })
     }
 
@@ -221,7 +220,7 @@ impl Control {
             tasks: old
                 .map(|old| old.task_settings().to_vec())
                 .unwrap_or_default(),
-            is_source: true,
+            kind: self.kind_of(&settings),
             settings: Arc::new(settings),
         };
         Ok((old.is_none(), info))

@@ -1,14 +1,17 @@
-//! Reading, altering and resetting a source connector's offsets.
+//! Reading, altering and resetting a connector's offsets.
+
+mod sink;
 
 use klamm_api::{Field, SourceOffset, SourcePartition};
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
 use super::{Control, ControlError, Result};
-use crate::TargetState;
+use crate::guard::Fault;
 use crate::store::OffsetStore;
+use crate::{PluginKind, TargetState};
 
-/// A source partition and its offset. In a change, `None` removes the offset.
+/// A partition and its offset. In a change, `None` removes the offset.
 #[derive(Debug, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Offset {
@@ -21,11 +24,16 @@ pub struct Offset {
 impl Control {
     pub async fn offsets(&self, name: &str) -> Result<Vec<Offset>> {
         let info = self.info(name)?;
+        if info.kind == Some(PluginKind::Sink) {
+            return self
+                .sink_offsets(name, &self.resolve(&info.settings).await?)
+                .await;
+        }
         let has_topics = ["topics", "topics.regex"]
             .iter()
             .any(|key| info.settings.raw(key).is_some());
         // An empty list would be taken for a sink that has consumed nothing.
-        if !info.is_source && has_topics {
+        if info.kind.is_none() && has_topics {
             return Err(ControlError::BadRequest(format!(
                 "This worker lacks the class of connector {name}, which may be a sink"
             )));
@@ -74,6 +82,13 @@ impl Control {
             .map(drop)
             .map_err(|_| ControlError::rebalancing())?;
 
+        let settings = self.resolve(&stored.settings).await?;
+        let (kind, class) = self.connector_class(&settings)?;
+        if kind == PluginKind::Sink {
+            return self
+                .alter_sink_offsets(name, &class, settings, changes)
+                .await;
+        }
         let known = self
             .stored_offsets(name)
             .await?
@@ -91,19 +106,12 @@ impl Control {
                     .collect::<Result<Vec<_>>>()?
             }
         };
-        let settings = self.resolve(&stored.settings).await?;
-        let class = self.source_class(&settings)?;
         let vouched = self
             .0
             .guard
-            .alter_offsets(&class, settings, changes.clone())
+            .alter_source_offsets(&class, settings, changes.clone())
             .await;
-        let vouched = vouched.map_err(|fault| {
-            ControlError::from_plugin(
-                &format!("Cannot change the offsets of connector {name}"),
-                fault,
-            )
-        })?;
+        let vouched = vouched.map_err(|fault| refusal(name, fault))?;
         let records: Vec<_> = changes
             .iter()
             .map(|(partition, offset)| OffsetStore::record(name, partition, offset.as_ref()))
@@ -131,6 +139,13 @@ impl Control {
             ))
         })
     }
+}
+
+fn refusal(name: &str, fault: Fault) -> ControlError {
+    ControlError::from_plugin(
+        &format!("Cannot change the offsets of connector {name}"),
+        fault,
+    )
 }
 
 type Known = (Option<Map<String, Value>>, SourcePartition);

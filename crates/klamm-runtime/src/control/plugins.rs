@@ -23,7 +23,10 @@ impl Control {
         let registry = &self.0.resources.registry;
         let kinds = [
             PluginKind::Source,
+            PluginKind::Sink,
             PluginKind::Transformation,
+            PluginKind::Predicate,
+            PluginKind::Converter,
             PluginKind::HeaderConverter,
         ];
         let found = kinds
@@ -37,8 +40,8 @@ impl Control {
         let own = self.0.guard.definitions(kind, class).await;
         let mut all =
             own.map_err(|fault| ControlError::Failed(format!("Cannot describe {class}: {fault}")))?;
-        if kind == PluginKind::Source {
-            let common = validation::common()
+        if kind.is_connector() {
+            let common = validation::common(kind)
                 .into_iter()
                 .filter(|common| all.iter().all(|own| own.name() != common.name()));
             let common: Vec<_> = common
@@ -71,21 +74,22 @@ impl Control {
             )));
         }
         let resolved = self.resolve(&raw).await?;
-        let class = self.source_class(&resolved)?;
-        let validated = validation::validate(&self.0, &class, config, &raw, &resolved).await;
+        let (kind, class) = self.connector_class(&resolved)?;
+        let validated =
+            validation::validate(&self.0, (kind, &class), config, &raw, &resolved).await;
         validated
             .map_err(|fault| ControlError::from_plugin("Cannot validate the configuration", fault))
     }
 
-    pub(super) fn source_class(&self, settings: &Settings) -> Result<String> {
+    pub(super) fn connector_class(&self, settings: &Settings) -> Result<(PluginKind, String)> {
         let Some(given) = settings.text("connector.class") else {
             // Java quotes the settings here, with any passwords among them.
             return Err(ControlError::BadRequest(
                 "Connector config contains no connector type: connector.class is required".into(),
             ));
         };
-        self.0.resources.registry.source_of(settings).map(str::to_owned).ok_or_else(|| {
-            let known: Vec<_> = self.plugins().into_iter().filter(|(kind, _)| *kind == PluginKind::Source).map(|(_, class)| class).collect();
+        self.0.resources.registry.connector_of(settings).map(|(kind, class)| (kind, class.into())).ok_or_else(|| {
+            let known: Vec<_> = self.plugins().into_iter().filter(|(kind, _)| kind.is_connector()).map(|(_, class)| class).collect();
             ControlError::BadRequest(format!(
                 "Failed to find any class that implements Connector and which name matches {given}, available connectors are: {}",
                 known.join(", ")

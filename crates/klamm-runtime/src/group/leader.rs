@@ -212,7 +212,7 @@ fn pools(services: &Services, snapshot: &Snapshot, is_klamm: &[bool], leader: us
                     services
                         .resources
                         .registry
-                        .source_of(&snapshot.connectors[&work.connector].settings)
+                        .connector_of(&snapshot.connectors[&work.connector].settings)
                         .is_none()
                 };
                 let all = snapshot

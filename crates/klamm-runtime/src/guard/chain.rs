@@ -1,131 +1,221 @@
 //! A task's transforms and converters, on the task's thread.
 
-use klamm_api::{
-    Converter, Data, Error, Field, Part, Record, Route, SerializedRecord, SourceOffset, Transform,
-};
-use klamm_records::{Decoder, Entry};
+use std::rc::Rc;
 
-use super::calls::Owned;
+use klamm_api::{Bytes, Converter, Data, Predicate, Record, SerializedRecord, Transform, Verdict};
+
+use super::calls::{Owned, Step, Steps};
 use super::{Calls, Fault, Registry};
-use crate::config::ConnectorConfig;
+use crate::config::{CONVERTERS, ChainConfig, PluginConfig};
 
-/// One batch that decompresses to more than this cannot be opened.
-const MAX_RAW_BYTES: usize = 128 << 20;
+/// A plugin's fault over one record.
+pub(super) struct Failure {
+    /// By Connect's name, such as `VALUE_CONVERTER`.
+    pub stage: &'static str,
+    pub class: Rc<str>,
+    pub fault: Fault,
+}
+
+struct Stage<T: ?Sized> {
+    name: &'static str,
+    class: Rc<str>,
+    plugin: Owned<T>,
+}
+
+struct Link {
+    transform: Stage<dyn Transform>,
+    condition: Option<(Stage<dyn Predicate>, bool)>,
+}
 
 pub(super) struct Chain {
-    transforms: Vec<Owned<dyn Transform>>,
-    converters: Vec<(Part, Owned<dyn Converter>)>,
+    links: Vec<Link>,
+    key: Stage<dyn Converter>,
+    value: Stage<dyn Converter>,
+    header: Stage<dyn Converter>,
     /// Whether whole batches may bypass the chain.
     pub keeps_bytes: bool,
-    decoder: Decoder,
-    calls: Calls,
+}
+
+impl<T: ?Sized> Stage<T> {
+    fn new(
+        name: &'static str,
+        calls: &Calls,
+        wanted: &PluginConfig,
+        build: impl FnOnce(&str) -> klamm_api::Result<Box<T>>,
+        configure: impl FnOnce(&mut T) -> klamm_api::Result<()>,
+    ) -> Result<Self, Fault> {
+        let mut plugin = Owned::new(calls, || build(&wanted.class))?;
+        let configured = calls.call("configure", || configure(&mut plugin));
+        configured.map_err(|fault| {
+            fault.about(format_args!("in {}", wanted.prefix.trim_end_matches('.')))
+        })?;
+        Ok(Self {
+            name,
+            class: wanted.class.as_str().into(),
+            plugin,
+        })
+    }
+
+    #[inline]
+    fn call<R>(
+        &mut self,
+        steps: &Steps<'_>,
+        step: Step,
+        body: impl FnOnce(&mut T) -> klamm_api::Result<R>,
+    ) -> Result<R, Box<Failure>> {
+        let plugin = &mut *self.plugin;
+        steps.call(step, || body(plugin)).map_err(|fault| {
+            Box::new(Failure {
+                stage: self.name,
+                class: self.class.clone(),
+                fault: *fault,
+            })
+        })
+    }
 }
 
 impl Chain {
-    pub fn new(
-        registry: &Registry,
-        config: &ConnectorConfig,
-        calls: &Calls,
-    ) -> Result<Self, Fault> {
-        let (mut transforms, mut converters, mut keeps_bytes) =
-            (Vec::new(), Vec::new(), config.transforms.is_empty());
+    pub fn new(registry: &Registry, config: &ChainConfig, calls: &Calls) -> Result<Self, Fault> {
+        const TRANSFORMATION: &str = "TRANSFORMATION";
+        let mut links = Vec::new();
         for wanted in &config.transforms {
-            let mut transform = Owned::new(calls, || registry.transform(&wanted.class))?;
-            calls.call("configure", || transform.configure(&wanted.settings))?;
-            transforms.push(transform);
+            let predicate = |(own, answer): &(PluginConfig, bool)| {
+                let build = |class: &str| registry.predicate(class);
+                Stage::new(TRANSFORMATION, calls, own, build, |plugin| {
+                    plugin.configure(&own.settings)
+                })
+                .map(|stage| (stage, *answer))
+            };
+            let (own, build) = (&wanted.plugin, |class: &str| registry.transform(class));
+            links.push(Link {
+                transform: Stage::new(TRANSFORMATION, calls, own, build, |plugin| {
+                    plugin.configure(&own.settings)
+                })?,
+                condition: wanted.condition.as_ref().map(predicate).transpose()?,
+            });
         }
-        for (part, wanted) in &config.converters {
-            let mut converter = Owned::new(calls, || registry.converter(&wanted.class))?;
-            calls.call("configure", || converter.configure(*part, &wanted.settings))?;
-            keeps_bytes &= calls.call("keeps_bytes", || Ok(converter.keeps_bytes()))?;
-            converters.push((*part, converter));
-        }
+        let mut keeps_bytes = links.is_empty();
+        let mut converter = |place: usize, name| {
+            let (own, build) = (&config.converters[place], |class: &str| {
+                registry.converter(class)
+            });
+            let stage = Stage::new(name, calls, own, build, |plugin| {
+                plugin.configure(CONVERTERS[place].0, &own.settings)
+            })?;
+            keeps_bytes &= calls.call("keeps_bytes", || Ok(stage.plugin.keeps_bytes()))?;
+            Ok::<_, Fault>(stage)
+        };
         Ok(Self {
-            transforms,
-            converters,
+            key: converter(0, "KEY_CONVERTER")?,
+            value: converter(1, "VALUE_CONVERTER")?,
+            header: converter(2, "HEADER_CONVERTER")?,
+            links,
             keeps_bytes,
-            decoder: Decoder::new(MAX_RAW_BYTES),
-            calls: calls.clone(),
         })
     }
 
     /// Drops every stage, and returns the first fault of a destructor.
     pub fn close(self) -> Result<(), Fault> {
-        self.transforms.into_iter().try_for_each(Owned::close)?;
-        let mut converters = self.converters.into_iter();
-        converters.try_for_each(|(_, converter)| converter.close())
-    }
-
-    /// Each stage takes all the records in one call, so that the guard costs nothing for each record.
-    pub fn run(&mut self, mut records: Vec<Record>) -> Result<Vec<SerializedRecord>, Fault> {
-        for transform in &mut self.transforms {
-            let applied = records.into_iter().filter_map(|mut record| {
-                let verdict = transform.apply(&mut record);
-                verdict
-                    .map(|verdict| (verdict == klamm_api::Verdict::Keep).then_some(record))
-                    .transpose()
-            });
-            records = self.calls.call("apply", || applied.collect())?;
+        for Link {
+            transform,
+            condition,
+        } in self.links
+        {
+            transform.plugin.close()?;
+            condition.map_or(Ok(()), |(predicate, _)| predicate.plugin.close())?;
         }
-        let mut serialize = |part, topic: &str, data: &Data| {
-            let converter = self.converters.iter_mut().find(|(own, _)| *own == part);
-            converter
-                .ok_or_else(|| Error::new(format!("no converter for {part:?}")))?
-                .1
-                .serialize(topic, data)
-        };
-        self.calls.call("serialize", || {
-            records
-                .into_iter()
-                .map(|mut record| {
-                    let topic = record.topic().clone();
-                    let mut out = SerializedRecord::new(
-                        topic.clone(),
-                        serialize(Part::Key, &topic, record.key())?,
-                        serialize(Part::Value, &topic, record.value())?,
-                    )
-                    .with_partition(record.partition())
-                    .with_timestamp(record.timestamp());
-                    for (name, value) in record.headers() {
-                        out =
-                            out.with_header(name.clone(), serialize(Part::Header, &topic, value)?);
-                    }
-                    Ok(match klamm_api::host::take_position(&mut record) {
-                        Some((partition, offset)) => out.with_position(partition, offset),
-                        None => out,
-                    })
-                })
-                .collect()
-        })
+        [self.key, self.value, self.header]
+            .into_iter()
+            .try_for_each(|stage| stage.plugin.close())
     }
 
-    /// The records of one source batch from offset `from` on, as Java's mirror would yield them.
-    pub fn open(
+    /// Says whether the record is kept. `applied` counts the transforms that it has passed, so a retry repeats none.
+    pub fn transform(
         &mut self,
-        route: &Route,
-        entry: Entry<'_>,
-        from: i64,
-    ) -> Result<Vec<Record>, klamm_records::Error> {
-        let data = |bytes: Option<&[u8]>| Data::bytes(bytes.map(bytes::Bytes::copy_from_slice));
-        let mut records = Vec::new();
-        for source in self.decoder.open(entry)? {
-            let source = source?;
-            if source.offset < from {
-                continue;
+        steps: &Steps<'_>,
+        record: &mut Record,
+        applied: &mut usize,
+    ) -> Result<bool, Box<Failure>> {
+        for Link {
+            transform,
+            condition,
+        } in &mut self.links[*applied..]
+        {
+            let applies = match condition {
+                Some((predicate, answer)) => {
+                    predicate.call(steps, Step::Test, |plugin| plugin.test(record))? == *answer
+                }
+                None => true,
+            };
+            if applies
+                && transform.call(steps, Step::Apply, |plugin| plugin.apply(record))?
+                    == Verdict::Drop
+            {
+                return Ok(false);
             }
-            let position = SourceOffset::new(&[("offset", Field::Integer(source.offset))]);
-            let mut record =
-                Record::new(route.topic().clone(), data(source.key), data(source.value))
-                    .with_partition(route.partition())
-                    .with_position(route.source().clone(), position);
-            if let Some(timestamp) = source.timestamp {
-                record = record.with_timestamp(timestamp);
-            }
-            for (name, value) in source.headers.iter() {
-                record = record.with_header(&*String::from_utf8_lossy(name), data(value));
-            }
-            records.push(record);
+            *applied += 1;
         }
-        Ok(records)
+        Ok(true)
     }
+
+    /// Converts the headers, then the key, then the value, as Connect does.
+    pub fn serialize(
+        &mut self,
+        steps: &Steps<'_>,
+        record: &Record,
+    ) -> Result<SerializedRecord, Box<Failure>> {
+        let topic = record.topic();
+        let write = |stage: &mut Stage<dyn Converter>, data: &Data| {
+            stage.call(steps, Step::Serialize, |plugin| {
+                plugin.serialize(topic, data)
+            })
+        };
+        let mut headers = Vec::with_capacity(record.headers().len());
+        for (name, value) in record.headers() {
+            headers.push((name.clone(), write(&mut self.header, value)?));
+        }
+        let (key, value) = (
+            write(&mut self.key, record.key())?,
+            write(&mut self.value, record.value())?,
+        );
+        Ok(like(record, key, value, headers))
+    }
+
+    /// Converts the key, then the value, then the headers.
+    pub fn deserialize(
+        &mut self,
+        steps: &Steps<'_>,
+        record: &SerializedRecord,
+    ) -> Result<Record, Box<Failure>> {
+        let topic = record.topic();
+        let read = |stage: &mut Stage<dyn Converter>, bytes: &Option<Bytes>| {
+            stage.call(steps, Step::Deserialize, |plugin| {
+                plugin.deserialize(topic, bytes.as_ref())
+            })
+        };
+        let (key, value) = (
+            read(&mut self.key, record.key())?,
+            read(&mut self.value, record.value())?,
+        );
+        let mut headers = Vec::with_capacity(record.headers().len());
+        for (name, value) in record.headers() {
+            headers.push((name.clone(), read(&mut self.header, value)?));
+        }
+        Ok(like(record, key, value, headers))
+    }
+}
+
+#[inline]
+fn like<A, B>(
+    model: &Record<A>,
+    key: B,
+    value: B,
+    headers: Vec<(klamm_api::Text, B)>,
+) -> Record<B> {
+    let mut record = Record::new(model.topic().clone(), key, value);
+    record.set_partition(model.partition());
+    record.set_timestamp(model.timestamp());
+    *record.headers_mut() = headers;
+    klamm_api::host::set_offset(&mut record, model.offset());
+    record
 }

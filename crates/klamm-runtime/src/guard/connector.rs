@@ -7,7 +7,7 @@ use klamm_api::{ConnectorContext, Settings};
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::calls::Owned;
+use super::calls::{Deadlines, Owned};
 use super::thread::PluginThread;
 use super::{Calls, Fault, Guard};
 use crate::config::ConnectorConfig;
@@ -109,7 +109,7 @@ impl GuardedConnector {
             tokio::select! {
                 Some(tasks) = self.answers.recv() => return Ok(tasks),
                 ended = self.thread.ended() => return Err(ended.err().unwrap_or_else(Fault::vanished)),
-                () = tokio::time::sleep(Duration::from_secs(1)) => self.calls.overdue(self.deadline, None).map_or(Ok(()), Err)?,
+                () = tokio::time::sleep(Duration::from_secs(1)) => self.calls.overdue(Deadlines::new(self.deadline, None)).map_or(Ok(()), Err)?,
             }
         }
     }

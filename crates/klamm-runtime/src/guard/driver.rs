@@ -1,21 +1,14 @@
-//! The guard's side of a task's thread.
+//! The guard's side of a source task's thread.
 
 use klamm_api::host::Reserve;
-use klamm_api::{Batch, Feedback, Output, Receipt, SerializedRecord, SourceTask};
+use klamm_api::{Batch, Feedback, Output, SourceContext, SourceTask};
 use klamm_kafka::Backoff;
-use klamm_records::Entry;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::calls::Owned;
-use super::chain::Chain;
-use super::{Calls, Command, Fault, Records, Registry, TaskEvent, TaskLaunch};
-
-/// What a record costs in memory beyond its bytes.
-const RECORD_OVERHEAD: usize = 256;
-/// Small batches are opened together until they come to this many records, or to this many bytes as fetched.
-const OPENED_RECORDS: usize = 500;
-const OPENED_BYTES: usize = 128 << 10;
+use super::outbound::Outbound;
+use super::{Calls, Command, Fault, Lot, Registry, TaskEvent, TaskLaunch};
 
 pub(super) struct Driver {
     /// For the task, and for its feedback, which runs beside it.
@@ -23,6 +16,7 @@ pub(super) struct Driver {
     pub events: mpsc::Sender<TaskEvent>,
     pub halt: CancellationToken,
     pub launch: TaskLaunch,
+    pub context: SourceContext,
 }
 
 impl Driver {
@@ -34,17 +28,17 @@ impl Driver {
         let (calls, launch) = (&self.calls[0], &self.launch);
         if self
             .halt
-            .run_until_cancelled(self.await_pause(false))
+            .run_until_cancelled(self.launch.await_pause(false))
             .await
             .is_none()
         {
             return Ok(());
         }
-        let mut chain = Chain::new(registry, &launch.config, calls)?;
+        let mut outbound = Outbound::new(registry, launch)?;
         let mut task = Owned::new(calls, || registry.source_task(&launch.config.class))?;
         let served = async {
             let start = calls.call_async("start", async || {
-                task.start(&launch.settings, launch.context.clone()).await
+                task.start(&launch.settings, self.context.clone()).await
             });
             let Some(started) = self.halt.run_until_cancelled(start).await else {
                 return Ok(());
@@ -57,7 +51,7 @@ impl Driver {
             let has_feedback = feedback.is_some();
             self.emit(TaskEvent::Started { has_feedback }).await;
             let poll = async {
-                let polling = self.pausable(self.poll(&mut *task, &mut chain, has_feedback));
+                let polling = self.pausable(self.poll(&mut *task, &mut outbound, has_feedback));
                 if let Some(Err(fault)) = self.halt.run_until_cancelled(polling).await {
                     self.emit(TaskEvent::Failed(fault)).await;
                 }
@@ -72,20 +66,10 @@ impl Driver {
         }
         drop((self.events, commands));
         let stopped = calls.call_async("stop", async || task.stop().await).await;
-        served.and(stopped).and(task.close()).and(chain.close())
-    }
-
-    async fn await_pause(&self, paused: bool) {
-        if self
-            .launch
-            .paused
-            .clone()
-            .wait_for(|now| *now == paused)
-            .await
-            .is_err()
-        {
-            std::future::pending().await
-        }
+        served
+            .and(stopped)
+            .and(task.close())
+            .and(outbound.chain.close())
     }
 
     /// Leaves `work` where it is for as long as the task is paused.
@@ -94,7 +78,7 @@ impl Driver {
         loop {
             tokio::select! {
                 biased;
-                () = self.await_pause(true) => self.calls[0].suspend(self.await_pause(false)).await,
+                () = self.launch.await_pause(true) => self.calls[0].suspend(self.launch.await_pause(false)).await,
                 done = &mut work => return done,
             }
         }
@@ -108,7 +92,7 @@ impl Driver {
     async fn poll(
         &self,
         task: &mut dyn SourceTask,
-        chain: &mut Chain,
+        outbound: &mut Outbound,
         rewinds: bool,
     ) -> Result<(), Fault> {
         let mut backoff = Backoff::default();
@@ -129,98 +113,60 @@ impl Driver {
                 output => output?,
             };
             backoff.reset();
-            let records = match output {
+            let mut lot = Lot::default();
+            let outcome = match output {
                 Output::Batches(_) if !rewinds => {
                     return Err(Fault::Runtime(
                         "a task that yields whole batches needs a Feedback".into(),
                     ));
                 }
-                Output::Batches(batches) if chain.keeps_bytes => {
+                Output::Batches(batches) if outbound.chain.keeps_bytes => {
                     slot.send(TaskEvent::Batches(batches));
                     continue;
                 }
                 Output::Batches(batches) => {
                     drop(slot);
                     for batch in batches {
-                        self.open(&batch, chain).await?;
+                        self.open(&batch, outbound).await?;
                     }
                     continue;
                 }
-                Output::Serialized(records) => records,
-                Output::Typed(records) => chain.run(records)?,
+                Output::Serialized(records) => {
+                    outbound.serialized(records, &mut lot);
+                    Ok(())
+                }
+                Output::Typed(records) => outbound.typed(records, &mut lot).await,
                 _ => {
                     return Err(Fault::Runtime(
                         "poll yielded a kind of output that this worker does not know".into(),
                     ));
                 }
             };
-            if !records.is_empty() {
+            if !lot.is_empty() {
                 let permit = self
-                    .launch
                     .context
                     .budget()
-                    .acquire(records.iter().map(footprint).sum())
+                    .acquire(lot.footprint + size_of::<Lot>())
                     .await;
-                slot.send(TaskEvent::Records(Records {
-                    records,
-                    permit,
-                    receipt: None,
-                }));
+                slot.send(TaskEvent::Records(lot, permit));
             }
+            outcome?;
         }
         Ok(())
     }
 
     /// Sends a batch's records through the chain, a few at a time.
-    async fn open(&self, batch: &Batch, chain: &mut Chain) -> Result<(), Fault> {
-        let (route, reserve) = (batch.route(), Reserve::of(self.launch.context.budget()));
-        let (mut rest, mut next) = (&batch.bytes()[..], batch.offsets().start);
+    async fn open(&self, batch: &Batch, outbound: &mut Outbound) -> Result<(), Fault> {
+        let (reserve, mut opened) = (Reserve::of(self.context.budget()), Outbound::open(batch));
         loop {
-            let (mut typed, unopened) = (Vec::new(), rest.len());
-            let damaged = |at, error| {
-                Fault::Runtime(format!(
-                    "cannot open the batch at offset {at} of {}: {error}",
-                    route.name()
-                ))
-            };
-            while typed.len() < OPENED_RECORDS
-                && unopened - rest.len() < OPENED_BYTES
-                && !rest.is_empty()
-            {
-                let entry = Entry::first(rest).map_err(|error| damaged(next, error.to_string()))?;
-                let entry = entry.ok_or_else(|| damaged(next, "it is not whole".into()))?;
-                typed.extend(
-                    chain
-                        .open(route, entry, next)
-                        .map_err(|error| damaged(next, error.to_string()))?,
-                );
-                (rest, next) = (&rest[entry.size()..], entry.last_offset() + 1);
-            }
-            let records = chain.run(typed)?;
-            let mut receipt = Receipt::new(
-                route,
-                if rest.is_empty() {
-                    batch.offsets().end
-                } else {
-                    next
-                },
-            );
-            if let Some(last) = records
-                .last()
-                .and_then(|record| record.position()?.1.integer("offset"))
-            {
-                receipt.add_scattered(last);
-            }
+            let mut lot = Lot::default();
+            let has_more = outbound.opened(batch, &mut opened, &mut lot).await;
+            // Even a lot without records takes some, so that the budget bounds their number.
             let permit = reserve
-                .acquire_opened(records.iter().map(footprint).sum::<usize>() + RECORD_OVERHEAD)
+                .acquire_opened(lot.footprint + size_of::<Lot>())
                 .await;
-            self.emit(TaskEvent::Records(Records {
-                records,
-                permit,
-                receipt: Some(receipt),
-            }))
-            .await;
-            if rest.is_empty() {
+            self.emit(TaskEvent::Records(lot, permit)).await;
+            if !has_more? {
                 return Ok(());
             }
         }
@@ -272,14 +218,4 @@ impl Driver {
         }
         Ok(())
     }
-}
-
-fn footprint(record: &SerializedRecord) -> usize {
-    let size = |bytes: &Option<bytes::Bytes>| bytes.as_ref().map_or(0, bytes::Bytes::len);
-    let headers: usize = record
-        .headers()
-        .iter()
-        .map(|(name, value)| name.len() + size(value))
-        .sum();
-    RECORD_OVERHEAD + size(record.key()) + size(record.value()) + headers
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use klamm_api::{Definition, Part, SettingError, Settings, SourceOffset, SourcePartition};
+use klamm_api::{
+    Definition, Part, SettingError, Settings, SourceOffset, SourcePartition, TopicPartition,
+};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -111,11 +113,11 @@ impl Guard {
         self.once(class, ask).await
     }
 
-    /// Has a converter, or without a `part` a transform, take its settings.
+    /// Has a transform, a predicate or the converter of a `part` take its settings.
     pub async fn try_configure(
         &self,
+        (kind, part): (PluginKind, Option<Part>),
         class: &str,
-        part: Option<Part>,
         settings: Settings,
     ) -> Result<(), Fault> {
         let own = class.to_owned();
@@ -123,6 +125,10 @@ impl Guard {
             Some(part) => {
                 let mut converter = Owned::new(calls, || registry.converter(&own))?;
                 calls.call("configure", || converter.configure(part, &settings))
+            }
+            None if kind == PluginKind::Predicate => {
+                let mut predicate = Owned::new(calls, || registry.predicate(&own))?;
+                calls.call("configure", || predicate.configure(&settings))
             }
             None => {
                 let mut transform = Owned::new(calls, || registry.transform(&own))?;
@@ -132,7 +138,25 @@ impl Guard {
         self.once(class, ask).await
     }
 
-    pub async fn alter_offsets(
+    pub async fn alter_sink_offsets(
+        &self,
+        class: &str,
+        settings: Settings,
+        offsets: Vec<(TopicPartition, Option<i64>)>,
+    ) -> Result<bool, Fault> {
+        let own = class.to_owned();
+        let ask = async move |registry: &Registry, calls: &Calls| {
+            let mut connector = Owned::new(calls, || registry.connector(&own))?;
+            calls
+                .call_async("alter_offsets", async || {
+                    connector.alter_sink_offsets(&settings, &offsets).await
+                })
+                .await
+        };
+        self.once(class, ask).await
+    }
+
+    pub async fn alter_source_offsets(
         &self,
         class: &str,
         settings: Settings,

@@ -214,9 +214,12 @@ impl Registry {
         self.class(PluginKind::of(part), name)
     }
 
-    /// The class of the connector that `settings` name.
-    pub(crate) fn source_of(&self, settings: &Settings) -> Option<&str> {
-        self.class(PluginKind::Source, settings.text("connector.class")?)
+    /// The kind and class of the connector that `settings` name. A name that fits a source and a sink stands for none.
+    pub(crate) fn connector_of(&self, settings: &Settings) -> Option<(PluginKind, &str)> {
+        let name = settings.text("connector.class")?;
+        let [source, sink] = [PluginKind::Source, PluginKind::Sink]
+            .map(|kind| Some((kind, self.class(kind, name)?)));
+        source.xor(sink)
     }
 
     pub(crate) fn task_class(&self, class: &str) -> Option<&str> {
@@ -293,6 +296,10 @@ impl Registry {
 }
 
 impl PluginKind {
+    pub fn is_connector(self) -> bool {
+        matches!(self, Self::Source | Self::Sink)
+    }
+
     pub(crate) fn of(part: Part) -> Self {
         if part == Part::Header {
             Self::HeaderConverter

@@ -7,10 +7,13 @@ use klamm_api::{Batch, Permit, Receipt, Route, SerializedRecord, Settings, Sourc
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::calls::Deadlines;
 use super::driver::Driver;
 use super::thread::PluginThread;
-use super::{Calls, Fault, Guard};
+use super::{Calls, Fault, Guard, Lot};
+use crate::Secrets;
 use crate::config::ConnectorConfig;
+use crate::status::TaskBoard;
 
 /// From the source loop to the task's [`Feedback`](klamm_api::Feedback).
 #[derive(Debug)]
@@ -30,7 +33,7 @@ pub(crate) enum TaskEvent {
         has_feedback: bool,
     },
     Batches(Vec<Batch>),
-    Records(Records),
+    Records(Lot, Permit),
     /// The route's batches before this event were read before its pause.
     Resumed(Route),
     /// The answer to [`Command::BeforeCommit`].
@@ -39,32 +42,43 @@ pub(crate) enum TaskEvent {
     Failed(Fault),
 }
 
-/// Records that are ready for the producer.
-#[derive(Debug)]
-pub(crate) struct Records {
-    pub records: Vec<SerializedRecord>,
-    pub permit: Permit,
-    /// For records out of an opened batch, what the task hears once they are acknowledged.
-    pub receipt: Option<Receipt>,
-}
-
-/// All that a task's thread is given.
+/// What the thread of a source or sink task is given.
 pub(crate) struct TaskLaunch {
-    pub name: String,
+    pub id: usize,
     pub config: Arc<ConnectorConfig>,
     pub settings: Settings,
-    pub context: SourceContext,
+    pub board: TaskBoard,
+    pub secrets: Secrets,
     /// Shows which call is running.
     pub calls: Calls,
-    /// While it is true, the task is neither started nor polled.
+    /// While it is true, the task is not started, and no records flow.
     pub paused: watch::Receiver<bool>,
+}
+
+impl TaskLaunch {
+    pub(super) fn thread_name(&self) -> String {
+        format!("task-{}-{}", self.config.name, self.id)
+    }
+
+    /// Waits until the task is `paused`, or is not.
+    pub(super) async fn await_pause(&self, paused: bool) {
+        if self
+            .paused
+            .clone()
+            .wait_for(|now| *now == paused)
+            .await
+            .is_err()
+        {
+            std::future::pending().await
+        }
+    }
 }
 
 /// Dropping it tells the task to stop, without waiting.
 pub(crate) struct GuardedTask {
     thread: PluginThread,
     calls: [Calls; 2],
-    deadlines: (Duration, Option<Duration>),
+    deadlines: Deadlines,
     pub commands: mpsc::Sender<Command>,
     pub events: mpsc::Receiver<TaskEvent>,
     polling: Option<DropGuard>,
@@ -72,19 +86,24 @@ pub(crate) struct GuardedTask {
 
 impl Guard {
     /// Builds and starts the task, and then polls it.
-    pub fn start_task(&self, launch: TaskLaunch) -> Result<GuardedTask, Fault> {
+    pub fn start_source(
+        &self,
+        launch: TaskLaunch,
+        context: SourceContext,
+    ) -> Result<GuardedTask, Fault> {
         let (commands, orders) = mpsc::channel(16);
         let (outlet, events) = mpsc::channel(4);
         let (halt, registry) = (CancellationToken::new(), Arc::clone(&self.registry));
         let calls = [launch.calls.clone(), Calls::default()];
         let (name, deadlines) = (
-            launch.name.clone(),
-            (self.deadline, launch.config.call_timeout),
+            launch.thread_name(),
+            Deadlines::new(self.deadline, launch.config.call_timeout),
         );
         let driver = Driver {
             calls: calls.clone(),
             events: outlet,
             halt: halt.clone(),
+            context,
             launch,
         };
         let thread = self
@@ -108,10 +127,9 @@ impl GuardedTask {
     }
 
     pub fn overdue(&self) -> Option<Fault> {
-        let (usual, long) = self.deadlines;
         self.calls
             .iter()
-            .find_map(|calls| calls.overdue(usual, long))
+            .find_map(|calls| calls.overdue(self.deadlines))
     }
 
     /// Lets the task finish its commands and stop, and abandons it after `grace`.

@@ -13,6 +13,9 @@ use crate::lock;
 /// How many single calls may be under way into one class, or one path of a provider, those that hang included.
 const CALLS_PER_SUBJECT: usize = 32;
 
+/// Enough for recursion over values of the greatest depth. Only the pages that are used take memory.
+const STACK_BYTES: usize = 16 << 20;
+
 /// What a process knows of its plugins' threads.
 #[derive(Clone, Default)]
 pub(crate) struct Threads(Arc<Mutex<Ledger>>);
@@ -78,6 +81,7 @@ impl Threads {
         };
         let spawned = std::thread::Builder::new()
             .name(name.replace('\0', ""))
+            .stack_size(STACK_BYTES)
             .spawn(run);
         spawned.map_err(|error| Fault::Runtime(format!("cannot start a thread: {error}")))?;
         Ok(thread)

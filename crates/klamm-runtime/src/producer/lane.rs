@@ -225,12 +225,9 @@ impl Lane {
                     None => self.settle(end, effects),
                 },
                 Head::Skip { end, record, cause } => {
-                    effects.board.incident(
-                        &self.route,
-                        IncidentKind::Skipped,
-                        Some(record..record + 1),
-                        &cause,
-                    );
+                    effects
+                        .notices
+                        .push_back(Notice::Skipped(self.route.clone(), record, cause));
                     self.settle(end, effects);
                 }
                 Head::Rebuild => return Next::Rebuild,

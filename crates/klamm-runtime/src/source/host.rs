@@ -10,7 +10,7 @@ use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::Launch;
+use crate::launch::Launch;
 use crate::status::TaskBoard;
 use crate::worker::Services;
 

@@ -4,37 +4,43 @@
 //! batches like any others.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use klamm_api::{
-    Batch, Receipt, Route, SerializedRecord, SourceContext, SourceOffset, SourcePartition,
-};
-use klamm_kafka::{TopicPartition, now_ms, partition_for_key};
-use klamm_records::{BatchBuilder, Codec, HeaderBuf, Record};
+use klamm_api::{Batch, Permit, Receipt, Route, SourceContext, SourceOffset, SourcePartition};
+use klamm_kafka::{Packer, TopicPartition, now_ms, partition_for_key};
 use tokio::time::Instant;
 
 use super::topics::Topics;
-use crate::guard::{Fault, Records};
+use crate::guard::{Fault, Lot, Origin};
 
-const BATCH_BYTES: usize = 256 << 10;
 /// How long a topic's partition count is trusted.
 const COUNT_LIFETIME: Duration = Duration::from_secs(300);
 
 type Counted = Result<(Arc<str>, usize), String>;
 
-/// The positions of one poll, which are safe once each of its routes has settled this far.
+/// The positions of one lot, which are safe once each of its routes has settled.
+#[derive(Default)]
 struct Poll {
-    ends: Vec<(usize, i64)>,
-    positions: HashMap<SourcePartition, SourceOffset>,
+    parts: Vec<Part>,
+    positions: Vec<(SourcePartition, SourceOffset)>,
     receipt: Option<Receipt>,
+}
+
+/// The records of a lot that went to one route.
+struct Part {
+    route: usize,
+    offsets: Range<i64>,
+    origins: Vec<Origin>,
 }
 
 pub(super) struct RecordPath {
     topics: Topics,
     context: SourceContext,
-    waiting: VecDeque<Records>,
+    waiting: VecDeque<(Lot, Permit)>,
+    packer: Packer,
     counts: HashMap<Arc<str>, (usize, Instant)>,
     counting: Option<BoxFuture<'static, Counted>>,
     /// Each partition's route and its next offset.
@@ -52,6 +58,7 @@ impl RecordPath {
             topics,
             context,
             waiting: VecDeque::new(),
+            packer: Packer::default(),
             counts: HashMap::new(),
             counting: None,
             routes: HashMap::new(),
@@ -61,8 +68,8 @@ impl RecordPath {
         }
     }
 
-    pub fn push(&mut self, records: Records) {
-        self.waiting.push_back(records);
+    pub fn push(&mut self, lot: Lot, permit: Permit) {
+        self.waiting.push_back((lot, permit));
     }
 
     pub fn is_idle(&self) -> bool {
@@ -79,19 +86,22 @@ impl RecordPath {
                 self.counts
                     .insert(topic, (count, Instant::now() + COUNT_LIFETIME));
             }
-            let Some(Records { records, .. }) = self.waiting.front() else {
+            let Some((Lot { records, .. }, _)) = self.waiting.front() else {
                 return std::future::pending().await;
             };
             let now = Instant::now();
-            let unknown = records.iter().find(|record| {
+            let mut runs = records
+                .chunk_by(|a, b| same_topic(a.topic(), b.topic()))
+                .map(|run| &run[0]);
+            let unknown = runs.find(|record| {
                 self.counts
                     .get(record.topic())
                     .is_none_or(|(_, until)| *until < now)
             });
             if let Some(record) = unknown {
                 self.counting = Some(Box::pin(self.topics.clone().count(record.topic().clone())));
-            } else if let Some(records) = self.waiting.pop_front() {
-                return self.pack(records).map_err(|error| self.give_up(error));
+            } else if let Some((lot, permit)) = self.waiting.pop_front() {
+                return self.pack(lot, &permit).map_err(|error| self.give_up(error));
             }
         }
     }
@@ -100,103 +110,106 @@ impl RecordPath {
     fn give_up(&mut self, cause: impl std::fmt::Display) -> Fault {
         self.waiting.clear();
         self.unsettled.push_back(Poll {
-            ends: vec![(usize::MAX, i64::MAX)],
-            positions: HashMap::new(),
-            receipt: None,
+            parts: vec![Part {
+                route: usize::MAX,
+                offsets: 0..i64::MAX,
+                origins: Vec::new(),
+            }],
+            ..Poll::default()
         });
         Fault::Runtime(format!("cannot send records: {cause}"))
     }
 
-    fn pack(
-        &mut self,
-        Records {
+    fn pack(&mut self, lot: Lot, permit: &Permit) -> Result<Vec<Batch>, klamm_records::Error> {
+        let Lot {
             records,
-            permit,
+            origins,
+            positions,
             receipt,
-        }: Records,
-    ) -> Result<Vec<Batch>, klamm_records::Error> {
+            ..
+        } = lot;
         self.turn = self.turn.wrapping_add(1);
-        let mut by_partition: BTreeMap<TopicPartition, Vec<&SerializedRecord>> = BTreeMap::new();
-        for record in &records {
-            let count = self.counts[record.topic()].0;
-            let keyed = || {
-                record
-                    .key()
-                    .as_ref()
-                    .map(|key| partition_for_key(key, count))
-            };
-            let partition = record
-                .partition()
-                .or_else(keyed)
-                .unwrap_or((self.turn % count) as i32);
-            by_partition
-                .entry(TopicPartition {
-                    topic: record.topic().clone(),
-                    partition,
-                })
-                .or_default()
-                .push(record);
+        // For each topic and partition, the places of its records in the lot.
+        let (mut places, mut first) = (BTreeMap::<&Arc<str>, BTreeMap<i32, Vec<usize>>>::new(), 0);
+        for run in records.chunk_by(|a, b| same_topic(a.topic(), b.topic())) {
+            let (count, partitions) = (
+                self.counts[run[0].topic()].0,
+                places.entry(run[0].topic()).or_default(),
+            );
+            for (place, record) in (first..).zip(run) {
+                let keyed = || {
+                    record
+                        .key()
+                        .as_ref()
+                        .map(|key| partition_for_key(key, count))
+                };
+                let partition = record
+                    .partition()
+                    .or_else(keyed)
+                    .unwrap_or((self.turn % count) as i32);
+                partitions.entry(partition).or_default().push(place);
+            }
+            first += run.len();
         }
-        let (mut builder, mut headers, now) =
-            (BatchBuilder::default(), HeaderBuf::default(), now_ms());
-        let (mut batches, mut ends) = (Vec::new(), Vec::new());
-        for (partition, records) in by_partition {
-            let (route, next) = self
-                .routes
-                .entry(partition)
-                .or_insert_with_key(|partition| {
-                    let unused = SourcePartition::new(&[]);
-                    (
-                        self.context.route(
-                            partition.to_string(),
-                            unused,
-                            &partition.topic,
-                            partition.partition,
-                        ),
-                        0,
-                    )
-                });
+        let (mut batches, mut parts, now) = (Vec::new(), Vec::new(), now_ms());
+        let partitions = places
+            .iter()
+            .flat_map(|(topic, all)| all.iter().map(move |own| (topic, own)));
+        for (topic, (&partition, places)) in partitions {
+            let key = TopicPartition {
+                topic: Arc::clone(topic),
+                partition,
+            };
+            let (route, next) = self.routes.entry(key).or_insert_with_key(|key| {
+                let unused = SourcePartition::new(&[]);
+                (
+                    self.context
+                        .route(key.to_string(), unused, topic, partition),
+                    0,
+                )
+            });
             self.settled.entry(route.index()).or_default();
-            for (place, record) in records.iter().enumerate() {
-                headers.clear();
-                record
-                    .headers()
-                    .iter()
-                    .for_each(|(name, value)| headers.push(name.as_bytes(), value.as_deref()));
-                let (key, value, timestamp) = (
-                    record.key().as_deref(),
-                    record.value().as_deref(),
-                    record.timestamp().or(Some(now)),
-                );
-                builder.push(&Record {
-                    offset: 0,
-                    timestamp,
-                    key,
-                    value,
-                    headers: headers.as_headers(),
-                });
-                if builder.raw_size() >= BATCH_BYTES || place + 1 == records.len() {
-                    let offsets = *next..*next + builder.len() as i64;
-                    let mut bytes = builder.build(0..builder.len(), Codec::None)?;
+            let start = *next;
+            self.packer.pack(
+                places.iter().map(|place| &records[*place]),
+                now,
+                |mut bytes, count| {
+                    let offsets = *next..*next + count as i64;
                     // The base offset lies outside the checksum.
                     bytes[..8].copy_from_slice(&offsets.start.to_be_bytes());
                     *next = offsets.end;
                     batches.push(Batch::new(route, offsets, bytes.into(), permit.clone()));
-                    builder.clear();
-                }
-            }
-            ends.push((route.index(), *next));
+                },
+            )?;
+            parts.push(Part {
+                route: route.index(),
+                offsets: start..*next,
+                origins: places
+                    .iter()
+                    .map_while(|place| origins.get(*place).cloned())
+                    .collect(),
+            });
         }
-        let positions = records.iter().filter_map(SerializedRecord::position);
-        let positions = positions
-            .map(|(partition, offset)| (partition.clone(), offset.clone()))
-            .collect();
         self.unsettled.push_back(Poll {
-            ends,
+            parts,
             positions,
             receipt,
         });
         Ok(batches)
+    }
+
+    /// Where the unsettled record at `offset` of any route was read.
+    pub fn origin(&self, route: &Route, offset: i64) -> Origin {
+        if !self.settled.contains_key(&route.index()) {
+            return Origin::Kafka {
+                partition: route.name().into(),
+                offset,
+            };
+        }
+        let mut parts = self.unsettled.iter().flat_map(|poll| &poll.parts);
+        let part = parts.find(|part| part.route == route.index() && part.offsets.contains(&offset));
+        let origin = part.and_then(|part| part.origins.get((offset - part.offsets.start) as usize));
+        origin.cloned().unwrap_or(Origin::Unknown)
     }
 
     /// Takes the receipt if it is for one of this path's routes.
@@ -212,11 +225,12 @@ impl RecordPath {
         &mut self,
         positions: &mut HashMap<SourcePartition, SourceOffset>,
     ) -> Vec<Receipt> {
-        let done = |poll: &&Poll| {
-            poll.ends
-                .iter()
-                .all(|(route, end)| self.settled.get(route).is_some_and(|at| at >= end))
+        let is_settled = |part: &Part| {
+            self.settled
+                .get(&part.route)
+                .is_some_and(|at| *at >= part.offsets.end)
         };
+        let done = |poll: &&Poll| poll.parts.iter().all(is_settled);
         let safe = self.unsettled.iter().take_while(done).count();
         let receipts = self.unsettled.drain(..safe).filter_map(|poll| {
             positions.extend(poll.positions);
@@ -224,4 +238,9 @@ impl RecordPath {
         });
         receipts.collect()
     }
+}
+
+#[inline]
+fn same_topic(a: &Arc<str>, b: &Arc<str>) -> bool {
+    Arc::ptr_eq(a, b) || a == b
 }

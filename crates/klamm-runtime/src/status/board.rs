@@ -11,7 +11,7 @@ use tracing::{error, info, warn};
 use super::{
     ConnectorStatus, Incident, IncidentKind, Reason, RouteStatus, State, TaskStatus, Totals,
 };
-use crate::guard::Calls;
+use crate::guard::{Calls, Origin};
 use crate::lock;
 
 const MAX_INCIDENTS: usize = 100;
@@ -92,6 +92,11 @@ impl Board {
         }
     }
 
+    pub fn set_warnings(&self, warnings: Vec<String>) {
+        warnings.iter().for_each(|warning| warn!("{warning}"));
+        lock(&self.0.status).warnings = warnings;
+    }
+
     /// Starts a blank page for the task. An earlier instance of it can write no more.
     pub fn task(&self, id: usize, calls: Calls) -> TaskBoard {
         let instance = self.0.instances.fetch_add(1, Ordering::Relaxed);
@@ -117,7 +122,7 @@ impl Board {
         lock(&self.0.calls).remove(&task);
         let status = &mut *lock(&self.0.status);
         match task {
-            None => (status.state, status.problems) = (State::Elsewhere, Vec::new()),
+            None => (status.state, status.problems, status.warnings) = Default::default(),
             Some(id) => status.tasks.retain(|task| task.id != id),
         }
     }
@@ -154,6 +159,23 @@ impl TaskBoard {
 
     pub fn wrote(&self) {
         self.update(|task, _| task.last_record = Some(tokio::time::Instant::now()));
+    }
+
+    /// Counts the records that a sink has taken.
+    pub fn delivered(&self, records: usize) {
+        if records > 0 {
+            self.wrote();
+            self.update(|_, totals| totals.copied_records += records as u64);
+        }
+    }
+
+    pub fn set_waiting(&self, cause: Option<String>) {
+        self.update(|task, _| task.waiting_for = cause);
+    }
+
+    /// Replaces the partitions of a sink.
+    pub fn set_routes(&self, routes: Vec<RouteStatus>) {
+        self.update(|task, _| task.routes = routes);
     }
 
     pub fn set_in_doubt(&self, in_doubt: bool) {
@@ -244,10 +266,40 @@ impl TaskBoard {
         offsets: Option<Range<i64>>,
         cause: &str,
     ) {
-        let (source, target) = (
-            route.name(),
-            format!("{}-{}", route.topic(), route.partition()),
+        let target = format!("{}-{}", route.topic(), route.partition());
+        self.record((route.name(), &target), kind, offsets, None, cause);
+    }
+
+    /// The same for a sink's partition.
+    pub fn source_incident(
+        &self,
+        source: &str,
+        kind: IncidentKind,
+        offsets: Option<Range<i64>>,
+        cause: &str,
+    ) {
+        self.record((source, ""), kind, offsets, None, cause);
+    }
+
+    pub fn skipped(&self, origin: &Origin, cause: &str) {
+        let offsets = origin.kafka_offset().map(|offset| offset..offset + 1);
+        self.record(
+            (&origin.source(), ""),
+            IncidentKind::Skipped,
+            offsets,
+            Some(origin),
+            cause,
         );
+    }
+
+    fn record(
+        &self,
+        (source, target): (&str, &str),
+        kind: IncidentKind,
+        offsets: Option<Range<i64>>,
+        origin: Option<&Origin>,
+        cause: &str,
+    ) {
         let (count, span) = offsets.as_ref().map_or((1, String::new()), |offsets| {
             match offsets.end - offsets.start {
                 1 => (1, format!("offset {}", offsets.start)),
@@ -264,7 +316,7 @@ impl TaskBoard {
                 }
                 IncidentKind::Skipped => (
                     &mut totals.skipped_records,
-                    format!("skipped {span} of {source}"),
+                    format!("skipped {}", origin.unwrap_or(&Origin::Unknown)),
                 ),
                 IncidentKind::Repeated => (
                     &mut totals.repeated_records,

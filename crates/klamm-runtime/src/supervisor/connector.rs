@@ -17,6 +17,7 @@ use crate::guard::Fault;
 use crate::secrets::Resolved;
 use crate::status::Board;
 use crate::store::{Connector, Phase, TargetState};
+use crate::validation::spelling;
 
 /// How long new work waits for tasks whose target owes them answers.
 const DOUBT_PATIENCE: Duration = Duration::from_secs(600);
@@ -87,6 +88,14 @@ pub(super) async fn run(unit: &Unit, connector: &Connector) -> Result<(), Fault>
             let _ = asks.try_send(());
         }
     };
+    let check_spelling = async {
+        // A mirror's own keys were checked with its file.
+        let only_chain = services.config.own_connectors.is_some();
+        let found = spelling::warnings(&services.guard, &config, only_chain).await;
+        let named = |warning| format!("connector {}: {warning}", config.name);
+        board.set_warnings(found.into_iter().map(named).collect());
+        pending().await
+    };
     let fault = tokio::select! {
         biased;
         () = unit.stop.cancelled() => None,
@@ -95,6 +104,7 @@ pub(super) async fn run(unit: &Unit, connector: &Connector) -> Result<(), Fault>
         () = value_change(unit, &resolved), if config.reloads => None,
         never = keep_published(unit, connector.version, &resolved, &config, wanted.subscribe()) => match never {},
         () = relay_asks => None,
+        () = check_spelling => None,
     };
     drop(failed);
     // A stop can take the whole grace period, which the status must not wait for.

@@ -13,8 +13,9 @@ use tracing::Instrument;
 use super::unit::{SLOW_START, Unit};
 use crate::config::shapes_tasks;
 use crate::guard::{Calls, Fault};
-use crate::source::{self, Ending, Launch};
+use crate::launch::{Ending, Launch};
 use crate::store::{Connector, Phase};
+use crate::{sink, source};
 
 /// The resolved values that shape a task: its own settings, and the runtime's part of its connector's.
 pub(super) type Known = Option<[Settings; 2]>;
@@ -61,9 +62,10 @@ pub(super) async fn run(
             paused: unit.handle.paused.subscribe(),
             news: news.clone(),
         };
-        let mut running = AbortOnDropHandle::new(tokio::spawn(
-            source::run(launch, stop.clone()).in_current_span(),
-        ));
+        let mut running = AbortOnDropHandle::new(match launch.config.sink.clone() {
+            Some(config) => tokio::spawn(sink::run(launch, config, stop.clone()).in_current_span()),
+            None => tokio::spawn(source::run(launch, stop.clone()).in_current_span()),
+        });
         let ended = tokio::select! {
             ended = &mut running => ended,
             () = settings_change(unit, connector, known) => {

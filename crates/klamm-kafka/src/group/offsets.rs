@@ -1,0 +1,146 @@
+//! The offsets that a consumer group has committed.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::offset_commit_request::{
+    OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+};
+use kafka_protocol::messages::offset_delete_request::{
+    OffsetDeleteRequestPartition, OffsetDeleteRequestTopic,
+};
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
+use kafka_protocol::messages::{
+    DeleteGroupsRequest, OffsetCommitRequest, OffsetDeleteRequest, OffsetFetchRequest,
+};
+
+use super::{Coordinator, Seat, text};
+use crate::client::To;
+use crate::metadata::{by_topic, topic_name};
+use crate::{Code, Result, TopicPartition};
+
+impl Coordinator {
+    /// The offsets of `partitions`, or of all. A partition without one is left out.
+    pub async fn committed(
+        &self,
+        partitions: Option<&[TopicPartition]>,
+    ) -> Result<BTreeMap<TopicPartition, i64>> {
+        let topics = partitions.map(|partitions| {
+            let topics = by_topic(partitions, |partition| partition).into_iter();
+            let topic = |(topic, partitions): (&str, Vec<&TopicPartition>)| {
+                OffsetFetchRequestTopic::default()
+                    .with_name(topic_name(topic))
+                    .with_partition_indexes(partitions.iter().map(|own| own.partition).collect())
+            };
+            topics.map(topic).collect()
+        });
+        let request = OffsetFetchRequest::default()
+            .with_group_id(self.id())
+            .with_topics(topics);
+        let (reply, _) = self
+            .client
+            .call(To::Node(self.node), &request, 2..=7)
+            .await?;
+        self.client.check(reply.error_code, None)?;
+        let mut offsets = BTreeMap::new();
+        for topic in &reply.topics {
+            let name: std::sync::Arc<str> = topic.name.as_str().into();
+            for answer in &topic.partitions {
+                self.client.check(answer.error_code, None)?;
+                if answer.committed_offset >= 0 {
+                    let (topic, partition) = (name.clone(), answer.partition_index);
+                    offsets.insert(TopicPartition { topic, partition }, answer.committed_offset);
+                }
+            }
+        }
+        Ok(offsets)
+    }
+
+    /// One result for each offset. Without a seat, the group must have no members.
+    pub async fn commit(
+        &self,
+        seat: Option<&Seat>,
+        offsets: &[(TopicPartition, i64)],
+    ) -> Result<Vec<Result<()>>> {
+        let topics = by_topic(offsets, |(partition, _)| partition)
+            .into_iter()
+            .map(|(topic, offsets)| {
+                let partitions = offsets.iter().map(|(partition, offset)| {
+                    OffsetCommitRequestPartition::default()
+                        .with_partition_index(partition.partition)
+                        .with_committed_offset(*offset)
+                });
+                OffsetCommitRequestTopic::default()
+                    .with_name(topic_name(topic))
+                    .with_partitions(partitions.collect())
+            });
+        let request = OffsetCommitRequest::default()
+            .with_group_id(self.id())
+            .with_generation_id_or_member_epoch(seat.map_or(-1, |seat| seat.generation))
+            .with_member_id(text(seat.map_or("", |seat| &seat.member_id)))
+            .with_topics(topics.collect());
+        let (reply, _) = self
+            .client
+            .call(To::Node(self.node), &request, 5..=8)
+            .await?;
+        let answers = reply.topics.iter().flat_map(|topic| {
+            topic.partitions.iter().map(|answer| {
+                (
+                    (topic.name.as_str(), answer.partition_index),
+                    self.client.check(answer.error_code, None),
+                )
+            })
+        });
+        Ok(self.client.per_item(
+            offsets.iter().map(|(partition, _)| partition.key()),
+            answers,
+        ))
+    }
+
+    /// Removes the offsets of topics that no member reads. Needs Kafka 2.4.
+    pub async fn delete_offsets(&self, partitions: &[TopicPartition]) -> Result<()> {
+        let topics =
+            by_topic(partitions, |partition| partition)
+                .into_iter()
+                .map(|(topic, partitions)| {
+                    let partition = |own: &&TopicPartition| {
+                        OffsetDeleteRequestPartition::default().with_partition_index(own.partition)
+                    };
+                    OffsetDeleteRequestTopic::default()
+                        .with_name(topic_name(topic))
+                        .with_partitions(partitions.iter().map(partition).collect())
+                });
+        let request = OffsetDeleteRequest::default()
+            .with_group_id(self.id())
+            .with_topics(topics.collect());
+        let (reply, _) = self
+            .client
+            .call(To::Node(self.node), &request, 0..=0)
+            .await?;
+        let answers = reply.topics.iter().flat_map(|topic| &topic.partitions);
+        let mut codes = [reply.error_code]
+            .into_iter()
+            .chain(answers.map(|answer| answer.error_code));
+        codes.try_for_each(|code| self.check_removal(code))
+    }
+
+    /// Removes a group that has no members, with all its offsets.
+    pub async fn delete_group(&self) -> Result<()> {
+        let request = DeleteGroupsRequest::default().with_groups_names(vec![self.id()]);
+        let (reply, _) = self
+            .client
+            .call(To::Node(self.node), &request, 0..=2)
+            .await?;
+        reply
+            .results
+            .iter()
+            .try_for_each(|result| self.check_removal(result.error_code))
+    }
+
+    /// What does not exist needs no removing.
+    fn check_removal(&self, code: i16) -> Result<()> {
+        match Code::try_from_code(code) {
+            Some(Code::GroupIdNotFound | Code::UnknownTopicOrPartition) => Ok(()),
+            _ => self.client.check(code, None),
+        }
+    }
+}

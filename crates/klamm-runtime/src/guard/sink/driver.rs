@@ -1,0 +1,392 @@
+//! The guard's side of a sink task's thread: the order in which the task's methods are called.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use klamm_api::host::sink_context;
+use klamm_api::{SinkTask, TopicPartition};
+use klamm_kafka::{Backoff, Change, Chunk, Confirmation, Feed};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use super::host::{Host, Mailbag};
+use super::intake::Intake;
+use super::{Letters, SinkEvent};
+use crate::config::SinkConfig;
+use crate::guard::calls::Owned;
+use crate::guard::chain::Chain;
+use crate::guard::{Fault, Registry, TaskLaunch};
+
+/// How far the status may lag behind.
+const SHOW_DELAY: Duration = Duration::from_millis(200);
+const PUT_PAUSES: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
+/// A longer wait is as good as none, and would overflow a deadline.
+const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
+
+/// What the thread is given.
+pub(super) struct Wiring {
+    pub launch: TaskLaunch,
+    pub config: SinkConfig,
+    pub events: mpsc::Sender<Result<SinkEvent, Fault>>,
+    pub letters: mpsc::Sender<Letters>,
+    pub halt: CancellationToken,
+    pub cancel: CancellationToken,
+}
+
+struct Driver<'a> {
+    wiring: &'a Wiring,
+    task: &'a mut dyn SinkTask,
+    chain: &'a mut Chain,
+    host: Rc<Host>,
+    intake: Intake,
+    commit_at: Instant,
+    /// No record is converted or put before this.
+    retry_at: Option<Instant>,
+    /// When `put` is due even without records.
+    call_at: Option<Instant>,
+    show_at: Option<Instant>,
+    /// While `put` fails with retriable errors.
+    put_pauses: Option<Backoff>,
+}
+
+impl Wiring {
+    pub async fn run(self, registry: &Registry, feed: Feed) -> Result<(), Fault> {
+        let (launch, calls) = (&self.launch, &self.launch.calls);
+        if self
+            .halt
+            .run_until_cancelled(launch.await_pause(false))
+            .await
+            .is_none()
+        {
+            return Ok(());
+        }
+        let mut chain = Chain::new(registry, &launch.config.chain, calls)?;
+        let mut task = Owned::new(calls, || registry.sink_task(&launch.config.class))?;
+        let Feed {
+            mut changes,
+            mut chunks,
+            controls,
+        } = feed;
+        let host = Rc::new(Host::new(launch, &self.config));
+        let mut driver = Driver {
+            wiring: &self,
+            task: &mut *task,
+            chain: &mut chain,
+            intake: Intake::new(controls, host.clone(), launch.board.clone()),
+            host,
+            commit_at: Instant::now() + self.config.commit_interval,
+            retry_at: None,
+            call_at: None,
+            show_at: None,
+            put_pauses: None,
+        };
+        let work = async {
+            let served = driver.serve(&mut changes, &mut chunks).await;
+            // The sink loop must not have to wait for the last calls to learn of a fault.
+            if let Err(fault) = &served {
+                let _ = self.events.send(Err(fault.clone())).await;
+            }
+            let trusts_task = !matches!(served, Err(Fault::Panic { .. }));
+            served.and(driver.close(&driver.intake.partitions(), trusts_task).await)
+        };
+        let worked = self
+            .cancel
+            .run_until_cancelled(work)
+            .await
+            .unwrap_or(Ok(()));
+        drop((changes, chunks, driver));
+        let stopped = calls.call_async("stop", async || task.stop().await).await;
+        worked.and(stopped).and(task.close()).and(chain.close())
+    }
+}
+
+impl Driver<'_> {
+    async fn serve(
+        &mut self,
+        changes: &mut mpsc::Receiver<(Change, Confirmation)>,
+        chunks: &mut mpsc::Receiver<Vec<Chunk>>,
+    ) -> Result<(), Fault> {
+        let Wiring {
+            launch,
+            halt,
+            events,
+            ..
+        } = self.wiring;
+        let context = sink_context(self.host.clone());
+        let start = launch.calls.call_async("start", async || {
+            self.task.start(&launch.settings, context).await
+        });
+        let Some(started) = halt.run_until_cancelled(start).await else {
+            return Ok(());
+        };
+        started?;
+        let _ = events.send(Ok(SinkEvent::Started)).await;
+        let mut is_paused = false;
+        loop {
+            self.catch_up().await?;
+            let may_put = !is_paused && self.retry_at.is_none();
+            let has_work = self.intake.has_chunks() || !self.intake.ready.is_empty();
+            let is_called = self.call_at.is_some_and(|at| at <= Instant::now());
+            let due = [
+                self.retry_at,
+                self.show_at,
+                self.call_at.filter(|_| may_put),
+            ];
+            let wake_at = due.into_iter().flatten().fold(self.commit_at, Instant::min);
+            tokio::select! {
+                biased;
+                () = halt.cancelled() => return Ok(()),
+                () = launch.await_pause(!is_paused) => {
+                    is_paused = !is_paused;
+                    self.intake.set_paused(is_paused);
+                    self.commit_at = if is_paused { Instant::now() } else { self.commit_at };
+                }
+                change = changes.recv() => match change {
+                    // The confirmation is dropped only after a success, so a failed task is given nothing more.
+                    Some((change, confirmation)) => match self.adapt(change).await {
+                        Ok(()) => drop(confirmation),
+                        Err(fault) => {
+                            changes.close();
+                            return Err(fault);
+                        }
+                    },
+                    None => return Ok(()),
+                },
+                () = std::future::ready(()), if may_put && (has_work || is_called) => self.deliver(is_called).await?,
+                // What arrives during a pause is stale, and only holds memory.
+                Some(fetched) = chunks.recv(), if !has_work || is_paused => if !is_paused { self.intake.push(fetched) },
+                () = self.host.asked.notified() => {}
+                () = sleep_until(wake_at) => {}
+            }
+        }
+    }
+
+    /// Does what the task has asked for, and what is due.
+    async fn catch_up(&mut self) -> Result<(), Fault> {
+        self.post().await?;
+        let now = Instant::now();
+        if self.intake.obey() || self.commit_at <= now {
+            self.commit_at = now + self.wiring.config.commit_interval;
+            // A task that writes by the clock needs a call now and then.
+            self.call_at = self.call_at.or(Some(self.commit_at));
+            match self.commit(&self.intake.partitions()).await {
+                Err(Fault::Error { error, .. }) => {
+                    warn!(
+                        "pre_commit failed, so the task gets every record since its last commit again: {error}"
+                    );
+                    self.intake.rewind();
+                    self.retry_at = self.retry_at.or(Some(Instant::now() + PUT_PAUSES.0));
+                }
+                committed => committed?,
+            }
+            self.intake.obey();
+        }
+        if let Some(delay) = self.host.call_again.take() {
+            self.call_at = Some(now + delay.min(LONGEST_WAIT));
+        }
+        self.retry_at.take_if(|at| *at <= now);
+        if self.show_at.take_if(|at| *at <= now).is_some() {
+            self.intake.show();
+            let topics = std::mem::take(&mut self.intake.topics);
+            let _ = self.wiring.events.send(Ok(SinkEvent::Read(topics))).await;
+        }
+        Ok(())
+    }
+
+    async fn adapt(&mut self, change: Change) -> Result<(), Fault> {
+        let names = |partitions: &[klamm_kafka::TopicPartition]| {
+            Vec::from_iter(partitions.iter().map(TopicPartition::from))
+        };
+        self.show_at.get_or_insert(Instant::now());
+        match change {
+            Change::Assigned(assigned) if assigned.is_empty() => Ok(()),
+            Change::Assigned(assigned) => {
+                let partitions = Vec::from_iter(
+                    assigned
+                        .iter()
+                        .map(|(partition, _)| TopicPartition::from(partition)),
+                );
+                for (partition, (_, committed)) in partitions.iter().zip(assigned) {
+                    self.intake.assign(partition.clone(), committed);
+                }
+                self.wiring
+                    .launch
+                    .calls
+                    .call_async("open", async || self.task.open(&partitions).await)
+                    .await?;
+                self.intake.start(&partitions);
+                Ok(())
+            }
+            Change::Revoked(partitions) => self.close(&names(&partitions), true).await,
+            Change::Lost(partitions) => self.close(&names(&partitions), false).await,
+        }
+    }
+
+    async fn close(&mut self, partitions: &[TopicPartition], commits: bool) -> Result<(), Fault> {
+        if partitions.is_empty() {
+            return Ok(());
+        }
+        self.intake.obey();
+        let committed = match commits {
+            true => self.commit(partitions).await,
+            false => Ok(()),
+        };
+        let closed = self
+            .wiring
+            .launch
+            .calls
+            .call_async("close", async || self.task.close(partitions).await)
+            .await;
+        self.intake.remove(partitions);
+        match committed {
+            Err(Fault::Error { error, .. }) => warn!(
+                "pre_commit failed, so the records since the last commit will be delivered again: {error}"
+            ),
+            committed => committed?,
+        }
+        closed
+    }
+
+    async fn deliver(&mut self, is_called: bool) -> Result<(), Fault> {
+        let Wiring { launch, config, .. } = self.wiring;
+        let filled = match self.intake.ready.is_empty() {
+            true => self.intake.fill(
+                self.chain,
+                &launch.calls.steps(),
+                config.consumer.max_records,
+            ),
+            false => Ok(None),
+        };
+        if let Ok(Some(pause)) = filled {
+            self.retry_at = Some(Instant::now() + pause);
+        }
+        self.show_at
+            .get_or_insert_with(|| Instant::now() + SHOW_DELAY);
+        if is_called || !self.intake.ready.is_empty() {
+            self.put().await?;
+        }
+        if self.intake.ready.is_empty() {
+            self.intake.clear();
+        }
+        // The task's background work, and a stop, get their turn.
+        tokio::task::yield_now().await;
+        filled.map(drop)
+    }
+
+    async fn put(&mut self) -> Result<(), Fault> {
+        let (launch, records) = (&self.wiring.launch, &self.intake.ready);
+        self.call_at = None;
+        let outcome = launch
+            .calls
+            .call_async("put", async || self.task.put(records).await)
+            .await;
+        self.check_doom()?;
+        let batch = || {
+            spans(
+                records
+                    .iter()
+                    .map(|record| (record.origin(), record.offset())),
+            )
+        };
+        match outcome {
+            Ok(()) => {
+                launch.board.delivered(records.len());
+                if self.put_pauses.take().is_some() {
+                    launch.board.set_waiting(None);
+                }
+                self.intake.clear();
+            }
+            Err(Fault::Error { error, .. }) if error.is_retriable() => {
+                let pauses = self
+                    .put_pauses
+                    .get_or_insert_with(|| Backoff::new(PUT_PAUSES.0, PUT_PAUSES.1));
+                let pause = pauses.failed("putting records", &error);
+                let pause = self
+                    .host
+                    .call_again
+                    .take()
+                    .unwrap_or(pause)
+                    .min(LONGEST_WAIT);
+                self.host
+                    .tolerance
+                    .borrow()
+                    .hold(format_args!("put is retried for {}: {error}", batch()));
+                self.retry_at = Some(Instant::now() + pause);
+                self.call_at = self.retry_at;
+            }
+            Err(fault) => return Err(fault.about(format_args!("given {}", batch()))),
+        }
+        Ok(())
+    }
+
+    /// Has the task vouch for its records. Their offsets are committed once their dead letters are stored too.
+    async fn commit(&mut self, partitions: &[TopicPartition]) -> Result<(), Fault> {
+        self.post().await?;
+        let given = self.intake.offsets(partitions);
+        if given.is_empty() {
+            return Ok(());
+        }
+        let calls = &self.wiring.launch.calls;
+        let vouched = calls
+            .call_async("pre_commit", async || {
+                self.task.pre_commit(given.clone()).await
+            })
+            .await;
+        self.post().await?;
+        self.intake.commit(&given, vouched?);
+        Ok(())
+    }
+
+    /// Waits until the dead letters so far are stored. After one fault here, every later call has it too.
+    async fn post(&mut self) -> Result<(), Fault> {
+        let Mailbag { records, origins } = self.host.mailbag.take();
+        if !records.is_empty() {
+            let (stored, answer) = oneshot::channel();
+            let origins = spans(
+                origins
+                    .iter()
+                    .map(|(partition, offset)| (partition, *offset)),
+            );
+            let _ = self
+                .wiring
+                .letters
+                .send(Letters {
+                    records,
+                    origins,
+                    stored,
+                })
+                .await;
+            if answer.await.is_err() {
+                self.host
+                    .doom
+                    .borrow_mut()
+                    .get_or_insert(Fault::Runtime("dead letters were not stored".into()));
+            }
+        }
+        self.check_doom()
+    }
+
+    fn check_doom(&self) -> Result<(), Fault> {
+        self.host.doom.borrow().clone().map_or(Ok(()), Err)
+    }
+}
+
+/// Such as `offsets 5-9 of orders-0, offset 7 of orders-1`.
+fn spans<'a>(records: impl Iterator<Item = (&'a TopicPartition, i64)>) -> String {
+    let mut spans = BTreeMap::new();
+    for (partition, offset) in records {
+        let (first, last) = spans.entry(partition).or_insert((offset, offset));
+        (*first, *last) = (offset.min(*first), offset.max(*last));
+    }
+    let span = |(partition, (first, last)): (_, (i64, i64))| match first == last {
+        true => format!("offset {first} of {partition}"),
+        false => format!("offsets {first}-{last} of {partition}"),
+    };
+    match spans.is_empty() {
+        true => "no records".into(),
+        false => Vec::from_iter(spans.into_iter().map(span)).join(", "),
+    }
+}
