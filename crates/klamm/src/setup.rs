@@ -8,7 +8,9 @@ use klamm_kafka::{Client, ClientConfig, retry};
 use klamm_mirror::flows::DEFAULT_MEMORY_BYTES;
 use klamm_mirror::source::Clients;
 use klamm_mirror::{Flow, MirrorConfig, Plan};
-use klamm_runtime::{Registry, Resources, WorkerConfig, check_connector, resolve_file};
+use klamm_runtime::{
+    Registry, Resources, WorkerConfig, check_connector, resolve_file, try_plugins,
+};
 
 use crate::cli::MirrorArgs;
 use crate::failure::Failure;
@@ -61,7 +63,11 @@ impl Setup {
                 Fault::Connector(error) => Failure::from(plan.blame_connector(flow, &error)),
             })
         });
-        let flows = flows.collect::<Result<_, _>>()?;
+        let flows: Vec<_> = flows.collect::<Result<_, _>>()?;
+        for (flow, config) in plan.flows.iter().zip(&flows) {
+            let tried = try_plugins(resources, &config.worker, &flow.connector).await;
+            tried.map_err(|error| plan.blame_connector(flow, &error))?;
+        }
         for warning in &plan.warnings {
             tracing::warn!("{}", with_help(warning));
         }
