@@ -3,7 +3,6 @@
 mod converters;
 mod file;
 mod providers;
-#[allow(dead_code, unused_imports)]
 mod text;
 mod transforms;
 

@@ -96,7 +96,8 @@ final class Plugins {
                 SchemaAndValue data = header
                     ? ((HeaderConverter) plugin).toConnectHeader("topic", "name", bytes)
                     : ((Converter) plugin).toConnectData("topic", bytes);
-                return Tagged.writeData(data.schema(), data.value());
+                // The header `null` gives no object at all, which a worker takes for a null without a schema.
+                return data == null ? Tagged.writeData(null, null) : Tagged.writeData(data.schema(), data.value());
             };
         }
         ConnectRecord<?> record = Tagged.readRecord(call.get("record"));

@@ -175,7 +175,7 @@ final class Tagged {
             case "float64" -> Double.valueOf(Double.longBitsToDouble(Long.parseUnsignedLong(text, 16)));
             case "string" -> text;
             case "bytes" -> HEX.parseHex(text);
-            case "instant" -> new Date(Long.parseLong(text));
+            case "instant", "Date", "Time", "Timestamp" -> new Date(Long.parseLong(text));
             case "decimal" -> {
                 String[] parts = text.split(":");
                 yield new BigDecimal(new BigInteger(HEX.parseHex(parts[0])), Integer.parseInt(parts[1]));

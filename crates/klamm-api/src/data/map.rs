@@ -5,8 +5,8 @@ use std::hash::{Hash, Hasher};
 
 use super::{Text, Value};
 
-/// Up to this many entries, comparing every pair of keys is faster than hashing them.
-const FEW: usize = 24;
+/// Up to this many entries, comparing the keys that look alike is faster than hashing them all.
+const FEW: usize = 96;
 
 /// Entries with distinct keys of any type, in the order they were added. Order plays no part in equality.
 #[derive(Debug, Clone, Default)]
@@ -75,8 +75,17 @@ impl Map {
     }
 
     fn has_repeats(entries: &[(Value, Value)]) -> bool {
+        let mut seen = [0_u64; 16];
         let repeats = |(place, (key, _)): (usize, &(Value, Value))| {
-            entries[..place].iter().any(|(earlier, _)| earlier == key)
+            let text = key.as_str().unwrap_or_default().as_bytes();
+            let byte = |place: usize| u32::from(text.get(place).copied().unwrap_or(0));
+            let from_end = |count| byte(text.len().wrapping_sub(count));
+            let sample = byte(0) << 24 | from_end(2) << 16 | from_end(1) << 8;
+            let mark = (sample ^ text.len() as u32).wrapping_mul(0x9e37_79b1) >> 22;
+            let (word, bit) = (&mut seen[mark as usize / 64], 1 << (mark % 64));
+            let alike = *word & bit != 0;
+            *word |= bit;
+            alike && entries[..place].iter().any(|(earlier, _)| earlier == key)
         };
         entries.iter().enumerate().any(repeats)
     }

@@ -1,6 +1,6 @@
 //! Descriptions of values.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -117,6 +117,7 @@ struct Details {
     version: Option<i32>,
     doc: Option<Text>,
     parameters: Vec<(Text, Text)>,
+    scale: Option<i32>,
     default: Option<Value>,
     keys: Option<Schema>,
     items: Option<Schema>,
@@ -128,6 +129,7 @@ static NO_DETAILS: Details = Details {
     version: None,
     doc: None,
     parameters: Vec::new(),
+    scale: None,
     default: None,
     keys: None,
     items: None,
@@ -265,13 +267,30 @@ impl Schema {
     /// Sets a parameter, replacing any earlier value.
     #[must_use]
     pub fn with_parameter(self, name: impl Into<Text>, value: impl Into<Text>) -> Self {
-        let (name, value) = (name.into(), value.into());
-        self.change(
-            |own| match own.parameters.iter_mut().find(|(old, _)| *old == name) {
-                Some((_, old)) => *old = value,
-                None => own.parameters.push((name, value)),
-            },
-        )
+        self.with_parameters([(name, value)])
+    }
+
+    /// Sets many parameters in linear time.
+    #[must_use]
+    pub fn with_parameters<N: Into<Text>, V: Into<Text>>(
+        self,
+        parameters: impl IntoIterator<Item = (N, V)>,
+    ) -> Self {
+        self.change(|own| {
+            let names = own.parameters.iter().map(|(name, _)| name.clone());
+            let mut places: HashMap<Text, usize> = names.zip(0..).collect();
+            for (name, value) in parameters {
+                let (name, value) = (name.into(), value.into());
+                if name == SCALE {
+                    own.scale = value.parse().ok();
+                }
+                let place = *places.entry(name.clone()).or_insert(own.parameters.len());
+                match own.parameters.get_mut(place) {
+                    Some((_, old)) => *old = value,
+                    None => own.parameters.push((name, value)),
+                }
+            }
+        })
     }
 
     /// Takes the name, version, description and parameters of `other`, as a schema derived from it usually should.
@@ -335,7 +354,7 @@ impl Schema {
 
     /// The scale of a decimal.
     pub fn scale(&self) -> Option<i32> {
-        self.parameter(SCALE)?.parse().ok()
+        self.details().scale
     }
 
     /// What stands in for a null.

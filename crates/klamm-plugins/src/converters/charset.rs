@@ -1,5 +1,9 @@
 //! The six character sets that every JVM has.
 
+use klamm_api::{Bytes, Text};
+
+const FLAW: char = char::REPLACEMENT_CHARACTER;
+
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) enum Charset {
     #[default]
@@ -63,6 +67,54 @@ impl Charset {
             Self::Latin1 => narrow('\u{ff}'),
         }
     }
+
+    /// Each flaw becomes U+FFFD, and is as long as Java takes it to be.
+    pub(super) fn decode(self, bytes: &Bytes) -> Text {
+        let ascii = |&byte: &u8| if byte.is_ascii() { byte.into() } else { FLAW };
+        Text::from(match (self, &bytes[..]) {
+            (Self::Utf8, _) => {
+                return Text::from_utf8(bytes.clone()).unwrap_or_else(|_| mend_utf8(bytes).into());
+            }
+            (Self::Utf16, [0xff, 0xfe, rest @ ..]) | (Self::Utf16Le, rest) => {
+                utf16(rest, u16::from_le_bytes)
+            }
+            (Self::Utf16, [0xfe, 0xff, rest @ ..]) | (Self::Utf16 | Self::Utf16Be, rest) => {
+                utf16(rest, u16::from_be_bytes)
+            }
+            (Self::Ascii, all) => all.iter().map(ascii).collect(),
+            (Self::Latin1, all) => all.iter().copied().map(char::from).collect(),
+        })
+    }
+}
+
+fn mend_utf8(mut rest: &[u8]) -> String {
+    let mut text = String::with_capacity(rest.len());
+    while let Some(chunk) = rest.utf8_chunks().next() {
+        text.push_str(chunk.valid());
+        rest = match &rest[chunk.valid().len()..] {
+            [] => break,
+            // An encoded surrogate is one flaw, where Rust sees three.
+            [0xed, 0xa0..=0xbf, 0x80..=0xbf, after @ ..] | [0xed, 0xa0..=0xbf, after @ ..] => after,
+            flawed => &flawed[chunk.invalid().len()..],
+        };
+        text.push(FLAW);
+    }
+    text
+}
+
+fn utf16(mut rest: &[u8], unit: fn([u8; 2]) -> u16) -> String {
+    let mut text = String::with_capacity(rest.len());
+    while !rest.is_empty() {
+        // The first half of a pair takes the next unit with it, even a wrong one.
+        let paired = rest
+            .first_chunk()
+            .is_some_and(|first| unit(*first) >> 10 == 0x36);
+        let own;
+        (own, rest) = rest.split_at(rest.len().min(if paired { 4 } else { 2 }));
+        let mut characters = char::decode_utf16(own.as_chunks().0.iter().copied().map(unit));
+        text.push(characters.next().and_then(Result::ok).unwrap_or(FLAW));
+    }
+    text
 }
 
 #[cfg(test)]

@@ -1,14 +1,17 @@
-//! Converters, which so far only write.
+//! The converters that Apache Kafka ships.
 
 mod byte_array;
 mod charset;
+mod fixed;
 mod json;
+mod output;
 mod simple_header;
 mod string;
 
-use klamm_api::{Converter, Error, Result, Value};
+use klamm_api::{Converter, Error, Kind, Value};
 
 use self::byte_array::ByteArrayConverter;
+use self::fixed::FixedConverter;
 use self::json::JsonConverter;
 use self::simple_header::SimpleHeaderConverter;
 use self::string::StringConverter;
@@ -16,9 +19,24 @@ use self::string::StringConverter;
 /// A converter's Java class, and how to build it.
 pub type Entry = (&'static str, fn() -> Box<dyn Converter>);
 
+macro_rules! fixed {
+    ($class:literal, $kind:ident) => {
+        (
+            concat!("org.apache.kafka.connect.converters.", $class),
+            || Box::new(FixedConverter::new(Kind::$kind)),
+        )
+    };
+}
+
 /// The converters for keys, values and headers.
 pub const CONVERTERS: &[Entry] = &[
+    fixed!("BooleanConverter", Boolean),
     (ByteArrayConverter::CLASS, || Box::new(ByteArrayConverter)),
+    fixed!("DoubleConverter", Float64),
+    fixed!("FloatConverter", Float32),
+    fixed!("IntegerConverter", Int32),
+    fixed!("LongConverter", Int64),
+    fixed!("ShortConverter", Int16),
     (JsonConverter::CLASS, || Box::<JsonConverter>::default()),
     (StringConverter::CLASS, || Box::<StringConverter>::default()),
 ];
@@ -28,19 +46,8 @@ pub const HEADER_CONVERTERS: &[Entry] = &[(SimpleHeaderConverter::CLASS, || {
     Box::new(SimpleHeaderConverter)
 })];
 
-/// The plain spelling of a boolean, number or string.
-fn scalar_text(value: Value) -> Result<String> {
-    Ok(match value {
-        Value::Boolean(flag) => flag.to_string(),
-        Value::Int8(number) => number.to_string(),
-        Value::Int16(number) => number.to_string(),
-        Value::Int32(number) => number.to_string(),
-        Value::Int64(number) => number.to_string(),
-        Value::Text(text) => text.to_string(),
-        _ => return Err(unknown_type()),
-    })
-}
-
-fn unknown_type() -> Error {
-    Error::new("this version of the converter cannot write a value of this type")
+#[cold]
+fn unwritable(value: &Value, wanted: &str) -> Error {
+    let found = value.type_name();
+    Error::new(format!("found {found} where {wanted} is required"))
 }

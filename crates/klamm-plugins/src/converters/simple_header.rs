@@ -1,9 +1,9 @@
-//! The default converter of headers, which writes text without a schema.
+//! The default converter of headers, which writes text and infers a type from it.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use klamm_api::{Bytes, Converter, Data, Result, Value};
 
-use super::scalar_text;
+use super::charset::Charset;
+use crate::text;
 
 #[derive(Debug, Default)]
 pub struct SimpleHeaderConverter;
@@ -14,18 +14,17 @@ impl SimpleHeaderConverter {
 
 impl Converter for SimpleHeaderConverter {
     fn deserialize(&mut self, _topic: &str, bytes: Option<&Bytes>) -> Result<Data> {
-        Err(klamm_api::Error::new(format!(
-            "cannot read {} bytes: this converter only writes",
-            bytes.map_or(0, Bytes::len)
-        )))
+        match bytes {
+            Some(bytes) => text::try_infer(&Charset::Utf8.decode(bytes)),
+            None => Ok(Data::default()),
+        }
     }
 
     fn serialize(&mut self, _topic: &str, data: &Data) -> Result<Option<Bytes>> {
-        let text = match data.value().clone() {
-            Value::Null => return Ok(None),
-            Value::Bytes(bytes) => BASE64_STANDARD.encode(bytes),
-            value => scalar_text(value)?,
-        };
-        Ok(Some(text.into()))
+        Ok(match data.value() {
+            Value::Null => None,
+            Value::Text(text) => Some(text.clone().into_bytes()),
+            value => Some(text::header(data.schema(), value)?.into()),
+        })
     }
 }

@@ -1,17 +1,22 @@
-//! The converter that writes a value's text.
+//! The converter that writes any value as text, and reads strings.
 
 use klamm_api::{
-    Bytes, Converter, Data, Definition, Error, Importance, Part, Result, SettingError, SettingType,
-    Settings, Value, Width,
+    Bytes, Converter, Data, Definition, Importance, Part, Result, Schema, SettingError,
+    SettingType, Settings, Value, Width,
 };
 
 use super::charset::Charset;
-use super::scalar_text;
+use super::output::Output;
+use crate::text;
 
 const ENCODING: &str = "converter.encoding";
 
 #[derive(Debug, Default)]
-pub struct StringConverter(Charset);
+pub struct StringConverter {
+    writes: Charset,
+    reads: Charset,
+    output: Output,
+}
 
 impl StringConverter {
     pub const CLASS: &str = "org.apache.kafka.connect.storage.StringConverter";
@@ -28,35 +33,36 @@ impl Converter for StringConverter {
     }
 
     fn configure(&mut self, part: Part, settings: &Settings) -> Result<()> {
-        // Java hands all settings to its string serializer, where these win.
-        let specific = match part {
-            Part::Key => "key.serializer.encoding",
-            _ => "value.serializer.encoding",
+        // Java hands all settings to its string serializer and deserializer, where their own keys win.
+        let part = if part == Part::Key { "key" } else { "value" };
+        let charset = |role: &str| {
+            let specific = format!("{part}.{role}.encoding");
+            let given = [&specific, ENCODING]
+                .into_iter()
+                .find_map(|key| Some((key, settings.text(key)?)));
+            given.map_or(Ok(Charset::Utf8), |(key, name)| {
+                Charset::named(name).map_err(|cause| SettingError::new(key, cause))
+            })
         };
-        let given = [specific, ENCODING]
-            .into_iter()
-            .find_map(|key| Some((key, settings.text(key)?)));
-        if let Some((key, name)) = given {
-            self.0 = Charset::named(name).map_err(|cause| SettingError::new(key, cause))?;
-        }
+        (self.writes, self.reads) = (charset("serializer")?, charset("deserializer")?);
         Ok(())
     }
 
     fn deserialize(&mut self, _topic: &str, bytes: Option<&Bytes>) -> Result<Data> {
-        Err(klamm_api::Error::new(format!(
-            "cannot read {} bytes: this converter only writes",
-            bytes.map_or(0, Bytes::len)
-        )))
+        let text = bytes.map(|bytes| self.reads.decode(bytes));
+        Ok(Data::new(Schema::TEXT.optional(), text))
     }
 
     fn serialize(&mut self, _topic: &str, data: &Data) -> Result<Option<Bytes>> {
-        match data.value().clone() {
-            Value::Null => Ok(None),
-            // Java writes the array's address, such as `[B@6e9c413e`, and so loses the data.
-            Value::Bytes(_) => Err(Error::new(
-                "StringConverter cannot write bytes; use ByteArrayConverter",
-            )),
-            value => Ok(Some(self.0.encode(scalar_text(value)?).into())),
-        }
+        Ok(Some(match (data.value(), self.writes) {
+            (Value::Null, _) => return Ok(None),
+            (Value::Text(text), Charset::Utf8) => text.clone().into_bytes(),
+            (value, Charset::Utf8) => self.output.text(|out| text::plain(out, value))?,
+            (value, charset) => {
+                let mut out = String::new();
+                text::plain(&mut out, value)?;
+                charset.encode(out).into()
+            }
+        }))
     }
 }

@@ -12,3 +12,4 @@ pub(crate) use self::header::header;
 pub(crate) use self::infer::{infer, try_infer};
 pub(crate) use self::number::{float32, float64, integer};
 pub(crate) use self::plain::plain;
+pub(crate) use self::scalar::{instant, scalar};

@@ -9,7 +9,7 @@ use super::{float32, float64, integer};
 
 /// Writes a null, boolean, number or string.
 #[inline]
-pub(super) fn scalar(out: &mut String, value: &Value) -> Result<()> {
+pub(crate) fn scalar(out: &mut String, value: &Value) -> Result<()> {
     match value {
         Value::Text(text) => out.push_str(text),
         Value::Null => out.push_str("null"),
@@ -30,7 +30,7 @@ pub(super) fn scalar(out: &mut String, value: &Value) -> Result<()> {
 }
 
 /// The milliseconds since 1970 that Java holds for a date, time or timestamp.
-pub(super) fn instant(value: &Value) -> Option<i64> {
+pub(crate) fn instant(value: &Value) -> Option<i64> {
     match *value {
         Value::Date(days) => Some(i64::from(days) * MILLIS_PER_DAY),
         Value::Time(millis) => Some(millis.into()),

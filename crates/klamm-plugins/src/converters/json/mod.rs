@@ -1,25 +1,51 @@
-//! The converter that writes JSON, with or without the value's schema.
+//! The converter for JSON, with or without the value's schema.
 
+mod cache;
+mod read;
+mod syntax;
 mod write;
 
 use klamm_api::Importance::{High, Low};
-use klamm_api::{Bytes, Converter, Data, Definition, Part, Result, SettingType, Settings, Width};
+use klamm_api::{
+    Bytes, Converter, Data, Definition, Part, Result, SettingError, SettingType, Settings, Width,
+};
+
+use self::read::Reader;
+use self::write::Writer;
 
 const SCHEMAS: &str = "schemas.enable";
+const CACHE_SIZE: &str = "schemas.cache.size";
+const CONTENT: &str = "schema.content";
+const DECIMALS: &str = "decimal.format";
+const DEFAULTS: &str = "replace.null.with.default";
 
-#[derive(Debug)]
+#[derive(Default)]
 pub struct JsonConverter {
+    reader: Reader,
+    writer: Writer,
+}
+
+#[derive(Clone, Copy)]
+struct Options {
     schemas: bool,
+    cache_size: usize,
+    numeric_decimals: bool,
+    defaults: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            schemas: true,
+            cache_size: 1000,
+            numeric_decimals: false,
+            defaults: true,
+        }
+    }
 }
 
 impl JsonConverter {
     pub const CLASS: &str = "org.apache.kafka.connect.json.JsonConverter";
-}
-
-impl Default for JsonConverter {
-    fn default() -> Self {
-        Self { schemas: true }
-    }
 }
 
 impl Converter for JsonConverter {
@@ -34,35 +60,35 @@ impl Converter for JsonConverter {
             .with_default("true")
             .in_form("Schemas", 0, Width::Medium, "Enable Schemas"),
             Definition::new(
-                "schemas.cache.size",
+                CACHE_SIZE,
                 SettingType::Int,
                 High,
-                "Has no effect, because no schemas are cached.",
+                "How many converted schemas are kept for reuse.",
             )
             .with_default("1000")
             .in_form("Schemas", 1, Width::Medium, "Schema Cache Size"),
             Definition::new(
-                "schema.content",
+                CONTENT,
                 SettingType::String,
                 High,
-                "The schema of messages that are read. Has no effect on writing.",
+                "A schema in JSON. With schemas enabled, each whole message is read as its payload. Has no effect on writing.",
             )
             .optional()
             .in_form("Schemas", 2, Width::Medium, "Schema Content"),
             Definition::new(
-                "decimal.format",
+                DECIMALS,
                 SettingType::String,
                 Low,
-                "BASE64 or NUMERIC. Has no effect, because this version has no decimals.",
+                "How decimals are written: BASE64 or NUMERIC. Both are read.",
             )
             .with_default("BASE64")
             .one_of(&["BASE64", "NUMERIC"])
             .in_form("Serialization", 0, Width::Medium, "Decimal Format"),
             Definition::new(
-                "replace.null.with.default",
+                DEFAULTS,
                 SettingType::Boolean,
                 Low,
-                "Has no effect, because schemas have no default values in this version.",
+                "Whether a null becomes its schema's default, in reading and in writing.",
             )
             .with_default("true")
             .in_form(
@@ -78,28 +104,31 @@ impl Converter for JsonConverter {
         for definition in self.definitions() {
             definition.read(settings)?;
         }
-        self.schemas = settings.boolean(SCHEMAS)?.unwrap_or(true);
+        let usual = Options::default();
+        let cache_size = settings.integer(CACHE_SIZE, i32::MIN..=i32::MAX)?;
+        let formats = [("BASE64", false), ("NUMERIC", true)];
+        let options = Options {
+            schemas: settings.boolean(SCHEMAS)?.unwrap_or(usual.schemas),
+            cache_size: cache_size.map_or(usual.cache_size, |size| size.max(0) as usize),
+            numeric_decimals: settings.choice(DECIMALS, &formats)? == Some(true),
+            defaults: settings.boolean(DEFAULTS)?.unwrap_or(usual.defaults),
+        };
+        let content = settings.text(CONTENT).filter(|text| !text.is_empty());
+        self.reader = Reader::new(options, content)
+            .map_err(|error| SettingError::new(CONTENT, error.to_string()))?;
+        self.writer = Writer::new(options);
         Ok(())
     }
 
     fn deserialize(&mut self, _topic: &str, bytes: Option<&Bytes>) -> Result<Data> {
-        Err(klamm_api::Error::new(format!(
-            "cannot read {} bytes: this converter only writes",
-            bytes.map_or(0, Bytes::len)
-        )))
+        bytes.map_or_else(|| Ok(Data::default()), |bytes| self.reader.read(bytes))
     }
 
     fn serialize(&mut self, _topic: &str, data: &Data) -> Result<Option<Bytes>> {
         // A null that has a schema is no tombstone.
-        if *data == Data::default() {
+        if data.schema().is_none() && data.value().is_null() {
             return Ok(None);
         }
-        let mut json = String::new();
-        if self.schemas {
-            write::envelope(&mut json, data.schema(), data.value())?;
-        } else {
-            write::payload(&mut json, data.schema(), data.value())?;
-        }
-        Ok(Some(json.into()))
+        self.writer.write(data).map(Some)
     }
 }
