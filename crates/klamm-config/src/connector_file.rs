@@ -59,9 +59,11 @@ impl ConnectorFile {
         let Some(name) = config.settings.raw(NAME) else {
             return Err(config.notice(NAME, "a connector's file must have this key"));
         };
+        let mut warnings = warnings(&config, &request);
+        warnings.extend(misread_utf8(&config).filter(|_| !is_json));
         Ok(Self {
             name: name.into(),
-            warnings: warnings(&config, &request),
+            warnings,
             config,
             request,
         })
@@ -102,6 +104,25 @@ fn warnings(config: &File, request: &File) -> Vec<Notice> {
             }),
     );
     warnings
+}
+
+/// Names and paths end up in offsets' keys, so they must be read as Java reads them, however odd the result.
+fn misread_utf8(file: &File) -> impl Iterator<Item = Notice> {
+    let is_utf8 = |entry: &&Entry| {
+        let written = &file.properties.text[entry.value_span.clone()];
+        let bytes = written
+            .chars()
+            .map(u8::try_from)
+            .collect::<Result<Vec<_>, _>>();
+        !written.is_ascii() && bytes.is_ok_and(|bytes| str::from_utf8(&bytes).is_ok())
+    };
+    file.properties.entries.iter().filter(is_utf8).map(|entry| {
+        file.notice(
+            &entry.key,
+            "looks like UTF-8, but is read as ISO-8859-1, as Java reads it",
+        )
+        .help("write \\uXXXX escapes, or write the file as JSON")
+    })
 }
 
 /// A JSON text, whose values are found as slices of it.
@@ -316,6 +337,7 @@ mod tests {
             "{\"name\": \"c\", \"config\": {},\n\"tasks\": []}",
             "{\"name\": \"c\",\n\"initial_state\": \"PAUSED\"}",
             "a=1\nname=c ",
+            "name=\\u00c3\\u00a9\nfile=café.txt",
             "name=c\ntopics=a,\\ \nb",
         ] {
             let warnings = parse("c", text).unwrap().warnings;
