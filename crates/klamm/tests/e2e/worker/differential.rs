@@ -114,6 +114,7 @@ fn a_standalone_worker_replies_as_javas_does() {
     plugins::listings(&pair);
     plugins::loggers(&pair);
     standalone::changes_show_at_once(&pair, &input);
+    standalone::sink(&pair, &input);
     standalone::routes_between_workers(&pair, &input);
     pair.assert_agreed();
 }

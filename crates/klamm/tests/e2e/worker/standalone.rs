@@ -2,6 +2,7 @@
 
 mod files;
 mod offsets;
+mod quick_start;
 
 use std::fs::File;
 use std::io::Write;

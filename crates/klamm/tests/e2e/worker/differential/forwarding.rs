@@ -122,6 +122,13 @@ pub fn signed_routes(sides: &Sides, leader: &Pair, follower: &Pair) {
     let request = put("/connectors/a/fence");
     leader.contrast(FENCE, &request, signed(leader, &request));
 
+    let sink = json!({"connector.class": "FileStreamSink", "topics": "none"});
+    let stopped = json!({"name": "sink", "config": sink, "initial_state": "STOPPED"});
+    leader.same(201, post("/connectors").json(&stopped));
+    leader.same_status("sink", "STOPPED", &[]);
+    let request = put("/connectors/sink/fence");
+    leader.liken(400, "", &request, signed(leader, &request));
+
     let request = tasks("a", &configs);
     leader.compare(204, &request, signed(leader, &request));
     // Klamm's connector instance puts its own task configs back, so only the topic shows these.
