@@ -43,7 +43,7 @@ pub const CONVERTERS: &[Entry] = &[
 
 /// The converters for headers only.
 pub const HEADER_CONVERTERS: &[Entry] = &[(SimpleHeaderConverter::CLASS, || {
-    Box::new(SimpleHeaderConverter)
+    Box::<SimpleHeaderConverter>::default()
 })];
 
 #[cold]

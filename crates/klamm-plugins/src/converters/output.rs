@@ -1,10 +1,12 @@
 //! Memory for what a converter writes, so that a record needs no allocation of its own.
 
 use bytes::BytesMut;
-use klamm_api::{Bytes, Result};
+use klamm_api::{Bytes, Result, Text};
 
 /// Records are cut from blocks of this size. A block lives as long as any record in it.
 const BLOCK: usize = 32 << 10;
+
+const SHORT: usize = 64;
 
 /// The most room for text that is kept between records.
 const KEPT: usize = 256 << 10;
@@ -18,6 +20,15 @@ pub(super) struct Output {
 impl Output {
     pub(super) fn copy(&mut self, bytes: &[u8]) -> Bytes {
         cut(&mut self.block, bytes)
+    }
+
+    /// A text's UTF-8. A short one may have no buffer to share.
+    pub(super) fn share(&mut self, text: &Text) -> Bytes {
+        if text.len() <= SHORT {
+            self.copy(text.as_bytes())
+        } else {
+            text.clone().into_bytes()
+        }
     }
 
     /// What `write` puts into an empty string.

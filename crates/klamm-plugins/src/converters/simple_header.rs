@@ -3,10 +3,11 @@
 use klamm_api::{Bytes, Converter, Data, Result, Value};
 
 use super::charset::Charset;
+use super::output::Output;
 use crate::text;
 
 #[derive(Debug, Default)]
-pub struct SimpleHeaderConverter;
+pub struct SimpleHeaderConverter(Output);
 
 impl SimpleHeaderConverter {
     pub const CLASS: &str = "org.apache.kafka.connect.storage.SimpleHeaderConverter";
@@ -23,7 +24,7 @@ impl Converter for SimpleHeaderConverter {
     fn serialize(&mut self, _topic: &str, data: &Data) -> Result<Option<Bytes>> {
         Ok(match data.value() {
             Value::Null => None,
-            Value::Text(text) => Some(text.clone().into_bytes()),
+            Value::Text(text) => Some(self.0.share(text)),
             value => Some(text::header(data.schema(), value)?.into()),
         })
     }

@@ -56,7 +56,7 @@ impl Converter for StringConverter {
     fn serialize(&mut self, _topic: &str, data: &Data) -> Result<Option<Bytes>> {
         Ok(Some(match (data.value(), self.writes) {
             (Value::Null, _) => return Ok(None),
-            (Value::Text(text), Charset::Utf8) => text.clone().into_bytes(),
+            (Value::Text(text), Charset::Utf8) => self.output.share(text),
             (value, Charset::Utf8) => self.output.text(|out| text::plain(out, value))?,
             (value, charset) => {
                 let mut out = String::new();

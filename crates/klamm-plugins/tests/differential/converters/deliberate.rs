@@ -34,15 +34,20 @@ pub fn difference(
         JSON if fails(java, "Mismatching schema") && is_own_default(call) => {
             "differs: a struct as a default"
         }
+        JSON if fails(java, "Mismatching schema") && has_the_declared_fields(call) => {
+            "differs: a struct's own schema"
+        }
         JSON if fails(java, "Invalid default value") && has_struct_default(klamm) => {
             "differs: a struct as a default"
         }
         JSON if fails(klamm, "not UTF-8") && str::from_utf8(input).is_err() => {
             "differs: flawed UTF-8"
         }
-        JSON | HEADER if agrees_without_repeats(plugin, input, java) => {
+        JSON if klamm.is_err() && agrees_without_repeats(plugin, input, java) => {
             "differs: a repeated member"
         }
+        JSON if java.is_err() && has_flaw_after_utf32(input) => "differs: flawed UTF-32",
+        JSON if has_colliding_floats(java, klamm) => "differs: keys that collide",
         HEADER if is_only_untyped(java, klamm) => "differs: a collection without a schema",
         HEADER if lost_all_but_blanks(java, klamm) => "differs: blanks before a bracket",
         HEADER if mixes_dates(input) => "differs: dates among numbers",
@@ -83,12 +88,37 @@ fn agrees_without_repeats(plugin: &Plugin, input: &[u8], java: &Outcome) -> bool
     repeats && again.is_ok_and(|mut ours| agree(&mut java.clone(), &mut ours[0]))
 }
 
+fn has_flaw_after_utf32(input: &[u8]) -> bool {
+    let mut units = input.chunks(4);
+    let closed = units.any(|unit| unit == b"}\0\0\0" || unit == b"\0\0\0}");
+    closed && units.next().is_some()
+}
+
+/// Round floats share their low bits, and so a bucket.
+fn has_colliding_floats(java: &Outcome, klamm: &Outcome) -> bool {
+    let crowded = |data: &Json| {
+        let floats = data[0]["keys"]["type"]
+            .as_str()
+            .is_some_and(|kind| kind.starts_with("float"));
+        floats && data[1]["map"].as_array().is_some_and(|all| all.len() > 10)
+    };
+    java.as_ref().is_ok_and(crowded) && agree(&mut java.clone(), &mut klamm.clone())
+}
+
 fn has_address(java: &Outcome) -> bool {
     written(java).is_some_and(|bytes| {
         String::from_utf8_lossy(&bytes)
             .replace('\0', "")
             .contains("[B@")
     })
+}
+
+fn has_the_declared_fields(call: Option<&Call>) -> bool {
+    let Some(Call::Serialize(data)) = call else {
+        return false;
+    };
+    matches!((data.schema(), data.value()), (Some(declared), Value::Struct(own))
+        if declared != own.schema() && declared.fields() == own.schema().fields())
 }
 
 fn is_own_default(call: Option<&Call>) -> bool {

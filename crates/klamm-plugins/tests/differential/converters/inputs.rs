@@ -9,6 +9,9 @@ pub fn any_data(generator: &mut Generator) -> Data {
     let mut data = generator.data();
     if data.schema().is_some() && generator.one_in(4) {
         spoil(generator, data.value_mut());
+    } else if let Some(schema) = data.schema().filter(|_| generator.one_in(20)) {
+        let other = [schema.clone().with_version(99), generator.struct_schema(1)];
+        data = Data::new(generator.pick(&other), data.into_value());
     }
     data
 }

@@ -2,6 +2,7 @@
 
 mod binary;
 mod encoding;
+mod names;
 mod number;
 mod order;
 mod parser;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use klamm_api::{Error, Result, Text, Value};
 
+use super::names::Names;
 use crate::text::limits::{MAX_VALUES, deeper, too_many};
 
 /// The most room for items that is kept between records.
@@ -14,6 +15,7 @@ const KEPT: usize = 2048;
 pub(super) struct Scratch {
     pub(super) items: Vec<Value>,
     pub(super) entries: Vec<(Value, Value)>,
+    pub(super) names: Names,
 }
 
 impl Scratch {
@@ -22,6 +24,7 @@ impl Scratch {
         self.items.shrink_to(KEPT);
         self.entries.clear();
         self.entries.shrink_to(KEPT);
+        self.names.rewind();
     }
 }
 

@@ -14,7 +14,8 @@ impl Parser<'_> {
                 let string = self.string()?;
                 Value::Text(self.keep(string))
             }
-            b'[' | b'{' => return self.collection(depth),
+            b'[' => Value::Array(self.plain_array(depth)?),
+            b'{' => Value::Map(self.plain_object(depth)?),
             b't' => self.word("true").map(|()| Value::Boolean(true))?,
             b'f' => self.word("false").map(|()| Value::Boolean(false))?,
             b'n' => self.word("null").map(|()| Value::Null)?,
@@ -25,11 +26,22 @@ impl Parser<'_> {
         })
     }
 
-    fn collection(&mut self, depth: usize) -> Result<Value> {
-        match self.byte() {
-            b'[' => self.array(depth, Self::schemaless).map(Value::Array),
-            _ => self.object(depth, Self::schemaless).map(Value::Map),
-        }
+    #[inline(never)]
+    fn plain_array(&mut self, depth: usize) -> Result<Vec<Value>> {
+        self.array(
+            depth,
+            #[inline(always)]
+            |own, depth| own.schemaless(depth),
+        )
+    }
+
+    #[inline(never)]
+    fn plain_object(&mut self, depth: usize) -> Result<Map> {
+        self.object(
+            depth,
+            #[inline(always)]
+            |own, depth| own.schemaless(depth),
+        )
     }
 
     /// Reads the array that starts here.
@@ -61,10 +73,10 @@ impl Parser<'_> {
         let mut more = self.open(b'}');
         while more {
             self.spend(2)?;
-            let key = self.key()?;
-            let key = Value::Text(self.keep(key));
+            let place = self.scratch.entries.len();
+            self.start_entry()?;
             let value = value(self, depth)?;
-            self.scratch.entries.push((key, value));
+            self.scratch.entries[place].1 = value;
             more = self.next(b'}')?;
         }
         Ok(self.scratch.entries.split_off(start).into())

@@ -20,7 +20,7 @@ impl<'a> Parser<'a> {
         Ok(Cow::Borrowed(plain))
     }
 
-    /// A string of this document, which shares its memory unless it had escapes.
+    /// A string of this document, which may share its memory.
     #[inline(always)]
     pub(super) fn keep(&self, string: Cow<str>) -> Text {
         match string {
