@@ -1,6 +1,7 @@
 //! Real Kafka brokers on loopback.
 
 mod admin;
+mod groups;
 mod launch;
 mod operate;
 

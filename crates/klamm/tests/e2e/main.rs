@@ -20,5 +20,6 @@ mod source_loss;
 mod support;
 mod topics;
 mod traffic;
+mod transforming;
 mod troubles;
 mod worker;

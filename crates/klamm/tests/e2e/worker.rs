@@ -1,5 +1,6 @@
 //! `klamm worker`, alone and beside Java.
 
+mod chain;
 mod clients;
 mod differential;
 mod failed_writes;
@@ -15,6 +16,7 @@ mod publishing;
 mod python;
 pub mod rig;
 mod secrets;
+mod sinks;
 mod standalone;
 mod start_up;
 mod surface;

@@ -4,6 +4,7 @@ mod batches;
 mod chain;
 mod numbers;
 mod provider;
+mod recorder;
 mod script;
 
 use std::process::ExitCode;
@@ -12,7 +13,7 @@ use klamm::Registry;
 
 fn main() -> ExitCode {
     klamm::run(|registry| {
-        let copies = [add::<0>, add::<1>, add::<2>, add::<3>, add::<4>];
+        let copies = [add::<0>, add::<1>, add::<2>, add::<3>, add::<4>, add::<5>];
         let registry = copies.iter().fold(registry, |registry, add| add(registry));
         registry.with_source::<numbers::Connector<0>, batches::Task>(
             "test.BatchesConnector",
@@ -29,6 +30,11 @@ fn add<const COPY: usize>(registry: Registry) -> Registry {
             class("connector"),
             class("task"),
         )
+        .with_sink::<numbers::Connector<COPY>, recorder::Task<COPY>>(
+            class("sink"),
+            class("sinkTask"),
+        )
+        .with_predicate::<chain::Always<COPY>>(class("predicate"))
         .with_converter::<chain::Suffix<COPY>>(class("converter"))
         .with_transform::<chain::Pass<COPY>>(class("transform"))
         .with_provider::<provider::Echo<COPY>>(class("provider"))

@@ -16,7 +16,7 @@ use std::time::Duration;
 use klamm_api::{
     ConnectorContext, Data, Definition, Feedback, Field, Importance, Output, Record, Result, Route,
     SerializedRecord, SettingError, SettingType, Settings, SourceContext, SourceOffset,
-    SourcePartition, SourceTask, async_trait,
+    SourcePartition, SourceTask, TopicPartition, async_trait,
 };
 
 use crate::script::Script;
@@ -84,6 +84,15 @@ impl<const COPY: usize> klamm_api::Connector for Connector<COPY> {
         self.script.adopt(settings);
         self.script.enter("alter_offsets")?;
         Ok(settings.text("unvouching").is_none())
+    }
+
+    async fn alter_sink_offsets(
+        &mut self,
+        settings: &Settings,
+        _: &[(TopicPartition, Option<i64>)],
+    ) -> Result<bool> {
+        self.script.adopt(settings);
+        self.script.enter("alter_offsets").map(|()| true)
     }
 
     async fn start(&mut self, settings: &Settings, _: ConnectorContext) -> Result<()> {

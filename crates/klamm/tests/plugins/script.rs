@@ -66,6 +66,8 @@ impl Script {
         self.note(&format!("struck in {call}"));
         match fault.as_str() {
             "error" => return Err(Error::new(format!("a scripted error {}", self.word))),
+            "retriable" => return Err(Error::retriable("a scripted error")),
+            "outage" => return Err(Error::outage("a scripted error")),
             "panic" => panic!("a scripted panic {}", self.word),
             "block" => hold(&file, || thread::sleep(LOOK_INTERVAL)),
             "spin" => hold(&file, spin),

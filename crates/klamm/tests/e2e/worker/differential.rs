@@ -10,6 +10,7 @@ mod offsets;
 mod pair;
 mod plugins;
 mod refusals;
+mod sinks;
 mod standalone;
 mod troubles;
 mod validation;
@@ -94,6 +95,8 @@ config.providers.file.class=org.apache.kafka.common.config.provider.FileConfigPr
     validation::reports(&pair, &input);
     validation::refusals(&pair, &input);
     validation::providers(&pair, &input);
+    sinks::validation(&pair);
+    sinks::life_and_offsets(&pair, &input);
     plugins::listings(&pair);
     plugins::loggers(&pair);
     pair.assert_agreed();

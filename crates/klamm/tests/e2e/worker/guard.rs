@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use klamm_testkit::{PATIENCE, Reply, Worker, holds_for, unique, wait_for};
+use klamm_testkit::{PATIENCE, Record, Reply, Worker, holds_for, unique, wait_for};
 use serde_json::{Value, json};
 
 use self::cases::{CASES, Case, Stage};
@@ -96,6 +96,7 @@ fn strike_everywhere(fault: Fault, lanes: usize) {
     ));
     let (worker, topic) = (rig.start(), unique("struck"));
     rig.kafka.create_topic(&topic, 1, &[]);
+    rig.kafka.produce(&topic, &[Record::new("for the sinks")]);
     let applies = |case: &&Case| fault != Fault::Error || case.returns_errors();
     let cases = Vec::from_iter(CASES.iter().filter(applies));
     beside_a_healthy_connector(&rig, &worker, |healthy| {
@@ -154,7 +155,7 @@ impl Trial<'_> {
 
     fn refuses_the_offsets(&self) {
         self.create_stopped();
-        let offsets = json!({"offsets": [{"partition": {"task": 0}, "offset": {"last": 7}}]});
+        let offsets = self.case.offsets(&self.config);
         let stored = || self.worker.order("GET", &self.name, "offsets").json();
         let strike = self.strike();
         let reply = self.ask("PATCH", "/offsets", &offsets);
@@ -217,6 +218,9 @@ impl Trial<'_> {
     fn is_logged_and_replaced(&self) {
         self.worker.create(&self.name, &self.config);
         self.worker.wait_running(&self.name, 1);
+        if self.case.is_sink {
+            self.worker.wait_for_notes("task", &self.name, "open 0", 1);
+        }
         let _strike = self.strike();
         self.order("POST", "restart?includeTasks=true");
         self.worker.wait_for_line(&[&self.name, &self.trace()]);
@@ -248,7 +252,7 @@ impl Trial<'_> {
 
     fn trace(&self) -> String {
         let outcome = match self.fault {
-            Fault::Error => "failed: a scripted error",
+            Fault::Error | Fault::Retriable | Fault::Outage => "failed: a scripted error",
             Fault::Panic => "panicked: a scripted panic",
             Fault::Block | Fault::Spin => "did not return within",
         };

@@ -97,6 +97,8 @@ impl Rig {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     Error,
+    Retriable,
+    Outage,
     Panic,
     Block,
     Spin,

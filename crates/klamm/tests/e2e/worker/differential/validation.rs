@@ -27,7 +27,7 @@ fn named(input: &Input, changes: Value) -> Value {
 
 /// Both must find fault with the same keys.
 #[track_caller]
-fn same_faults(pair: &Pair, request: Request) {
+pub fn same_faults(pair: &Pair, request: Request) {
     let faults = pair.differs(OTHER_DETAILS, request.clone()).map(|reply| {
         let report = reply.json();
         let entries = report["configs"].as_array().into_iter().flatten();

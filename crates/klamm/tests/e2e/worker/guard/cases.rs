@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use self::Stage::{Altering, Connector, Stopping, Task, Validating};
+use super::DEADLINE;
 use crate::worker::rig::merged;
 
 /// What the worker is doing when it calls a method.
@@ -17,7 +18,7 @@ pub enum Stage {
     Stopping,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Case {
     pub stage: Stage,
     pub plugin: &'static str,
@@ -25,6 +26,7 @@ pub struct Case {
     /// A method that runs before the plugin has settings is broken in a copy of its class, which
     /// no other case uses. Copy 0 is everyone's.
     copy: usize,
+    pub is_sink: bool,
 }
 
 const fn case(stage: Stage, plugin: &'static str, method: &'static str, copy: usize) -> Case {
@@ -33,6 +35,14 @@ const fn case(stage: Stage, plugin: &'static str, method: &'static str, copy: us
         plugin,
         method,
         copy,
+        is_sink: false,
+    }
+}
+
+const fn of_sink(stage: Stage, plugin: &'static str, method: &'static str, copy: usize) -> Case {
+    Case {
+        is_sink: true,
+        ..case(stage, plugin, method, copy)
     }
 }
 
@@ -78,13 +88,28 @@ pub const CASES: &[Case] = &[
     case(Stopping, "task", "drop", 0),
     case(Stopping, "converter", "drop", 0),
     case(Stopping, "transform", "drop", 0),
+    case(Validating, "predicate", "new", 1),
+    case(Validating, "predicate", "definitions", 2),
+    case(Task, "predicate", "new", 3),
+    case(Task, "predicate", "configure", 0),
+    case(Task, "predicate", "test", 0),
+    case(Stopping, "predicate", "drop", 0),
+    of_sink(Altering, "connector", "alter_offsets", 0),
+    of_sink(Task, "task", "new", 5),
+    of_sink(Task, "task", "start", 0),
+    of_sink(Task, "task", "open", 0),
+    of_sink(Task, "task", "put", 0),
+    of_sink(Task, "task", "pre_commit", 0),
+    of_sink(Task, "converter", "deserialize", 0),
+    of_sink(Task, "transform", "apply", 0),
+    of_sink(Stopping, "task", "close", 0),
+    of_sink(Stopping, "task", "stop", 0),
+    of_sink(Stopping, "task", "drop", 0),
 ];
 
 impl Case {
     pub fn name(&self) -> String {
-        let place = CASES.iter().position(|case| {
-            (case.stage, case.plugin, case.method) == (self.stage, self.plugin, self.method)
-        });
+        let place = CASES.iter().position(|case| case == self);
         format!("case{:02}", place.unwrap())
     }
 
@@ -96,15 +121,15 @@ impl Case {
         }
     }
 
+    /// Whether an error of the method fails something. That of `pre_commit` only brings the records again.
     pub fn returns_errors(&self) -> bool {
-        let infallible =
-            "new definitions feedback acknowledged pause resume keeps_bytes lifetime drop";
+        let infallible = "new definitions feedback acknowledged pause resume keeps_bytes lifetime drop pre_commit";
         infallible.split(' ').all(|method| method != self.method)
     }
 
     /// Whether the method has no deadline.
     pub fn may_take_long(&self) -> bool {
-        matches!(self.method, "start" | "poll")
+        matches!(self.method, "start" | "poll" | "put")
     }
 
     /// Whether the method is called only for a topic that is missing at first.
@@ -131,13 +156,39 @@ impl Case {
                 "transforms.only.type": format!("test.transform{copy}"),
                 "transforms.only.name": name,
             }),
+            ("predicate", _) => json!({
+                "transforms": "only",
+                "transforms.only.type": "test.transform0",
+                "transforms.only.predicate": "only",
+                "predicates": "only",
+                "predicates.only.type": format!("test.predicate{copy}"),
+                "predicates.only.name": name,
+            }),
+            _ if self.is_sink => json!({"connector.class": format!("test.sink{copy}")}),
             ("provider", _) => json!({"word": format!("${{{name}:path:key}}")}),
             _ => json!({"connector.class": format!("test.connector{copy}")}),
         };
-        merged(
-            &json!({"connector.class": "test.connector0", "topic": topic}),
-            &own,
-        )
+        let base = match self.is_sink {
+            false => json!({"connector.class": "test.connector0", "topic": topic}),
+            true => json!({
+                "connector.class": "test.sink0",
+                "topics": topic,
+                "consumer.override.group.id": format!("{topic}-{name}"),
+                "consumer.override.max.poll.interval.ms": DEADLINE.as_millis().to_string(),
+            }),
+        };
+        merged(&base, &own)
+    }
+
+    /// A change to the offsets of the connector that has this config.
+    pub fn offsets(&self, config: &Value) -> Value {
+        let entry = match self.is_sink {
+            false => json!({"partition": {"task": 0}, "offset": {"last": 7}}),
+            true => {
+                json!({"partition": {"kafka_topic": config["topics"], "kafka_partition": 0}, "offset": {"kafka_offset": 0}})
+            }
+        };
+        json!({"offsets": [entry]})
     }
 }
 

@@ -1,0 +1,9 @@
+//! Sink tasks on real consumer groups.
+
+mod calls;
+mod errors;
+mod groups;
+mod recorder;
+mod source_changes;
+
+use self::recorder::{Recorder, numbered};
