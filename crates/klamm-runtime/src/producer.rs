@@ -146,14 +146,24 @@ impl Producer {
         }
     }
 
-    /// Queues batches. With `rewinds`, their source can serve them again, so they may be dropped in trouble.
-    pub fn submit(&mut self, batches: Vec<Batch>, rewinds: bool) {
+    /// Queues batches that their source can serve again, so they may be dropped in trouble.
+    pub fn submit(&mut self, batches: Vec<Batch>) {
+        self.queue(batches, true, None);
+    }
+
+    /// Queues uncompressed batches of single records. They get `codec`, unless the settings name one.
+    pub fn submit_packed(&mut self, batches: Vec<Batch>, codec: Option<Codec>) {
+        self.queue(batches, false, codec);
+    }
+
+    fn queue(&mut self, batches: Vec<Batch>, rewinds: bool, codec: Option<Codec>) {
         for batch in batches {
             let id = batch.route().index();
             self.lanes
                 .0
                 .resize_with(self.lanes.0.len().max(id + 1), || None);
             let lane = self.lanes.0[id].get_or_insert_with(|| Lane::new(batch.route(), rewinds));
+            lane.codec = codec;
             lane.accept(&batch, &mut self.effects);
             self.schedule(id);
         }

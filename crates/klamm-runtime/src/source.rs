@@ -211,8 +211,8 @@ impl SourceLoop {
             () = self.task.commands.reserve().map(drop), if !self.outbox.is_empty() => {}
             event = self.task.events.recv(), if self.listening => self.handle(event),
             ready = self.records.ready() => match ready {
-                Ok(batches) => {
-                    self.producer.submit(batches, false);
+                Ok((batches, codec)) => {
+                    self.producer.submit_packed(batches, codec);
                     // Records that transforms dropped, and gaps, settle with no word from the producer.
                     self.may_settle = true;
                 }
@@ -255,7 +255,7 @@ impl SourceLoop {
             }
             Some(TaskEvent::Batches(mut batches)) => {
                 batches.retain(|batch| self.pauses.admits(batch.route()));
-                self.producer.submit(batches, true);
+                self.producer.submit(batches);
             }
             Some(TaskEvent::Records(lot, permit)) if self.takes_records => {
                 self.records.push(lot, permit)

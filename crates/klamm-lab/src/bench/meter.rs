@@ -1,12 +1,12 @@
-//! Follows a mirror's progress on the target, at little cost to the cores that they share.
+//! Follows a mirror's or worker's progress, at little cost to the cores that they share.
 
+use std::path::Path;
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use klamm_testkit::{PATIENCE, Process};
-
-use crate::wire::Wire;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// A sample costs the broker time for each partition.
@@ -21,21 +21,41 @@ pub struct Sample {
 }
 
 pub struct Meter<'a> {
-    pub wire: Wire,
+    /// How many records have arrived.
+    pub count: Box<dyn FnMut() -> Result<u64>>,
     pub partitions: usize,
     pub mirror: &'a Process,
 }
 
 impl Meter<'_> {
+    /// The samples at the first record, after a third of `total`, which covers start-up and warm-up, and at the end.
+    ///
+    /// Between the last two, `perf` writes to `profile`.
+    pub fn follow(&mut self, total: u64, profile: Option<&Path>) -> Result<[Sample; 3]> {
+        let first = self.first_record()?;
+        let start = self.reach(total / 3, first)?;
+        let perf = profile.map(|file| start_perf(self.mirror, file));
+        let end = self.reach(total, first)?;
+        if let Some(perf) = perf {
+            ensure!(perf.exit_status().is_none(), "perf: {}", perf.log_tail());
+            perf.interrupt();
+        }
+        ensure!(
+            start.records < total * 2 / 3,
+            "the copy was too quick to measure"
+        );
+        Ok([first, start, end])
+    }
+
     /// The first sample that shows a record.
-    pub fn first_record(&mut self) -> Result<Sample> {
+    fn first_record(&mut self) -> Result<Sample> {
         let start = Instant::now();
         // A late sample is then off by at most a fiftieth.
         self.sample_until(1, |sample| (sample.at - start) / 50)
     }
 
     /// The first sample with at least `goal` records. Samples grow denser as the goal nears.
-    pub fn reach(&mut self, goal: u64, first: Sample) -> Result<Sample> {
+    fn reach(&mut self, goal: u64, first: Sample) -> Result<Sample> {
         self.sample_until(goal, |sample| {
             let copied = (sample.records - first.records).max(1);
             let share_left = (goal - sample.records) as f64 / copied as f64;
@@ -68,11 +88,17 @@ impl Meter<'_> {
     fn sample(&mut self) -> Result<Sample> {
         self.mirror.assert_running();
         let (start, cpu_before) = (Instant::now(), self.mirror.cpu_time());
-        let records = self.wire.count_records(self.partitions)?;
+        let records = (self.count)()?;
         Ok(Sample {
             at: start + start.elapsed() / 2,
             cpu: (cpu_before + self.mirror.cpu_time()) / 2,
             records,
         })
     }
+}
+
+fn start_perf(mirror: &Process, file: &Path) -> Process {
+    let mut command = Command::new("perf");
+    command.args(["record", "-g", "-p", &mirror.pid().to_string(), "-o"]);
+    Process::spawn("perf", command.arg(file))
 }

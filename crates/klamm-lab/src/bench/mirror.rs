@@ -7,7 +7,7 @@ use klamm_testkit::{Klamm, MirrorMaker, Process};
 
 use super::workload::Workload;
 
-const TUNED_JVM: &[&str] = &["-Xms1G", "-Xmx1G", "-XX:+UseParallelGC"];
+pub const TUNED_JVM: &[&str] = &["-Xms1G", "-Xmx1G", "-XX:+UseParallelGC"];
 /// What Kafka's `connect-mirror-maker.sh` and `connect-distributed.sh` run with.
 pub const DEFAULT_JVM: &[&str] = &[
     "-Xms256M",

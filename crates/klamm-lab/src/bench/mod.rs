@@ -3,6 +3,7 @@
 mod floor;
 mod meter;
 mod mirror;
+mod pipeline;
 mod report;
 mod rig;
 mod worker;
@@ -16,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use self::mirror::{Build, Mirror};
+use self::pipeline::Pipeline;
 use self::report::{Entry, Figures, Outcome};
 use self::rig::{Rig, Run};
 use self::workload::{BACKLOG_BYTES, Goal, Link, Workload};
@@ -55,14 +57,36 @@ enum Peer {
 fn workload_names() -> PossibleValuesParser {
     let value = |workload: &Workload| PossibleValue::new(workload.name).help(workload.title);
     let worker = PossibleValue::new(worker::NAME).help(worker::TITLE);
-    PossibleValuesParser::new(workload::ALL.iter().map(value).chain([worker]))
+    let pipelines = Pipeline::ALL.map(|own| PossibleValue::new(own.name()).help(own.title()));
+    PossibleValuesParser::new(
+        workload::ALL
+            .iter()
+            .map(value)
+            .chain(pipelines)
+            .chain([worker]),
+    )
 }
 
 pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark needs Linux");
     let mirrors = options.mirrors()?;
-    if options.workloads().next().is_some() {
-        compare_mirrors(options, &mirrors)?;
+    let pipelines = Vec::from_iter(
+        Pipeline::ALL
+            .into_iter()
+            .filter(|own| options.includes(own.name())),
+    );
+    if options.workloads().next().is_some() || !pipelines.is_empty() {
+        eprintln!("Starting and warming up two Kafka clusters");
+        let bench = Bench {
+            options,
+            rig: Rig::start()?,
+        };
+        compare_mirrors(&bench, &mirrors)?;
+        if !pipelines.is_empty() {
+            pipeline::run(&bench.rig, &pipelines, &mirrors, options.runs, |name| {
+                options.profile_path(name)
+            })?;
+        }
     }
     if options.includes(worker::NAME) {
         worker::run(&mirrors, options.runs)?;
@@ -70,14 +94,8 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn compare_mirrors(options: &Options, mirrors: &[Mirror]) -> Result<()> {
-    let start = Instant::now();
-    eprintln!("Starting and warming up two Kafka clusters");
-    let bench = Bench {
-        options,
-        rig: Rig::start()?,
-    };
-
+fn compare_mirrors(bench: &Bench<'_>, mirrors: &[Mirror]) -> Result<()> {
+    let (options, start) = (bench.options, Instant::now());
     let mut outcomes = Vec::new();
     let result = options.workloads().try_for_each(|workload| {
         let takes_part = |mirror: &&Mirror| {
@@ -90,7 +108,6 @@ fn compare_mirrors(options: &Options, mirrors: &[Mirror]) -> Result<()> {
         }
         Ok(())
     });
-    eprintln!("[{:.0?}] Finished", start.elapsed());
     // A failure late in a long run should not cost the figures before it.
     if !outcomes.is_empty() {
         report::print(&outcomes, options.runs);
@@ -108,6 +125,15 @@ impl Options {
 
     fn workloads(&self) -> impl Iterator<Item = &'static Workload> {
         (workload::ALL.iter()).filter(|workload| self.includes(workload.name))
+    }
+
+    fn profile_path(&self, name: &str) -> Result<Option<PathBuf>> {
+        if !self.profile {
+            return Ok(None);
+        }
+        let dir = crate::target_dir()?.join("profiles");
+        fs::create_dir_all(&dir)?;
+        Ok(Some(dir.join(format!("{name}.data"))))
     }
 
     fn mirrors(&self) -> Result<Vec<Mirror>> {
@@ -165,7 +191,10 @@ impl Bench<'_> {
         for round in 1..=self.options.runs {
             for (index, &mirror) in mirrors.iter().enumerate() {
                 let name = format!("{}-build{}-run{round}", workload.name, index + 1);
-                let profile = self.profile_path(mirror, &name)?;
+                let profile = self
+                    .options
+                    .profile_path(&name)?
+                    .filter(|_| mirror.build().is_some());
                 let run = Run {
                     workload,
                     mirror,
@@ -222,15 +251,6 @@ impl Bench<'_> {
             eprintln!("    perf report -i {}", file.display());
         }
         Ok(figures)
-    }
-
-    fn profile_path(&self, mirror: &Mirror, name: &str) -> Result<Option<PathBuf>> {
-        if !self.options.profile || !matches!(mirror, Mirror::Klamm(_)) {
-            return Ok(None);
-        }
-        let dir = crate::target_dir()?.join("profiles");
-        fs::create_dir_all(&dir)?;
-        Ok(Some(dir.join(format!("{name}.data"))))
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use klamm_testkit::{Cluster, Process, mm2_properties, unique, wait_until};
+use klamm_testkit::{Cluster, mm2_properties, unique, wait_until};
 
 use super::meter::Meter;
 use super::mirror::Mirror;
@@ -18,8 +17,8 @@ use crate::wire::Wire;
 const BACKLOG_PREFIX: &str = "backlog";
 
 pub struct Rig {
-    source: Cluster,
-    target: Cluster,
+    pub source: Cluster,
+    pub target: Cluster,
 }
 
 pub struct Run<'a> {
@@ -88,29 +87,16 @@ impl Rig {
     }
 }
 
-/// Runs the mirror. The first third of the backlog covers its start-up and warm-up.
-fn watch(run: &Run<'_>, properties: &str, wire: Wire) -> Result<Figures> {
+fn watch(run: &Run<'_>, properties: &str, mut wire: Wire) -> Result<Figures> {
     let (shape, total) = (run.backlog.shape, run.backlog.records());
     let launch = Instant::now();
     let running = run.mirror.start(properties, run.workload);
     let mut meter = Meter {
-        wire,
+        count: Box::new(move || wire.count_records(shape.partitions)),
         partitions: shape.partitions,
         mirror: running.process(),
     };
-    let first = meter.first_record()?;
-    let start = meter.reach(total / 3, first)?;
-    let perf = run.profile.map(|file| start_perf(running.process(), file));
-    let end = meter.reach(total, first)?;
-    if let Some(perf) = perf {
-        ensure!(perf.exit_status().is_none(), "perf: {}", perf.log_tail());
-        perf.interrupt();
-    }
-    ensure!(
-        start.records < total * 2 / 3,
-        "the copy was too quick to measure"
-    );
-
+    let [first, start, end] = meter.follow(total, run.profile)?;
     let bytes = (end.records - start.records) as f64 * shape.value_bytes as f64;
     let figures = Figures {
         cpu_seconds_per_gb: (end.cpu - start.cpu).as_secs_f64() / (bytes / 1e9),
@@ -124,12 +110,6 @@ fn watch(run: &Run<'_>, properties: &str, wire: Wire) -> Result<Figures> {
     Ok(figures)
 }
 
-fn start_perf(mirror: &Process, file: &Path) -> Process {
-    let mut command = Command::new("perf");
-    command.args(["record", "-g", "-p", &mirror.pid().to_string(), "-o"]);
-    Process::spawn("perf", command.arg(file))
-}
-
 fn fill(cluster: &Cluster, stem: &str, shape: Shape, value_bytes: u64) -> Result<Feed> {
     let mut feed = Feed::create(cluster, &unique(stem), shape, &[])?;
     feed.write(cluster, value_bytes)?;
@@ -137,7 +117,7 @@ fn fill(cluster: &Cluster, stem: &str, shape: Shape, value_bytes: u64) -> Result
 }
 
 /// Deletes topics, and waits for their files to go so that no later run pays for that.
-fn clear(cluster: &Cluster, keep: impl Fn(&str) -> bool) {
+pub fn clear(cluster: &Cluster, keep: impl Fn(&str) -> bool) {
     let mut doomed = cluster.topics();
     doomed.retain(|topic| !topic.starts_with("__") && !keep(topic));
     doomed.iter().for_each(|topic| cluster.delete_topic(topic));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use klamm_api::{Bytes, Record, Text};
 use klamm_kafka::{Fate, TransactionFilter};
-use klamm_records::{Decoder, Entry, Error, SharedRecords};
+use klamm_records::{Codec, Decoder, Entry, Error, SharedRecords};
 
 /// One batch that decompresses to more than this cannot be opened.
 const MAX_RAW_BYTES: usize = 128 << 20;
@@ -23,6 +23,7 @@ pub(super) struct Opened {
     /// The open batch, and the offset after it.
     batch: Option<(SharedRecords, i64)>,
     next: i64,
+    codec: Option<Codec>,
 }
 
 impl Opened {
@@ -41,12 +42,18 @@ impl Opened {
             transactions,
             batch: None,
             next: from,
+            codec: None,
         }
     }
 
     /// The first offset that has been neither read nor passed over.
     pub fn next_offset(&self) -> i64 {
         self.next
+    }
+
+    /// The codec of the last batch that was opened.
+    pub fn codec(&self) -> Option<Codec> {
+        self.codec
     }
 
     /// The next record, with its offset. `wrap` turns its key, value and headers into what the caller needs.
@@ -99,6 +106,7 @@ impl Opened {
                 SharedRecords::new(decoder.open(entry)?, &self.unopened),
                 end,
             ));
+            self.codec = Some(entry.codec());
             decoder.shrink_to(KEPT_BYTES);
         } else {
             self.next = self.next.max(end);

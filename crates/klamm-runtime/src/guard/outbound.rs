@@ -5,7 +5,7 @@ use std::time::Duration;
 use klamm_api::host::take_position;
 use klamm_api::{Batch, Data, Receipt, Record, SerializedRecord, SourceOffset, SourcePartition};
 use klamm_kafka::TransactionFilter;
-use klamm_records::Decoder;
+use klamm_records::{Codec, Decoder};
 
 use super::calls::Steps;
 use super::chain::{Chain, Failure};
@@ -28,6 +28,8 @@ pub(crate) struct Lot {
     pub positions: Vec<(SourcePartition, SourceOffset)>,
     /// For records out of an opened batch, what the task hears then.
     pub receipt: Option<Receipt>,
+    /// And the codec that the batch had.
+    pub codec: Option<Codec>,
     pub footprint: usize,
 }
 
@@ -174,6 +176,7 @@ impl Outbound {
             }
             last = Some(offset);
         };
+        lot.codec = opened.codec();
         let receipt = lot.receipt.insert(Receipt::new(route, through));
         last.into_iter()
             .for_each(|last| receipt.add_scattered(last));

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use klamm_api::{Batch, Route};
 use klamm_kafka::{Backoff, Outgoing, Refusal, Step, Surprise, TopicPartition, Verdict, Window};
+use klamm_records::Codec;
 use tokio::time::Instant;
 
 pub(super) use self::effects::Effects;
@@ -50,6 +51,8 @@ pub(super) struct Lane {
     partition: TopicPartition,
     /// Whether the source can serve dropped data again.
     rewinds: bool,
+    /// For records out of opened batches, the codec that those had.
+    pub codec: Option<Codec>,
     queue: Queue,
     /// Exists once the producer has an id.
     window: Option<Window<Parcel>>,
@@ -72,6 +75,7 @@ impl Lane {
                 partition: route.partition(),
             },
             rewinds,
+            codec: None,
             queue: Queue::default(),
             window: None,
             place: Place::Looking(Instant::now()),
@@ -165,7 +169,8 @@ impl Lane {
     }
 
     /// Takes a turn, in a request that has `room` bytes left.
-    pub fn next(&mut self, conditions: Conditions, room: usize, effects: &mut Effects) -> Next {
+    pub fn next(&mut self, mut conditions: Conditions, room: usize, effects: &mut Effects) -> Next {
+        conditions.options.codec = conditions.options.codec.or(self.codec);
         let depth = conditions.options.depth;
         loop {
             let Some(window) = self

@@ -11,6 +11,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use klamm_api::{Batch, Permit, Receipt, Route, SourceContext, SourceOffset, SourcePartition};
 use klamm_kafka::{Packer, TopicPartition, now_ms, partition_for_key};
+use klamm_records::Codec;
 use tokio::time::Instant;
 
 use super::topics::Topics;
@@ -76,8 +77,8 @@ impl RecordPath {
         self.waiting.is_empty()
     }
 
-    /// The batches of the oldest waiting poll, once its topics are known. Cancel safe.
-    pub async fn ready(&mut self) -> Result<Vec<Batch>, Fault> {
+    /// The batches of the oldest waiting poll and the codec for them, once its topics are known. Cancel safe.
+    pub async fn ready(&mut self) -> Result<(Vec<Batch>, Option<Codec>), Fault> {
         loop {
             if let Some(counting) = &mut self.counting {
                 let counted = counting.await;
@@ -101,7 +102,8 @@ impl RecordPath {
             if let Some(record) = unknown {
                 self.counting = Some(Box::pin(self.topics.clone().count(record.topic().clone())));
             } else if let Some((lot, permit)) = self.waiting.pop_front() {
-                return self.pack(lot, &permit).map_err(|error| self.give_up(error));
+                let (codec, packed) = (lot.codec, self.pack(lot, &permit));
+                return Ok((packed.map_err(|error| self.give_up(error))?, codec));
             }
         }
     }

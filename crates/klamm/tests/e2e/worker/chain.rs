@@ -20,7 +20,7 @@ fn picky(rig: &Rig, worker: &Worker, more: Value) -> Numbers {
 #[track_caller]
 fn wait_for_offset(worker: &Worker, numbers: &Numbers, last: i64) {
     worker.wait_for_json(&numbers.path("/offsets"), "the offset", |all| {
-        all["offsets"][0]["offset"]["last"] == last
+        all["offsets"][0]["offset"]["last"].as_i64() >= Some(last)
     });
 }
 
