@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use klamm_testkit::{Api, Cluster, PATIENCE, Worker, target, unique, wait_for, wait_until};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Recorder, numbered};
 use crate::worker::rig::{Fault, Inspect, Rig, list, side_by_side, wait_spread};
@@ -204,12 +204,15 @@ fn numbers_in(file: &Path) -> Vec<usize> {
         .collect()
 }
 
-/// Each worker resolves the file's name for itself, which shows who has written what.
+/// Each worker resolves the file's name for itself, which shows who has written what. The two sides are at first
+/// separate Connect clusters, since Java's leader may give all tasks of a connector to one worker.
 #[test]
 fn klamms_and_javas_tasks_share_a_group_under_either_leader() {
-    let rig = Rig::new()
-        .with("config.providers=env\nscheduled.rebalance.max.delay.ms=0")
-        .with_provider("env", "EnvVar", &[]);
+    let [rig, other] = [(); 2].map(|()| {
+        Rig::new()
+            .with("config.providers=env")
+            .with_provider("env", "EnvVar", &[])
+    });
     let cases = [
         ("RangeAssignor", "classic"),
         ("CooperativeStickyAssignor", "classic"),
@@ -220,7 +223,7 @@ fn klamms_and_javas_tasks_share_a_group_under_either_leader() {
         rig.kafka.create_topic(&topic, 4, &[]);
         let mut config = json!({
             "connector.class": "FileStreamSink",
-            "tasks.max": "4",
+            "tasks.max": "2",
             "topics": topic,
             "file": format!("${{env:OUT}}-{topic}"),
             "value.converter": "org.apache.kafka.connect.storage.StringConverter",
@@ -238,7 +241,7 @@ fn klamms_and_javas_tasks_share_a_group_under_either_leader() {
     let read = |side: &str, topic: &str| numbers_in(Path::new(&format!("{side}-{topic}")));
     let mut next = 0;
     // Writes on until each of `sides` has had records of every sink.
-    let mut flow = |sides: &[&str]| {
+    let mut flow = |sinks: &[(String, Value)], sides: &[&str]| {
         let from = next;
         wait_for(&format!("records in {sides:?}"), PATIENCE * 2, || {
             sinks
@@ -257,23 +260,49 @@ fn klamms_and_javas_tasks_share_a_group_under_either_leader() {
         });
         next
     };
-    let mut java = rig.connect.java().env("OUT", &of_java).start();
+    let java = rig.connect.java().env("OUT", &of_java).start();
+    let klamm = other.command().env("OUT", &of_klamm).start();
+    let create = |worker: &Worker| {
+        sinks
+            .iter()
+            .for_each(|(topic, config)| _ = worker.create(topic, config))
+    };
+    let order = |worker: &Worker, route| {
+        sinks
+            .iter()
+            .for_each(|(topic, _)| _ = worker.order("PUT", topic, route))
+    };
+    create(&java);
+    flow(&sinks, &[&of_java]);
+    create(&klamm);
+    flow(&sinks, &[&of_java, &of_klamm]);
+    order(&java, "stop");
     sinks
         .iter()
-        .for_each(|(topic, config)| _ = java.create(topic, config));
-    flow(&[&of_java]);
-    let klamm = rig.command().env("OUT", &of_klamm).start();
-    flow(&[&of_java, &of_klamm]);
-    java.stop();
-    flow(&[&of_klamm]);
-    java.start_again();
-    flow(&[&of_java, &of_klamm]);
+        .for_each(|(topic, _)| wait_for_partitions(&[&klamm], topic, 4));
+    order(&java, "resume");
+    sinks
+        .iter()
+        .for_each(|(topic, _)| wait_for_partitions(&[&klamm], topic, 2));
+    flow(&sinks, &[&of_java, &of_klamm]);
     klamm.stop();
-    let total = flow(&[&of_java]);
-    for (topic, _) in &sinks {
+    let total = flow(&sinks, &[&of_java]);
+    let wait_for_all = |topic: &str, total: usize| {
         let all = || [read(&of_java, topic), read(&of_klamm, topic)].concat();
         wait_until("every record to be written", || {
             BTreeSet::from_iter(all()) == (0..total).collect()
         });
+    };
+    sinks
+        .iter()
+        .for_each(|(topic, _)| wait_for_all(topic, total));
+
+    // With one connector left, a worker that joins Java's gets one of its tasks.
+    for (topic, _) in &sinks[1..] {
+        java.ask("DELETE", &format!("/connectors/{topic}"), &Value::Null)
+            .expect(204);
     }
+    let _klamm = rig.command().env("OUT", &of_klamm).start();
+    let total = flow(&sinks[..1], &[&of_java, &of_klamm]);
+    wait_for_all(&sinks[0].0, total);
 }
