@@ -39,7 +39,15 @@ fn a_flow_filters_and_marks_records_and_resumes_after_those_it_dropped() {
         let klamm = flow.start();
         flow.assert_arrives(&expected());
         flow.wait_for_position(0, flow.source.end_offset(&flow.topic, 0) - 1);
-        assert!(!klamm.log().contains("no effect"), "{}", klamm.log());
+        assert!(!klamm.log().contains("transforms"), "{}", klamm.log());
+        assert_eq!(
+            flow.target
+                .stored_batches(&flow.remote, 1)
+                .pop()
+                .unwrap()
+                .codec,
+            Codec::Lz4
+        );
         stop(&klamm);
     }
     flow.assert_arrives(&expected());
