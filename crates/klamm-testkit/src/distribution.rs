@@ -65,7 +65,7 @@ impl fmt::Display for Version {
     }
 }
 
-fn resolve(pom: &str, into: &Path) {
+pub(crate) fn resolve(pom: &str, into: &Path) {
     let project = ScratchDir::new("maven");
     let mut command = Command::new("mvn");
     command
@@ -75,7 +75,7 @@ fn resolve(pom: &str, into: &Path) {
         .arg(format!("-DoutputDirectory={}", into.display()));
     let maven = Process::spawn("Maven", &mut command);
     let status = maven.wait_within(DOWNLOAD_LIMIT);
-    assert!(status.success(), "Maven could not resolve Kafka");
+    assert!(status.success(), "Maven could not resolve the jars");
 }
 
 fn cache_root() -> PathBuf {

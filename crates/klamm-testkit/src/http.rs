@@ -183,7 +183,7 @@ fn read_body(input: &mut impl BufRead, head: &Reply) -> io::Result<Vec<u8>> {
     Ok(body)
 }
 
-fn read_line(input: &mut impl BufRead) -> io::Result<String> {
+pub(crate) fn read_line(input: &mut impl BufRead) -> io::Result<String> {
     let mut line = String::new();
     match input.read_line(&mut line)? {
         0 => Err(io::ErrorKind::UnexpectedEof.into()),

@@ -103,8 +103,14 @@ pub(crate) struct Helper {
 
 impl Helper {
     pub(crate) fn start(class: &str, client_settings: &[(String, String)]) -> Self {
+        Self::start_with(class, client_settings, &[])
+    }
+
+    /// `more` goes on the class path after Kafka's jars.
+    fn start_with(class: &str, client_settings: &[(String, String)], more: &[String]) -> Self {
         let dir = ScratchDir::new("helper");
-        let mut command = jvm(&class_path_with_helpers(), LIGHT_JVM, &dir);
+        let class_path = [&[class_path_with_helpers()], more].concat().join(":");
+        let mut command = jvm(&class_path, LIGHT_JVM, &dir);
         command.args(SAME_EVERYWHERE).arg(class);
         command.args(client_settings.iter().map(|(k, v)| format!("{k}={v}")));
         let (process, input, output) = Process::spawn_piped(class, &mut command);
@@ -154,7 +160,12 @@ pub struct JavaPlugins(Helper);
 impl JavaPlugins {
     /// Starts the JVM.
     pub fn start() -> Self {
-        Self(Helper::start("Plugins", &[]))
+        Self::start_with(&[])
+    }
+
+    /// Starts the JVM with more plugins on its class path.
+    pub(crate) fn start_with(class_path: &[String]) -> Self {
+        Self(Helper::start_with("Plugins", &[], class_path))
     }
 
     /// The reply to one request.

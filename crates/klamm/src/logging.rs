@@ -8,7 +8,7 @@ use klamm_mirror::Notice;
 use klamm_runtime::{Level, Loggers, Secrets};
 use miette::MietteHandlerOpts;
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::reload;
 
@@ -41,7 +41,9 @@ impl Console {
         let log = tracing_subscriber::fmt::layer()
             .with_target(false)
             .with_writer(move || writer.clone());
-        let filtered = tracing_subscriber::registry().with(filter);
+        // At TRACE, the HTTP client prints every byte that it sends, credentials included.
+        let no_wire = filter_fn(|event| !event.target().starts_with("ureq_proto"));
+        let filtered = tracing_subscriber::registry().with(filter).with(no_wire);
         if json {
             filtered
                 .with(log.json().flatten_event(true).with_span_list(false))

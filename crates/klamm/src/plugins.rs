@@ -1,5 +1,6 @@
 //! The plugins that every binary has.
 
+use klamm_avro::AvroConverter;
 use klamm_mirror::source::{self, MirrorSourceConnector, MirrorSourceTask};
 use klamm_plugins::{
     CONVERTERS, DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider,
@@ -20,6 +21,10 @@ pub(crate) fn built_in() -> Registry {
             FileStreamSinkTask::CLASS,
         )
         .with_converters(PluginKind::Converter, CONVERTERS)
+        .with_converters(
+            PluginKind::Converter,
+            &[(AvroConverter::CLASS, || Box::<AvroConverter>::default())],
+        )
         .with_converters(PluginKind::HeaderConverter, CONVERTERS)
         .with_converters(PluginKind::HeaderConverter, HEADER_CONVERTERS)
         .with_transforms(TRANSFORMS)
