@@ -99,7 +99,8 @@ impl SchemaReader<'_> {
         // With a default, the nulls of an optional field would turn into it further on.
         let nullable =
             matches!(&own.shape, Shape::Union(all) if self.avro.only_branch(all).is_some());
-        let default = field.default.as_ref().filter(|_| !nullable);
+        let is_new = |json: &&Json| own.properties.get(CONNECT_DEFAULT) != Some(json);
+        let default = field.default.as_ref().filter(is_new).filter(|_| !nullable);
         if let Some(with) = default.and_then(|json| self.with_default(&schema, field.of, json)) {
             schema = match self.options.metadata && schema.default_value().is_none() {
                 true => with.with_parameter(FIELD_DEFAULT, "true"),

@@ -22,7 +22,6 @@ fn exchange(java: &mut JavaAvro, topic: &str, data: &Data) -> [Bytes; 2] {
     let expected = comparable(tagged::data(data));
     let ours = klamm.write(topic, data);
     let read = comparable(java.read(&ours).unwrap());
-    if read != expected { std::fs::write("/tmp/avro-d/x.json", json!([read, expected, tagged::hex(&ours)]).to_string()).unwrap(); } //DBG
     assert_same(&read, &expected, "in Java");
     let theirs = java.write(&format!("{topic}-value"), &expected);
     let theirs = Bytes::from(theirs.unwrap().unwrap());
@@ -101,7 +100,7 @@ fn a_nested_event_has_the_same_schema_and_bytes_on_both_sides() {
     assert_eq!(ours[5..], theirs[5..]);
 }
 
-/// A struct with names that Avro allows. Java's converter cannot write two kinds of unnamed map entries.
+/// A struct with names that Avro allows.
 fn seeded_struct(generator: &mut Generator, name: &str, depth: usize) -> Schema {
     let field = |place| {
         let name = format!("{name}_{place}");
@@ -110,6 +109,8 @@ fn seeded_struct(generator: &mut Generator, name: &str, depth: usize) -> Schema 
             _ => generator.scalar_schema(),
         };
         let mut schema = match generator.below(6) {
+            // Java's Avro 1.12.0 rounds an array of plain doubles to floats.
+            0 if inner == Schema::FLOAT64 => Schema::array(inner.optional()),
             0 => Schema::array(inner.with_optional(generator.one_in(2))),
             1 => Schema::map(Schema::TEXT, inner),
             _ => inner,

@@ -196,6 +196,28 @@ fn a_null_field_takes_its_default_unless_told_otherwise() {
 }
 
 #[test]
+fn defaults_of_structs_and_entries_are_kept() {
+    let size = structure([("w", Schema::INT8), ("unit", Schema::TEXT.optional())]);
+    let small = row(&size, [1_i8.into(), Value::Null]);
+    let codes = Map::from_iter([(1, Bytes::from_static(b"\xff"))]);
+    let schema = structure([
+        ("size", size.with_default(small.clone())),
+        (
+            "codes",
+            Schema::map(Schema::INT32, Schema::BYTES).with_default(codes.clone()),
+        ),
+    ]);
+    let (mock, data) = (Mock::new(), row(&schema, [Value::Null, Value::Null]).into());
+    let bytes = mock.converter(&[]).write("t", &data);
+    let fields = parsed(&mock.schema_of(&bytes))["fields"].take();
+    assert_eq!(fields[0]["default"], json!({"w": 1, "unit": null}));
+    assert_eq!(fields[1]["type"]["connect.default"], json!([[1, "ÿ"]]));
+    let back = mock.converter(&[]).read("t", &bytes);
+    assert_eq!(back.schema(), Some(&schema));
+    assert_eq!(back.value().get("codes"), Some(&codes.into()));
+}
+
+#[test]
 fn tombstones_need_no_registry() {
     let mock = Mock::new();
     let mut converter = mock.converter(&[]);

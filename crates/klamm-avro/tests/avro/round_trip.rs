@@ -14,7 +14,7 @@ const KEYS: [(&str, &str); 2] = [
     ("ignore.default.for.nullables", "true"),
 ];
 
-/// Tagged data, which can be compared despite NaN, with its field names scrubbed.
+/// Tagged data, which can be compared despite NaN, with scrubbed field names and without what Avro cannot keep.
 fn comparable(data: &Data) -> Json {
     fn scrub(json: &mut Json) {
         if let Some(Json::Array(fields)) = json.get_mut("fields") {
@@ -22,6 +22,12 @@ fn comparable(data: &Data) -> Json {
                 let text = name.as_str().unwrap().replace("a.b", "a_b");
                 *name = text.replace("é `x`", "_C3_A9__60x_60").into();
             }
+        }
+        // A null in a struct that is a default becomes its field's default.
+        if let Some(default) = json.get_mut("default")
+            && default.to_string().contains("struct")
+        {
+            *default = "a struct".into();
         }
         // An Avro map has no place for what a schema says about its keys.
         if let Some(Json::Object(keys)) = json.get_mut("keys")

@@ -1,5 +1,6 @@
 //! `klamm worker`, alone and beside Java.
 
+mod avro;
 mod chain;
 mod clients;
 mod differential;

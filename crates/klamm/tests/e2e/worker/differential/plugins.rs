@@ -11,7 +11,9 @@ pub fn listings(pair: &Pair) {
         ("/connector-plugins?connectorsOnly=false", 10),
     ] {
         let replies = pair.differs(INSTALLED_PLUGINS, get(path));
-        let [java, klamm] = replies.map(|reply| reply.json().as_array().unwrap().clone());
+        let [java, mut klamm] = replies.map(|reply| reply.json().as_array().unwrap().clone());
+        // Kafka does not ship this one.
+        klamm.retain(|plugin| plugin["class"] != "io.confluent.connect.avro.AvroConverter");
         let listed = klamm.iter().filter(|plugin| java.contains(plugin));
         if listed.count() != klamm.len() || klamm.len() < least {
             pair.disagree(&get(path), format!("Klamm lists {klamm:?}"));
