@@ -157,6 +157,7 @@ pub struct Receipt {
 
 impl Receipt {
     /// A receipt that settles every source offset below `through`, so far with nothing copied.
+    #[doc(hidden)]
     pub fn new(route: &Route, through: i64) -> Self {
         Self {
             route: route.clone(),
@@ -167,11 +168,13 @@ impl Receipt {
     }
 
     /// Settles every source offset below `through`.
+    #[doc(hidden)]
     pub fn settle(&mut self, through: i64) {
         self.through = through;
     }
 
     /// Notes that the records at `source` were stored from offset `target` on.
+    #[doc(hidden)]
     pub fn add(&mut self, source: Range<i64>, target: i64) {
         let count = source.end - source.start;
         self.add_scattered(source.end - 1);
@@ -190,6 +193,7 @@ impl Receipt {
     }
 
     /// Notes that records up to source offset `last` were stored, by a path that keeps no runs.
+    #[doc(hidden)]
     pub fn add_scattered(&mut self, last: i64) {
         self.last_copied = Some(last);
     }

@@ -92,11 +92,13 @@ impl Budget {
     }
 
     /// The bytes held now.
+    #[doc(hidden)]
     pub fn used(&self) -> usize {
         self.0.used.iter().map(|used| used.load(SeqCst)).sum()
     }
 
     /// The whole share, reserve included.
+    #[doc(hidden)]
     pub fn size(&self) -> usize {
         self.0.pool.total / self.0.pool.shares.load(SeqCst).max(1)
     }

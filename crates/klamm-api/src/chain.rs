@@ -18,6 +18,27 @@ pub enum Verdict {
 }
 
 /// Changes or drops single records.
+///
+/// ```
+/// use klamm_api::{Data, Record, Result, Transform, Verdict};
+///
+/// /// Keeps the topic's name in a header, for when a later transform changes it.
+/// #[derive(Default)]
+/// struct KeepTopic;
+///
+/// impl Transform for KeepTopic {
+///     fn apply(&mut self, record: &mut Record) -> Result<Verdict> {
+///         let topic = Data::text(&**record.topic());
+///         record.headers_mut().push(("topic".into(), topic));
+///         Ok(Verdict::Keep)
+///     }
+/// }
+///
+/// let mut record = Record::new("orders", Data::default(), Data::default());
+/// KeepTopic.apply(&mut record)?;
+/// assert_eq!(record.headers()[0].1, Data::text("orders"));
+/// # Ok::<(), klamm_api::Error>(())
+/// ```
 pub trait Transform {
     /// The settings under the transform's own prefix.
     fn definitions(&self) -> Vec<Definition> {
@@ -30,10 +51,28 @@ pub trait Transform {
     }
 
     /// Changes the record in place. After a retriable error it gets the record again, so leave it unchanged then.
+    ///
+    /// If the record's values fit their schemas before, they must do so afterwards.
     fn apply(&mut self, record: &mut Record) -> Result<Verdict>;
 }
 
 /// Chooses the records that a transform is applied to.
+///
+/// ```
+/// use klamm_api::{Data, Predicate, Record, Result};
+///
+/// #[derive(Default)]
+/// struct HasKey;
+///
+/// impl Predicate for HasKey {
+///     fn test(&mut self, record: &Record) -> Result<bool> {
+///         Ok(!record.key().value().is_null())
+///     }
+/// }
+///
+/// assert!(HasKey.test(&Record::new("orders", Data::text("7"), Data::default()))?);
+/// # Ok::<(), klamm_api::Error>(())
+/// ```
 pub trait Predicate {
     /// The settings under the predicate's own prefix.
     fn definitions(&self) -> Vec<Definition> {
@@ -50,6 +89,31 @@ pub trait Predicate {
 }
 
 /// Turns values into the bytes that Kafka stores, and back.
+///
+/// ```
+/// use klamm_api::{Bytes, Converter, Data, Error, Result, Schema, Text, Value};
+///
+/// /// Takes only valid UTF-8.
+/// #[derive(Default)]
+/// struct Strict;
+///
+/// impl Converter for Strict {
+///     fn serialize(&mut self, _topic: &str, data: &Data) -> Result<Option<Bytes>> {
+///         match data.value() {
+///             Value::Null => Ok(None),
+///             Value::Text(text) => Ok(Some(text.clone().into_bytes())),
+///             other => Err(Error::new(format!("cannot write {}", other.type_name()))),
+///         }
+///     }
+///
+///     fn deserialize(&mut self, _topic: &str, bytes: Option<&Bytes>) -> Result<Data> {
+///         let text = bytes.cloned().map(Text::from_utf8).transpose();
+///         Ok(Data::new(Schema::TEXT.optional(), text.map_err(Error::new)?))
+///     }
+/// }
+///
+/// assert!(Strict.deserialize("orders", Some(&Bytes::from_static(b"\xff"))).is_err());
+/// ```
 pub trait Converter {
     /// The settings under the converter's own key.
     fn definitions(&self) -> Vec<Definition> {
@@ -61,7 +125,7 @@ pub trait Converter {
         Ok(())
     }
 
-    /// Writes one value for `topic`. `None` is Kafka's null.
+    /// Writes one value for `topic`, in a form that it can read. `None` is Kafka's null.
     fn serialize(&mut self, topic: &str, data: &Data) -> Result<Option<Bytes>>;
 
     /// Reads one value from `topic`. The bytes may be anything.

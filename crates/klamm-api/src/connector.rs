@@ -8,6 +8,26 @@ use crate::{
 };
 
 /// Divides the work of a source or a sink into tasks. One instance runs in a cluster.
+///
+/// ```
+/// use klamm_api::{Connector, Definition, Importance, Result, SettingType, Settings, async_trait};
+///
+/// #[derive(Default)]
+/// struct Tables;
+///
+/// #[async_trait(?Send)]
+/// impl Connector for Tables {
+///     fn definitions(&self) -> Vec<Definition> {
+///         vec![Definition::new("tables", SettingType::List, Importance::High, "What to copy.")]
+///     }
+///
+///     async fn task_settings(&mut self, settings: &Settings, max: usize) -> Result<Vec<Settings>> {
+///         let tables = settings.list("tables").unwrap_or_default();
+///         let shares = tables.chunks(tables.len().div_ceil(max).max(1));
+///         Ok(shares.map(|own| Settings::from_iter([("tables", own.join(","))])).collect())
+///     }
+/// }
+/// ```
 #[async_trait(?Send)]
 pub trait Connector {
     /// The connector's own settings. Called on an instance that is never started, as are the next three methods.
@@ -46,11 +66,15 @@ pub trait Connector {
     }
 
     /// The settings of at most `max_tasks` tasks, given the connector's own. A task restarts when its settings change.
+    ///
+    /// By default there is one task, with the connector's settings.
     async fn task_settings(
         &mut self,
         settings: &Settings,
-        max_tasks: usize,
-    ) -> Result<Vec<Settings>>;
+        _max_tasks: usize,
+    ) -> Result<Vec<Settings>> {
+        Ok(vec![settings.clone()])
+    }
 
     /// Called last, also after a failed start.
     async fn stop(&mut self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What a plugin can ask of the worker, and tell it.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -52,6 +53,12 @@ pub enum Report {
 pub struct SourceContext(pub(crate) Arc<dyn SourceHost>);
 
 impl SourceContext {
+    /// The stored offset of one partition. For many, [`offsets`](Self::offsets) is faster.
+    pub async fn offset(&self, partition: &SourcePartition) -> Result<Option<SourceOffset>> {
+        let mut stored = self.offsets(std::slice::from_ref(partition)).await?;
+        Ok(stored.pop().flatten())
+    }
+
     /// The stored offset of each partition. Offsets that are not yet durable are never returned.
     pub async fn offsets(
         &self,
@@ -80,5 +87,17 @@ impl SourceContext {
     /// Passes `report` to the log, the status and the metrics.
     pub fn report(&self, route: &Route, report: Report) {
         self.0.report(route, report);
+    }
+}
+
+impl fmt::Debug for ConnectorContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ConnectorContext").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for SourceContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SourceContext").finish_non_exhaustive()
     }
 }

@@ -117,7 +117,7 @@ impl Definition {
         }
     }
 
-    /// Lets the setting be absent, which means `value`.
+    /// Lets the setting be absent, which means `value`. The worker does not add it to the plugin's [`Settings`].
     #[must_use]
     pub fn with_default(self, value: &str) -> Self {
         Self {
@@ -159,6 +159,7 @@ impl Definition {
     }
 
     /// Puts `prefix` before the name.
+    #[doc(hidden)]
     #[must_use]
     pub fn under(self, prefix: &str) -> Self {
         Self {

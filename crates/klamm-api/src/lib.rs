@@ -8,16 +8,32 @@
 //! | Support a serialisation format | [`Converter`] |
 //! | Look up secrets | [`ConfigProvider`] |
 //!
+//! Each trait has an example. A binary gets its plugins through `klamm::run`, which builds them with [`Default`].
+//!
+//! Records hold [`Data`]: a [`Value`], and perhaps its [`Schema`]. A plugin describes its [`Settings`] with
+//! [`Definition`]s, and its [`Error`]s say whether a call is worth repeating. [`Batch`], [`Route`], [`Receipt`] and
+//! [`Budget`] matter only to a source that copies whole Kafka batches.
+//!
 //! Every connector and every task is built, called and dropped on a thread of its own, inside a single-threaded
 //! Tokio runtime. No plugin needs to be `Send`, and blocking stalls only the plugin itself.
 //!
-//! Later releases may add variants to the enums, and methods with defaults to the traits.
+//! # Testing
+//!
+//! The feature `conformance` adds the module of that name, which runs a plugin in memory and checks its contract.
+//!
+//! # Stability
+//!
+//! Later releases may add items, variants to the enums, and methods with defaults to the traits. What these docs
+//! do not show belongs to the worker, and may change in any release. The only types and macros of other crates here
+//! are [`Bytes`] and [`macro@async_trait`].
 
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations)]
 
 mod batch;
 mod budget;
 mod chain;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod connector;
 mod context;
 mod data;

@@ -57,6 +57,7 @@ impl SourcePartition {
     }
 
     /// The key under which `connector` stores this partition's offset.
+    #[doc(hidden)]
     pub fn storage_key(&self, connector: &str) -> Bytes {
         let mut name = String::new();
         write_string(&mut name, connector);
@@ -83,6 +84,11 @@ impl SourceOffset {
     /// The value of the field `name`, if that is a whole number.
     pub fn integer(&self, name: &str) -> Option<i64> {
         field(&self.0, name)?.as_i64()
+    }
+
+    /// The value of the field `name`, if that is a string.
+    pub fn text(&self, name: &str) -> Option<String> {
+        field(&self.0, name)?.as_str().map(str::to_owned)
     }
 }
 

@@ -9,6 +9,26 @@ use crate::{Result, Settings};
 /// Looks up values that must not be stored with a configuration.
 ///
 /// An instance serves the placeholders of one configuration, and is then dropped.
+///
+/// ```
+/// use klamm_api::{ConfigProvider, Result, Settings, async_trait};
+///
+/// /// Serves the worker's own `param.` settings.
+/// #[derive(Default)]
+/// struct Constants(Settings);
+///
+/// #[async_trait(?Send)]
+/// impl ConfigProvider for Constants {
+///     fn configure(&mut self, settings: &Settings) -> Result<()> {
+///         self.0 = settings.clone();
+///         Ok(())
+///     }
+///
+///     async fn get(&mut self, _path: &str, key: &str) -> Result<Option<String>> {
+///         Ok(self.0.raw(key).map(str::to_owned))
+///     }
+/// }
+/// ```
 #[async_trait(?Send)]
 pub trait ConfigProvider {
     /// Receives the worker's `config.providers.NAME.param.*` settings, without that prefix.

@@ -87,6 +87,33 @@ impl Deref for SinkRecord {
 }
 
 /// Writes the records of some partitions to another system. Its methods are called one at a time.
+///
+/// ```
+/// use std::io::{Write, stdout};
+///
+/// use klamm_api::{Result, Settings, SinkContext, SinkRecord, SinkTask, async_trait};
+///
+/// #[derive(Default)]
+/// struct Print;
+///
+/// #[async_trait(?Send)]
+/// impl SinkTask for Print {
+///     async fn start(&mut self, _: &Settings, _: SinkContext) -> Result<()> {
+///         Ok(())
+///     }
+///
+///     async fn put(&mut self, records: &[SinkRecord]) -> Result<()> {
+///         for record in records {
+///             writeln!(stdout(), "{}: {:?}", record.origin(), record.value().value())?;
+///         }
+///         Ok(())
+///     }
+///
+///     async fn flush(&mut self) -> Result<()> {
+///         Ok(stdout().flush()?)
+///     }
+/// }
+/// ```
 #[async_trait(?Send)]
 pub trait SinkTask {
     /// Called once, first. It may take as long as it needs, and is cancelled on stop.
@@ -172,5 +199,11 @@ impl SinkContext {
     /// is `all`. An [outage](Error::outage) is handed back, since it is no fault of the record.
     pub fn report(&self, record: &SinkRecord, error: Error) -> Result<()> {
         self.0.report(record, error)
+    }
+}
+
+impl fmt::Debug for SinkContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SinkContext").finish_non_exhaustive()
     }
 }

@@ -17,6 +17,35 @@ pub enum Output {
 }
 
 /// Reads one part of a source.
+///
+/// ```
+/// use klamm_api::*;
+///
+/// /// Counts the seconds that it runs, across restarts.
+/// #[derive(Default)]
+/// struct Clock(i64);
+///
+/// fn partition() -> SourcePartition {
+///     SourcePartition::new(&[("clock", Field::Text("main"))])
+/// }
+///
+/// #[async_trait(?Send)]
+/// impl SourceTask for Clock {
+///     async fn start(&mut self, _: &Settings, context: SourceContext) -> Result<()> {
+///         let stored = context.offset(&partition()).await?;
+///         self.0 = stored.and_then(|offset| offset.integer("tick")).unwrap_or(0);
+///         Ok(())
+///     }
+///
+///     async fn poll(&mut self) -> Result<Output> {
+///         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+///         self.0 += 1;
+///         let record = Record::new("ticks", Data::default(), Data::new(Schema::INT64, self.0));
+///         let offset = SourceOffset::new(&[("tick", Field::Integer(self.0))]);
+///         Ok(Output::Typed(vec![record.with_position(partition(), offset)]))
+///     }
+/// }
+/// ```
 #[async_trait(?Send)]
 pub trait SourceTask {
     /// Called once, first. It may take as long as it needs, and is cancelled on stop.

@@ -68,7 +68,7 @@ pub enum Logical {
 
 impl Logical {
     /// The name that makes a schema one of this type.
-    pub fn schema_name(self) -> &'static str {
+    fn schema_name(self) -> &'static str {
         match self {
             Self::Decimal => "org.apache.kafka.connect.data.Decimal",
             Self::Date => "org.apache.kafka.connect.data.Date",
