@@ -3,6 +3,7 @@
 //! This crate builds with Rust alone, so that it can install or name a missing tool before anything
 //! needs it. The demo and the benchmark need librdkafka, and therefore live in `klamm-lab`.
 
+mod example;
 mod suites;
 mod tools;
 
@@ -21,7 +22,7 @@ const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../Cargo.toml");
 enum Task {
     /// Check formatting and lints, then run every test
     Test {
-        /// Only this: `lint`, `unit`, `kit`, `e2e`, or part of the name of end-to-end tests
+        /// Only this: `lint`, `unit`, `kit`, `e2e`, `example`, or part of the name of end-to-end tests
         suite: Option<String>,
         /// Arguments for the test harness, such as `--nocapture`
         #[arg(last = true)]
@@ -71,8 +72,12 @@ fn lab(task: &str, args: &[OsString]) -> Result<()> {
 }
 
 fn cargo(subcommand: &str) -> Command {
+    cargo_in(WORKSPACE, subcommand)
+}
+
+fn cargo_in(manifest: &str, subcommand: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    command.args([subcommand, "--manifest-path", WORKSPACE]);
+    command.args([subcommand, "--manifest-path", manifest]);
     command
 }
 

@@ -4,18 +4,21 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, run as step, tools};
+use crate::{cargo, example, run as step, tools};
 
 pub fn run(suite: Option<&str>, harness: &[String]) -> Result<()> {
     tools::provide(&[tools::TEST_KIT, &[tools::PYTHON]].concat())?;
     let tests = |what: &str, selection: &[&str]| step(what, cargo_test(selection).args(harness));
     match suite {
-        None => lint().and_then(|()| tests("all tests", &[])),
+        None => lint()
+            .and_then(|()| tests("all tests", &[]))
+            .and_then(|()| run_example(harness)),
         Some("lint") => lint(),
         Some("unit") => tests("unit tests", &["--lib", "--bins"])
             .and_then(|()| tests("documentation tests", &["--doc"])),
         Some("kit") => tests("the test kit's tests", &["--test", "kit"]),
         Some("e2e") => tests("end-to-end tests", &["--test", "e2e"]),
+        Some("example") => run_example(harness),
         Some(filter) => {
             let selection = ["--test", "e2e", filter];
             ensure_some_test(&selection, filter)?;
@@ -27,10 +30,27 @@ pub fn run(suite: Option<&str>, harness: &[String]) -> Result<()> {
 fn lint() -> Result<()> {
     tools::provide_components(&[("rustfmt", "fmt"), ("clippy", "clippy")])?;
     step("rustfmt", cargo("fmt").args(["--all", "--check"]))?;
-    let everything = ["--workspace", "--all-targets", "--", "-D", "warnings"];
-    step("clippy", cargo("clippy").args(everything))?;
+    for targets in ["--all-targets", "--test=example"] {
+        let strictly = ["--workspace", targets, "--", "-D", "warnings"];
+        step(&format!("clippy {targets}"), cargo("clippy").args(strictly))?;
+    }
+    example::lint()?;
+    let api = ["--package", "klamm-api", "--all-features", "--no-deps"];
+    step(
+        "rustdoc",
+        cargo("doc").args(api).env("RUSTDOCFLAGS", "-D warnings"),
+    )?;
     let javac = ["--test", "kit", "java_helpers_compile_without_warnings"];
     step("javac's lints", &mut cargo_test(&javac))
+}
+
+fn run_example(harness: &[String]) -> Result<()> {
+    let binary = example::build_and_test(harness)?;
+    let mut test = cargo_test(&["--test", "example"]);
+    step(
+        "the example on Kafka",
+        test.args(harness).env("KLAMM_EXAMPLE", binary),
+    )
 }
 
 /// Always the whole workspace: with fewer packages, Cargo picks other features for the
@@ -49,7 +69,7 @@ fn ensure_some_test(selection: &[&str], filter: &str) -> Result<()> {
     ensure!(listing.status.success(), "cannot build the tests");
     ensure!(
         String::from_utf8_lossy(&listing.stdout).contains(": test"),
-        "no end-to-end test has `{filter}` in its name; the suites are lint, unit, kit and e2e"
+        "no end-to-end test has `{filter}` in its name; the suites are lint, unit, kit, e2e and example"
     );
     Ok(())
 }

@@ -1,4 +1,27 @@
 //! The `klamm` command as a function, so that a binary can add plugins of its own.
+//!
+//! [`run`] and the methods of [`Registry`] are the stable way to build such a binary, and all that this crate offers.
+//! Plugins implement the traits of `klamm-api`.
+//!
+//! ```no_run
+//! use klamm_api::{Predicate, Record, Result};
+//!
+//! #[derive(Default)]
+//! struct HasKey;
+//!
+//! impl Predicate for HasKey {
+//!     fn test(&mut self, record: &Record) -> Result<bool> {
+//!         Ok(!record.key().value().is_null())
+//!     }
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     klamm::run(|built_in| built_in.with_predicate::<HasKey>("example.HasKey"))
+//! }
+//! ```
+
+#[cfg(panic = "abort")]
+compile_error!("Klamm needs `panic = \"unwind\"`, so that a plugin's panic fails only its task");
 
 mod cli;
 mod connector_files;
@@ -8,6 +31,7 @@ mod logging;
 mod mirror;
 mod plugins;
 mod progress;
+mod registry;
 mod setup;
 mod signals;
 mod worker;
@@ -16,20 +40,25 @@ mod worker_file;
 use std::process::ExitCode;
 
 use clap::Parser;
-pub use klamm_runtime::Registry;
 use klamm_runtime::Resources;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::cli::{Cli, Command};
 use crate::failure::Failure;
 use crate::logging::Console;
+#[cfg(feature = "test-plugins")]
+#[doc(hidden)]
+pub use crate::plugins::built_in;
+pub use crate::registry::Registry;
 
 /// Runs the command that the process's arguments name. `extend` gets the built-in plugins, and may add to them.
+///
+/// Call it once, from `main` and outside any async runtime. It sets up the logger and the handlers for signals.
 pub fn run(extend: impl FnOnce(Registry) -> Registry) -> ExitCode {
     let cli = Cli::parse();
     let console = Console::install(cli.log_format, cli.log_level);
     let resources = Resources::new(
-        extend(plugins::built_in()),
+        extend(Registry(plugins::built_in())).0,
         console.secrets.clone(),
         console.loggers.clone(),
     );

@@ -9,7 +9,7 @@ use klamm_plugins::{
 };
 use klamm_runtime::{PluginKind, Registry};
 
-pub(crate) fn built_in() -> Registry {
+pub fn built_in() -> Registry {
     Registry::default()
         .with_source::<MirrorSourceConnector, MirrorSourceTask>(source::CLASS, source::TASK_CLASS)
         .with_source::<FileStreamSourceConnector, FileStreamSourceTask>(

@@ -4,6 +4,7 @@
 
 mod batches;
 mod cli;
+mod conformance;
 mod copying;
 mod decisions;
 mod direct;

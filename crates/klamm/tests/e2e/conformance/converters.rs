@@ -1,0 +1,64 @@
+//! The cases of converters.
+
+use klamm_api::{Data, Map, Part, Schema, Value, conformance};
+use klamm_plugins::{CONVERTERS, HEADER_CONVERTERS};
+
+use super::records::order;
+use super::{Keys, builder, settings, short, uncovered};
+
+pub fn for_keys_and_values(class: &str) {
+    check(class, Part::Key);
+    check(class, Part::Value);
+}
+
+pub fn for_headers(class: &str) {
+    check(class, Part::Header);
+}
+
+fn check(class: &str, part: Part) {
+    let build = builder(&[CONVERTERS, HEADER_CONVERTERS].concat(), class);
+    let keeps = |keys: Keys<'_>, example: Data| {
+        let examples = [example];
+        let read = conformance::converter(build, part, &settings(keys), &examples);
+        assert_eq!(read[0].value(), examples[0].value());
+    };
+    let scalar = |value: Value| {
+        keeps(
+            &[],
+            Data::new(value.kind().and_then(Schema::primitive), value),
+        )
+    };
+    match short(class) {
+        "BooleanConverter" => scalar(true.into()),
+        "ShortConverter" => scalar(7_i16.into()),
+        "IntegerConverter" => scalar(7_i32.into()),
+        "LongConverter" => scalar(7_i64.into()),
+        "FloatConverter" => scalar(1.5_f32.into()),
+        "DoubleConverter" => scalar(1.5_f64.into()),
+        "ByteArrayConverter" => scalar(Value::Bytes("bytes".into())),
+        "SimpleHeaderConverter" => keeps(
+            &[],
+            Data::new(Schema::array(Schema::INT8), vec![Value::Int8(7)]),
+        ),
+        "StringConverter" => {
+            for encoding in ["UTF-8", "UTF-16", "ISO-8859-1"] {
+                keeps(&[("converter.encoding", encoding)], Data::text("é"));
+            }
+        }
+        "JsonConverter" => {
+            keeps(&[], order());
+            keeps(
+                &[
+                    ("decimal.format", "NUMERIC"),
+                    ("replace.null.with.default", "false"),
+                ],
+                order(),
+            );
+            keeps(
+                &[("schemas.enable", "false")],
+                Data::schemaless(Map::from_iter([("id", 7_i64)])),
+            );
+        }
+        _ => uncovered(class),
+    }
+}
