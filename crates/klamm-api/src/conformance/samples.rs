@@ -2,9 +2,14 @@
 
 use crate::{Bytes, Data, Decimal, MAX_DEPTH, Map, Record, Result, Schema, Struct, Value};
 
+/// As within a struct, a null fits a schema that has a default.
 pub(super) fn fits(data: &Data) -> Result<()> {
-    data.schema()
-        .map_or(Ok(()), |schema| schema.check(data.value()))
+    match data.schema() {
+        Some(schema) if !data.value().is_null() || schema.default_value().is_none() => {
+            schema.check(data.value())
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Values of every type at their limits: bare, without a schema, under a wrong one, and nested.
@@ -23,6 +28,7 @@ pub(super) fn values() -> Vec<Data> {
                 schema.clone().optional().with_default(value.clone()),
                 Value::Null,
             ),
+            Data::new(schema.clone().with_default(value.clone()), Value::Null),
         ];
         for (variant, data) in variants.into_iter().enumerate() {
             let nested = nest(place + variant, data.clone());
@@ -38,7 +44,7 @@ pub(super) fn values() -> Vec<Data> {
         Data::new(Schema::array(Schema::TEXT), Vec::<Value>::new()),
         Data::new(Schema::map(Schema::INT8, Schema::TEXT), Map::new()),
         structure(vec![("a", Data::text("x"))]),
-        structure(vec![("b", Data::text("x")), ("", Data::text("y"))]),
+        structure(vec![("b", Data::text("x")), ("é .", Data::text("y"))]),
     ];
     for one in &collections {
         let under = |other: &Data| Data::new(other.schema().cloned(), one.value().clone());

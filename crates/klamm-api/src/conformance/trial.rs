@@ -14,7 +14,7 @@ use crate::Result;
 const DEADLINE: Duration = Duration::from_secs(120);
 /// That of the worker's threads for plugins.
 const STACK_BYTES: usize = 16 << 20;
-const SHOWN_CHARS: usize = 600;
+const SHOWN_CHARS: usize = 2_000;
 
 /// The pause before a call that may be repeated.
 pub(super) const PAUSE: Duration = Duration::from_millis(10);

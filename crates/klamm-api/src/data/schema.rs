@@ -215,13 +215,16 @@ impl Schema {
         Self::bare(Kind::Map).change(|own| (own.keys, own.items) = (Some(keys), Some(values)))
     }
 
-    /// Structs of these fields. A repeated name is an error.
+    /// Structs of these fields. An empty or repeated name is an error.
     pub fn structure<N: Into<Text>>(fields: impl IntoIterator<Item = (N, Schema)>) -> Result<Self> {
         let field = |(name, schema): (N, Schema)| StructField {
             name: name.into(),
             schema,
         };
         let fields: Vec<_> = fields.into_iter().map(field).collect();
+        if fields.iter().any(|field| field.name.is_empty()) {
+            return Err(Error::new("the name of a field cannot be empty"));
+        }
         let mut names = HashSet::with_capacity(fields.len());
         if let Some(field) = fields.iter().find(|field| !names.insert(&*field.name)) {
             return Err(Error::new(format!(

@@ -55,7 +55,7 @@ impl Edit for ExtractField {
             None => Data::schemaless(self.out_of_map(data.value_mut())?),
             Some(declared) if data.value().is_null() => {
                 let plan = self.plans.get(declared, || plan(&self.path, declared))?;
-                Data::new(plan.last().map(|(_, schema)| schema.clone()), Value::Null)
+                extracted(plan, Value::Null)
             }
             Some(_) => self.out_of_struct(data)?,
         };
@@ -97,11 +97,17 @@ impl ExtractField {
                 value = schema.default_value().cloned().unwrap_or_default();
             }
         }
-        Ok(Data::new(
-            plan.last().map(|(_, schema)| schema.clone()),
-            value,
-        ))
+        Ok(extracted(plan, value))
     }
+}
+
+/// A required field is null too if a struct around it is.
+fn extracted(plan: &[(usize, Schema)], value: Value) -> Data {
+    let schema = plan.last().map(|(_, schema)| match schema.default_value() {
+        None if value.is_null() => schema.clone().optional(),
+        _ => schema.clone(),
+    });
+    Data::new(schema, value)
 }
 
 fn plan(path: &[String], mut schema: &Schema) -> Result<Vec<(usize, Schema)>> {

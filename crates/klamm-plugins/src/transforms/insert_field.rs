@@ -130,7 +130,14 @@ impl Edit for InsertField {
         }
         fields::rebuild(data, schema, |values| {
             values.reserve_exact(added.len());
-            values.extend(added);
+            for ((_, name, schema), value) in self.additions.iter().zip(added) {
+                if value.is_null() && !schema.is_optional() {
+                    let lack =
+                        Error::new("the field is required, but the record has no value for it");
+                    return Err(fields::blame(name)(lack));
+                }
+                values.push(value);
+            }
             Ok(())
         })
     }

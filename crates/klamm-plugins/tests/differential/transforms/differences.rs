@@ -65,6 +65,19 @@ pub fn explain(
             "logical name"
         }
         "Cast" if differ_only_in(java, klamm, digits_of_a_float) => "digits of a float",
+        "ExtractField"
+            if klamm.as_ref().is_ok_and(|result| result[side][1].is_null())
+                && alike(&|result| result[side][0]["optional"] = true.into()) =>
+        {
+            "required field of a null struct"
+        }
+        "InsertField"
+            if java.is_ok()
+                && (record.partition().is_none() || record.timestamp().is_none())
+                && says(klamm, "the field is required") =>
+        {
+            "required field without a value"
+        }
         "MaskField" if differ_only_in(java, klamm, scale_of_zero) => "scale of a masked decimal",
         "ReplaceField"
             if klamm.is_ok()
