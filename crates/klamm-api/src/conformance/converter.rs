@@ -42,9 +42,9 @@ pub fn converter(
         let values = samples::values().into_iter().chain(samples::deep_values());
         for (place, data) in values.enumerate() {
             let topic = format!("conformance-{place}");
-            match samples::fits(&data) {
-                Ok(()) => drop(subject.round_trip(&topic, &data, 1)?),
-                Err(_) => drop(subject.write(&topic, &data)?),
+            match samples::is_sound(&data) {
+                true => drop(subject.round_trip(&topic, &data, 1)?),
+                false => drop(subject.write(&topic, &data)?),
             }
         }
         for bytes in samples::bytes() {

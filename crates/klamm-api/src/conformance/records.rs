@@ -2,7 +2,7 @@
 
 use super::trial::{self, Checked, Trial, ensure, shown, succeeded};
 use super::{definitions, samples};
-use crate::{Predicate, Record, Result, Settings, Transform, Verdict};
+use crate::{Data, Predicate, Record, Result, Settings, Transform, Verdict};
 
 /// Checks a transform, and returns the examples that it keeps, as it leaves them.
 ///
@@ -65,12 +65,14 @@ fn apply(
     let mut record = given.clone();
     let outcome = trial.may("apply", given, || plugin.apply(&mut record))?;
     match &outcome {
-        Ok(Verdict::Keep) if fits(given).is_ok() => fits(&record).map_err(|error| {
-            format!(
-                "the output does not fit its schema ({error}), given {}",
-                shown(given)
-            )
-        })?,
+        Ok(Verdict::Keep) if parts(given).all(samples::is_sound) => {
+            fits(&record).map_err(|error| {
+                format!(
+                    "the output does not fit its schema ({error}), given {}",
+                    shown(given)
+                )
+            })?
+        }
         Err(error) if error.is_retriable() => {
             let unchanged = format!("{given:?}") == format!("{record:?}");
             ensure!(
@@ -85,9 +87,10 @@ fn apply(
 }
 
 pub(super) fn fits(record: &Record) -> Result<()> {
+    parts(record).try_for_each(samples::fits)
+}
+
+fn parts(record: &Record) -> impl Iterator<Item = &Data> {
     let headers = record.headers().iter().map(|(_, data)| data);
-    [record.key(), record.value()]
-        .into_iter()
-        .chain(headers)
-        .try_for_each(samples::fits)
+    [record.key(), record.value()].into_iter().chain(headers)
 }

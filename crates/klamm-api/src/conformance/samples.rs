@@ -2,7 +2,13 @@
 
 use crate::{Bytes, Data, Decimal, MAX_DEPTH, Map, Record, Result, Schema, Struct, Value};
 
-/// As within a struct, a null fits a schema that has a default.
+/// Whether a plugin that takes this must give a result that [`fits`].
+pub(super) fn is_sound(data: &Data) -> bool {
+    data.schema()
+        .is_none_or(|schema| schema.check(data.value()).is_ok())
+}
+
+/// In a result, a null also fits a schema that has a default, as it does within a struct.
 pub(super) fn fits(data: &Data) -> Result<()> {
     match data.schema() {
         Some(schema) if !data.value().is_null() || schema.default_value().is_none() => {
