@@ -26,7 +26,8 @@
 //!
 //! # Panics
 //!
-//! Each function panics at the first breach and names it, or after two minutes. Later releases may check more.
+//! Each function panics at the first breach and names it, or when it has waited two minutes for the plugin.
+//! Later releases may check more.
 
 mod connector;
 mod converter;

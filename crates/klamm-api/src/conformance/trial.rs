@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -32,9 +32,16 @@ macro_rules! ensure {
 }
 pub(super) use ensure;
 
-/// Remembers the latest call, to name one that hangs.
 #[derive(Clone, Default)]
-pub(super) struct Trial(Arc<Mutex<&'static str>>);
+pub(super) struct Trial(Arc<Mutex<Progress>>);
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    /// The latest call, to name one that hangs.
+    call: &'static str,
+    /// Counts the calls that renew the deadline. Async ones do not, since `poll` and `put` may be repeated for ever.
+    steps: usize,
+}
 
 /// Runs `checks` on a thread with a runtime of its own, and panics at a breach.
 #[track_caller]
@@ -62,18 +69,31 @@ fn run_within<T: Send + 'static>(
     };
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
     thread.spawn(body).expect("no thread");
-    outcome.recv_timeout(limit).unwrap_or_else(|error| {
-        let call = trial.0.lock().unwrap_or_else(PoisonError::into_inner);
-        Err(match error {
-            RecvTimeoutError::Timeout => format!("after {limit:?} the checks still wait on {call}"),
-            RecvTimeoutError::Disconnected => {
-                format!("it panicked when built or dropped, after {call}")
+    let mut seen = 0;
+    loop {
+        let waited = outcome.recv_timeout(limit);
+        let Progress { call, steps } = *trial.progress();
+        return match waited {
+            Ok(checked) => checked,
+            Err(RecvTimeoutError::Timeout) if steps > seen => {
+                seen = steps;
+                continue;
             }
-        })
-    })
+            Err(RecvTimeoutError::Timeout) => {
+                Err(format!("after {limit:?} the checks still wait on {call}"))
+            }
+            Err(RecvTimeoutError::Disconnected) => {
+                Err(format!("it panicked when built or dropped, after {call}"))
+            }
+        };
+    }
 }
 
 impl Trial {
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// A call that may fail, but must not panic.
     pub fn may<T>(
         &self,
@@ -81,7 +101,17 @@ impl Trial {
         input: &dyn Debug,
         body: impl FnOnce() -> T,
     ) -> Checked<T> {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = call;
+        self.progress().steps += 1;
+        self.catch(call, input, body)
+    }
+
+    fn catch<T>(
+        &self,
+        call: &'static str,
+        input: &dyn Debug,
+        body: impl FnOnce() -> T,
+    ) -> Checked<T> {
+        self.progress().call = call;
         catch_unwind(AssertUnwindSafe(body)).map_err(|payload| {
             let text = payload.downcast_ref::<String>().map(String::as_str);
             let text = text.or(payload.downcast_ref::<&str>().copied());
@@ -108,7 +138,7 @@ impl Trial {
     ) -> Checked<T> {
         let mut body = pin!(body);
         poll_fn(
-            |waker| match self.may(call, input, || body.as_mut().poll(waker)) {
+            |waker| match self.catch(call, input, || body.as_mut().poll(waker)) {
                 Ok(progress) => progress.map(Ok),
                 Err(breach) => Poll::Ready(Err(breach)),
             },

@@ -1,7 +1,9 @@
 //! The cases of converters.
 
 use klamm_api::{Data, Map, Part, Schema, Value, conformance};
+use klamm_avro::AvroConverter;
 use klamm_plugins::{CONVERTERS, HEADER_CONVERTERS};
+use klamm_testkit::schema_registry;
 
 use super::records::order;
 use super::{Keys, builder, settings, short, uncovered};
@@ -16,11 +18,20 @@ pub fn for_headers(class: &str) {
 }
 
 fn check(class: &str, part: Part) {
-    let build = builder(&[CONVERTERS, HEADER_CONVERTERS].concat(), class);
+    let build = match class {
+        AvroConverter::CLASS => || Box::<AvroConverter>::default() as _,
+        _ => builder(&[CONVERTERS, HEADER_CONVERTERS].concat(), class),
+    };
     let keeps = |keys: Keys<'_>, example: Data| {
         let examples = [example];
         let read = conformance::converter(build, part, &settings(keys), &examples);
-        assert_eq!(read[0].value(), examples[0].value());
+        match (read[0].value(), examples[0].value()) {
+            // A format may give the schema a name.
+            (Value::Struct(read), Value::Struct(given)) => {
+                assert_eq!(read.values(), given.values())
+            }
+            (read, given) => assert_eq!(read, given),
+        }
     };
     let scalar = |value: Value| {
         keeps(
@@ -59,6 +70,10 @@ fn check(class: &str, part: Part) {
                 Data::schemaless(Map::from_iter([("id", 7_i64)])),
             );
         }
+        "AvroConverter" => keeps(
+            &[("schema.registry.url", &schema_registry().url())],
+            order(),
+        ),
         _ => uncovered(class),
     }
 }
