@@ -12,14 +12,21 @@ pub struct MemoryPool(Arc<Pool>);
 #[derive(Debug)]
 struct Pool {
     total: usize,
+    largest_share: usize,
     shares: AtomicUsize,
 }
 
 impl MemoryPool {
     /// A pool of `total` bytes.
     pub fn new(total: usize) -> Self {
+        Self::with_largest_share(total, total)
+    }
+
+    /// A pool in which even a lone connector gets no more than `largest_share`.
+    pub fn with_largest_share(total: usize, largest_share: usize) -> Self {
         Self(Arc::new(Pool {
             total,
+            largest_share,
             shares: AtomicUsize::new(0),
         }))
     }
@@ -100,7 +107,8 @@ impl Budget {
     /// The whole share, reserve included.
     #[doc(hidden)]
     pub fn size(&self) -> usize {
-        self.0.pool.total / self.0.pool.shares.load(SeqCst).max(1)
+        let pool = &self.0.pool;
+        (pool.total / pool.shares.load(SeqCst).max(1)).min(pool.largest_share)
     }
 
     fn admits(&self, purpose: Purpose, bytes: usize, limit: usize) -> bool {

@@ -1,5 +1,6 @@
 //! Where a source stands: its partitions and offsets, in the bytes that Java stores.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use bytes::Bytes;
@@ -102,15 +103,18 @@ fn field(json: &[u8], name: &str) -> Option<serde_json::Value> {
 fn java_json(fields: &[(&str, Field<'_>)]) -> Bytes {
     // A table starts at 16 buckets and doubles when it is more than three quarters full.
     let buckets = (fields.len() * 4).div_ceil(3).next_power_of_two().max(16);
-    let mut ordered = fields.to_vec();
-    ordered.sort_by_key(|(name, _)| {
-        let hash = name.encode_utf16().fold(0u32, |hash, unit| {
-            hash.wrapping_mul(31).wrapping_add(unit.into())
+    let mut ordered = Cow::from(fields);
+    if fields.len() > 1 {
+        ordered.to_mut().sort_by_key(|(name, _)| {
+            let hash = name.encode_utf16().fold(0u32, |hash, unit| {
+                hash.wrapping_mul(31).wrapping_add(unit.into())
+            });
+            (hash ^ (hash >> 16)) as usize % buckets
         });
-        (hash ^ (hash >> 16)) as usize % buckets
-    });
-    let mut json = String::from("{");
-    for (index, (name, value)) in ordered.into_iter().enumerate() {
+    }
+    let mut json = String::with_capacity(32);
+    json.push('{');
+    for (index, (name, value)) in ordered.iter().copied().enumerate() {
         if index > 0 {
             json.push(',');
         }
@@ -118,7 +122,7 @@ fn java_json(fields: &[(&str, Field<'_>)]) -> Bytes {
         json.push(':');
         match value {
             Field::Text(text) => write_string(&mut json, text),
-            Field::Integer(number) => json.push_str(&number.to_string()),
+            Field::Integer(number) => _ = write!(json, "{number}"),
             Field::Float(number) => json.push_str(&java_double(number)),
             Field::Boolean(flag) => json.push_str(&flag.to_string()),
             Field::Null => json.push_str("null"),

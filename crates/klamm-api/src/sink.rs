@@ -44,7 +44,38 @@ impl fmt::Display for TopicPartition {
 }
 
 /// For each partition, the offset of the first record that is still to be written.
-pub type Offsets = BTreeMap<TopicPartition, i64>;
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Offsets(BTreeMap<TopicPartition, i64>);
+
+impl Offsets {
+    /// The offset of one partition.
+    pub fn get(&self, partition: &TopicPartition) -> Option<i64> {
+        self.0.get(partition).copied()
+    }
+
+    /// Sets the offset of one partition.
+    pub fn set(&mut self, partition: TopicPartition, offset: i64) {
+        self.0.insert(partition, offset);
+    }
+
+    /// Whether no partition has one.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Each partition with its offset, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (&TopicPartition, i64)> {
+        self.0
+            .iter()
+            .map(|(partition, offset)| (partition, *offset))
+    }
+}
+
+impl FromIterator<(TopicPartition, i64)> for Offsets {
+    fn from_iter<I: IntoIterator<Item = (TopicPartition, i64)>>(offsets: I) -> Self {
+        Self(offsets.into_iter().collect())
+    }
+}
 
 /// A [`Record`] as the transforms left it, and where it was read.
 #[derive(Debug, Clone)]

@@ -93,11 +93,9 @@ impl Client {
 
     /// Brokers before Kafka 2.4 do not understand -1, so their defaults are read and sent back.
     async fn creation_defaults(&self, controller: i32, topics: &[NewTopic]) -> Result<(i32, i16)> {
-        let connection = self.checkout(To::Node(controller)).await?;
-        let version = connection
-            .writer
-            .version(ApiKey::CreateTopics as i16, 2..=7)?;
-        self.checkin(connection);
+        let version = self
+            .version(To::Node(controller), ApiKey::CreateTopics, 2..=7)
+            .await?;
         if version >= 4
             || topics
                 .iter()

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::select_ok;
+use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::{Request, StrBytes};
 
 use crate::connection::{Connection, Peer};
@@ -126,6 +127,19 @@ impl Client {
             Err(_) => self.state().preferred = None,
         }
         reply
+    }
+
+    /// The version that [`call`](Self::call) would use.
+    pub(crate) async fn version(
+        &self,
+        to: To,
+        api: ApiKey,
+        versions: RangeInclusive<i16>,
+    ) -> Result<i16> {
+        let connection = self.checkout(to).await?;
+        let version = connection.writer.version(api as i16, versions);
+        self.checkin(connection);
+        version
     }
 
     /// An idle connection if there is a live one, or else a new one.

@@ -15,21 +15,24 @@ use std::time::Duration;
 
 use klamm_api::Budget;
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::Instant;
 
 use self::member::Member;
 pub use self::options::{ConsumerOptions, Subscription};
 pub use self::reader::{Chunk, Content};
 use self::reader::{Cursors, Reader};
-use crate::{Client, Error, TopicPartition};
+use crate::{Client, Error, Position, TopicPartition};
 
 /// Offsets that wait to be committed.
-type Due = watch::Sender<BTreeMap<TopicPartition, i64>>;
+type Due = watch::Sender<BTreeMap<TopicPartition, Position>>;
+/// When the coordinator may give the member's partitions to another, unless it hears from it. `None` once it has.
+type Lease = watch::Sender<Option<Instant>>;
 
 /// A change to what a member reads.
 #[derive(Debug)]
 pub enum Change {
     /// With each partition's committed offset.
-    Assigned(Vec<(TopicPartition, Option<i64>)>),
+    Assigned(Vec<(TopicPartition, Option<Position>)>),
     /// Offsets that are offered before the change is confirmed are still committed.
     Revoked(Vec<TopicPartition>),
     /// Another member may have them already.
@@ -55,6 +58,7 @@ pub struct Feed {
 pub struct Controls {
     cursors: Cursors,
     due: Due,
+    lease: Lease,
     readings: u64,
 }
 
@@ -69,6 +73,7 @@ impl Consumer {
     ) -> (Self, Feed) {
         let (options, cursors, due) = (Arc::new(options), Cursors::default(), Due::default());
         let ((tell, changes), (deliver, chunks)) = (mpsc::channel(1), mpsc::channel(1));
+        let lease = Lease::default();
         let consumer = Self {
             member: Member::new(
                 client.clone(),
@@ -76,6 +81,7 @@ impl Consumer {
                 subscription,
                 tell,
                 due.clone(),
+                lease.clone(),
             ),
             reader: Reader {
                 client,
@@ -89,6 +95,7 @@ impl Consumer {
         let controls = Controls {
             cursors,
             due,
+            lease,
             readings: 0,
         };
         (
@@ -116,16 +123,16 @@ impl Consumer {
 }
 
 impl Controls {
-    /// Reads a partition from `offset`, or from where `auto.offset.reset` says.
+    /// Reads a partition from a position, or from where `auto.offset.reset` says.
     ///
     /// Returns the number that its chunks will carry. Those of an earlier reading may still arrive.
-    pub fn read(&mut self, partition: &TopicPartition, offset: Option<i64>) -> u64 {
+    pub fn read(&mut self, partition: &TopicPartition, from: Option<Position>) -> u64 {
         self.readings += 1;
         let reading = Some(self.readings);
         self.cursors.send_modify(|all| {
             all.entry(partition.clone())
                 .or_default()
-                .restart(reading, offset)
+                .restart(reading, from)
         });
         self.readings
     }
@@ -144,8 +151,15 @@ impl Controls {
         self.cursors.send_modify(|all| _ = all.remove(partition));
     }
 
+    /// Whether the partitions are still sure to be this member's.
+    pub fn is_seated(&self) -> bool {
+        self.lease
+            .borrow()
+            .is_some_and(|lease| lease > Instant::now())
+    }
+
     /// Has these offsets committed soon, and at the latest before their partitions are given up.
-    pub fn commit(&self, offsets: impl IntoIterator<Item = (TopicPartition, i64)>) {
+    pub fn commit(&self, offsets: impl IntoIterator<Item = (TopicPartition, Position)>) {
         self.due.send_if_modified(|due| {
             due.extend(offsets);
             !due.is_empty()

@@ -13,6 +13,7 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::{Request, StrBytes};
 
+pub use self::offsets::Position;
 use crate::client::To;
 use crate::{Client, Code, NodeId, Result, config};
 

@@ -31,7 +31,7 @@ pub use consumer::{
 };
 pub use error::{Code, Error, Result};
 pub use fetch::{FetchLimits, FetchPosition, Fetched, FetchedPartition, Fetcher};
-pub use group::{Coordinator, GroupOptions, Join, Seat};
+pub use group::{Coordinator, GroupOptions, Join, Position, Seat};
 pub use isolation::{Fate, Isolation, TransactionFilter};
 pub use log::{LogRecord, LogTable, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log};
 pub use metadata::{Leader, Metadata, NodeId, Topic, TopicId, TopicPartition};

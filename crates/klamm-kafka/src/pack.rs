@@ -14,13 +14,13 @@ pub struct Packer {
 }
 
 impl Packer {
-    /// Gives `emit` each uncompressed batch and its record count. Records without a timestamp get `now`.
+    /// Gives `emit` each batch and its record count. Records without a timestamp get `now`.
     ///
-    /// A batch is larger than [`BATCH_BYTES`] only if it has one record.
+    /// A batch holds more than 256 KiB only if it has one record.
     pub fn pack<'a>(
         &mut self,
         records: impl Iterator<Item = &'a SerializedRecord>,
-        now: i64,
+        (codec, now): (Codec, i64),
         mut emit: impl FnMut(Vec<u8>, usize),
     ) -> Result<(), Error> {
         let Self { builder, headers } = self;
@@ -40,13 +40,13 @@ impl Packer {
             let earlier = builder.len();
             builder.push(&record);
             if builder.raw_size() > BATCH_BYTES && earlier > 0 {
-                emit(builder.build(0..earlier, Codec::None)?, earlier);
+                emit(builder.build(0..earlier, codec)?, earlier);
                 builder.clear();
                 builder.push(&record);
             }
         }
         if !builder.is_empty() {
-            emit(builder.build(0..builder.len(), Codec::None)?, builder.len());
+            emit(builder.build(0..builder.len(), codec)?, builder.len());
         }
         builder.clear();
         builder.shrink_to(2 * BATCH_BYTES);

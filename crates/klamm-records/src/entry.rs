@@ -93,6 +93,13 @@ impl<'a> Entry<'a> {
         self.last_offset
     }
 
+    /// The epoch of the leader that wrote it. Old formats and old brokers have none.
+    pub fn leader_epoch(&self) -> Option<i32> {
+        self.header()
+            .map(|header| header.leader_epoch())
+            .filter(|epoch| *epoch >= 0)
+    }
+
     /// Checks the CRC32C, or the CRC32 of an old format.
     pub fn verify(&self) -> Result<(), Error> {
         let (stored_at, computed) = match self.magic() {

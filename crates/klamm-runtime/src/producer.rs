@@ -67,8 +67,8 @@ pub(crate) enum Notice {
     Resume(Route),
     /// The record at this offset of the route was left out, for the given cause.
     Skipped(Route, i64, String),
-    /// The target refuses data that cannot be read again, so its task cannot go on.
-    Refused(String),
+    /// The target refuses data that cannot be read again, so its task cannot go on. It may blame one record.
+    Refused(Route, Option<i64>, String),
     /// Only a new producer can go on.
     Exhausted,
 }
@@ -146,24 +146,14 @@ impl Producer {
         }
     }
 
-    /// Queues batches that their source can serve again, so they may be dropped in trouble.
-    pub fn submit(&mut self, batches: Vec<Batch>) {
-        self.queue(batches, true, None);
-    }
-
-    /// Queues uncompressed batches of single records. They get `codec`, unless the settings name one.
-    pub fn submit_packed(&mut self, batches: Vec<Batch>, codec: Option<Codec>) {
-        self.queue(batches, false, codec);
-    }
-
-    fn queue(&mut self, batches: Vec<Batch>, rewinds: bool, codec: Option<Codec>) {
+    /// Queues batches. With `rewinds`, their source can serve them again, so they may be dropped in trouble.
+    pub fn submit(&mut self, batches: Vec<Batch>, rewinds: bool) {
         for batch in batches {
             let id = batch.route().index();
             self.lanes
                 .0
                 .resize_with(self.lanes.0.len().max(id + 1), || None);
             let lane = self.lanes.0[id].get_or_insert_with(|| Lane::new(batch.route(), rewinds));
-            lane.codec = codec;
             lane.accept(&batch, &mut self.effects);
             self.schedule(id);
         }

@@ -3,6 +3,7 @@
 
 mod delivery;
 mod host;
+mod packing;
 mod pauses;
 mod records;
 mod topics;
@@ -21,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use self::delivery::{AtLeastOnce, Commit, Delivery};
+pub(crate) use self::packing::{Manifest, Packing};
 use self::pauses::Pauses;
 use self::records::RecordPath;
 use self::topics::Topics;
@@ -85,11 +87,13 @@ impl SourceLoop {
             Client::new(config.producer_client(&services.config, "connector-producer", *id)?);
         let admin = Client::new(config.admin_client(&services.config, *id)?);
         let context = host::context(launch);
+        let topics = Topics::new(client.clone(), admin, config.clone());
+        let packing = Packing::new(topics, context.clone(), config.producer.codec);
         let rebuilders = services.resources.rebuilders.clone();
         Ok(Self {
             task: services
                 .guard
-                .start_source(launch.for_thread(), context.clone())?,
+                .start_source(launch.for_thread(), context, packing)?,
             news: launch.news.clone(),
             topics: TopicTracker::new(launch),
             listening: true,
@@ -106,7 +110,7 @@ impl SourceLoop {
                 rebuilders,
                 board.clone(),
             ),
-            records: RecordPath::new(Topics::new(client.clone(), admin, config.clone()), context),
+            records: RecordPath::default(),
             positions: HashMap::new(),
             committing: Committing::Idle(Box::new(AtLeastOnce::new(
                 &config.name,
@@ -153,7 +157,7 @@ impl SourceLoop {
         self.producer.finish();
         let drained = self
             .step_until(worker.grace, |this| {
-                this.producer.is_idle() && this.records.is_idle() && this.task.events.is_empty()
+                this.producer.is_idle() && this.task.events.is_empty()
             })
             .await;
         self.takes_records = false;
@@ -210,14 +214,6 @@ impl SourceLoop {
             // `post` below takes the slot.
             () = self.task.commands.reserve().map(drop), if !self.outbox.is_empty() => {}
             event = self.task.events.recv(), if self.listening => self.handle(event),
-            ready = self.records.ready() => match ready {
-                Ok((batches, codec)) => {
-                    self.producer.submit_packed(batches, codec);
-                    // Records that transforms dropped, and gaps, settle with no word from the producer.
-                    self.may_settle = true;
-                }
-                Err(fault) => self.fail(fault),
-            },
             () = self.producer.step() => {}
         }
         while let Some(notice) = self.producer.next_notice() {
@@ -233,7 +229,19 @@ impl SourceLoop {
                 Notice::Skipped(route, offset, cause) => self
                     .board
                     .skipped(&self.records.origin(&route, offset), &cause),
-                Notice::Refused(cause) => self.fail(Fault::Runtime(cause)),
+                Notice::Refused(route, record, cause) => {
+                    let record = record.map(|offset| {
+                        format!(
+                            "the target refuses the record at {}: ",
+                            self.records.origin(&route, offset)
+                        )
+                    });
+                    let (topic, partition) = (route.topic(), route.partition());
+                    self.fail(Fault::Runtime(format!(
+                        "cannot write to {topic}-{partition}: {}{cause}",
+                        record.unwrap_or_default()
+                    )));
+                }
                 Notice::Exhausted => {
                     self.fail(Fault::Runtime("the producer has used up its epochs".into()))
                 }
@@ -255,10 +263,13 @@ impl SourceLoop {
             }
             Some(TaskEvent::Batches(mut batches)) => {
                 batches.retain(|batch| self.pauses.admits(batch.route()));
-                self.producer.submit(batches);
+                self.producer.submit(batches, true);
             }
-            Some(TaskEvent::Records(lot, permit)) if self.takes_records => {
-                self.records.push(lot, permit)
+            Some(TaskEvent::Records(batches, manifest, permit)) if self.takes_records => {
+                self.records.push(manifest, permit);
+                self.producer.submit(batches, false);
+                // Records that transforms dropped, and gaps, settle with no word from the producer.
+                self.may_settle = true;
             }
             Some(TaskEvent::Records(..)) => {}
             Some(TaskEvent::Resumed(route)) => self.pauses.confirm(&route),

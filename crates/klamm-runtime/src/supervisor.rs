@@ -218,7 +218,12 @@ impl Supervisor {
             }
             (own, stored)
         };
-        self.runs.spawn(run.in_current_span());
+        // A mirror's logs name the flow, which says more.
+        let span = match self.services.config.own_connectors {
+            Some(_) => tracing::Span::current(),
+            None => tracing::info_span!("work", connector = %work.connector, task = work.task),
+        };
+        self.runs.spawn(run.instrument(span));
         self.slots.insert(
             work.clone(),
             Slot {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use klamm_api::host::MemoryPool;
 use klamm_http::{HttpCourier, Scope, worker_routes};
 use klamm_runtime::{Identity, IdleWorker, Resources};
 
@@ -56,12 +55,7 @@ pub async fn run(args: WorkerArgs, resources: Resources) -> Result<(), Failure> 
         courier: Some(Arc::new(HttpCourier)),
     };
 
-    let idle = IdleWorker::new(
-        file.config,
-        identity,
-        resources,
-        MemoryPool::new(file.memory_bytes),
-    );
+    let idle = IdleWorker::new(file.config, identity, resources, file.memory);
     let mut worker = tokio::select! {
         connectors = connector_files.check(&idle) => idle.start(connectors?),
         () = signals.next() => return Ok(()),

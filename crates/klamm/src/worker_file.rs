@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use klamm_api::host::MemoryPool;
 use klamm_api::{SettingError, Settings};
 use klamm_config::{File, listeners};
 use klamm_runtime::{Resources, WorkerConfig, resolve_file};
@@ -10,6 +11,8 @@ use crate::failure::Failure;
 use crate::logging::with_help;
 
 const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
+/// Reading further ahead makes one connector no faster.
+const DEFAULT_LARGEST_SHARE: usize = 48 << 20;
 
 /// The keys that a worker reads. One that ends in `*` stands for every key that starts so.
 const KEYS: &str = "bootstrap.servers security.protocol client.id request.timeout.ms socket.connection.setup.timeout.ms \
@@ -29,7 +32,7 @@ const OFFSETS_FILE: &str = "offset.storage.file.filename";
 
 pub struct WorkerFile {
     pub config: WorkerConfig,
-    pub memory_bytes: usize,
+    pub memory: MemoryPool,
     /// Never empty.
     pub listeners: Vec<String>,
     /// `None` puts `/admin` on the other listeners.
@@ -90,9 +93,10 @@ impl WorkerFile {
         }
         Ok(Self {
             config: WorkerConfig::connect(resources.registry(), settings)?,
-            memory_bytes: settings
-                .bytes("klamm.memory.bytes", 4 << 20)?
-                .unwrap_or(DEFAULT_MEMORY_BYTES),
+            memory: match settings.bytes("klamm.memory.bytes", 4 << 20)? {
+                Some(bytes) => MemoryPool::new(bytes),
+                None => MemoryPool::with_largest_share(DEFAULT_MEMORY_BYTES, DEFAULT_LARGEST_SHARE),
+            },
             listeners: own,
             admin_listeners: listeners(settings, "admin.listeners")?,
             advertised_host: settings

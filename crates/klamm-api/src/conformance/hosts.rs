@@ -1,6 +1,7 @@
 //! Contexts that live in memory.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -10,8 +11,8 @@ use async_trait::async_trait;
 
 use crate::host::{ConnectorHost, MemoryPool, SinkHost, SourceHost, source_context};
 use crate::{
-    Budget, Error, Offsets, Report, Result, Route, SinkRecord, SourceContext, SourceOffset,
-    SourcePartition, TopicPartition,
+    Budget, Error, Report, Result, Route, SinkRecord, SourceContext, SourceOffset, SourcePartition,
+    TopicPartition,
 };
 
 /// Keeps a connector's first failure.
@@ -67,7 +68,7 @@ impl SourceHost for Store {
 
 /// A sink's partitions, each with the offset of its next record. It takes no reports.
 #[derive(Default)]
-pub(super) struct Assignment(pub RefCell<Offsets>);
+pub(super) struct Assignment(pub RefCell<BTreeMap<TopicPartition, i64>>);
 
 impl Assignment {
     fn require(&self, partition: &TopicPartition) -> Result<()> {

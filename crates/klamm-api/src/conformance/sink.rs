@@ -117,10 +117,10 @@ impl<T: SinkTask + Default> Subject<T> {
     }
 
     async fn commit(&mut self, trial: &Trial) -> Checked<Result<()>> {
-        let given = self.assignment.0.borrow().clone();
+        let given = crate::Offsets::from_iter(self.assignment.0.borrow().clone());
         let committing = self.task.pre_commit(given.clone());
         let outcome = trial.may_await("pre_commit", &given, committing).await?;
-        for (partition, offset) in outcome.iter().flatten() {
+        for (partition, offset) in outcome.iter().flat_map(crate::Offsets::iter) {
             ensure!(
                 given.get(partition).is_some_and(|most| offset <= most),
                 "pre_commit returned {offset} for {partition}, beyond the given {given:?}"

@@ -152,6 +152,7 @@ impl Eq for Key<'_> {}
 
 impl Hash for Key<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
+        std::mem::discriminant(self.0).hash(state);
         // Adding zero turns -0.0 into the 0.0 that it equals.
         match self.0 {
             Value::Null => {}
@@ -166,7 +167,10 @@ impl Hash for Key<'_> {
             Value::Decimal(number) => number.hash(state),
             Value::Date(number) | Value::Time(number) => number.hash(state),
             Value::Timestamp(number) => number.hash(state),
-            Value::Array(items) => items.iter().for_each(|item| Key(item).hash(state)),
+            Value::Array(items) => {
+                items.len().hash(state);
+                items.iter().for_each(|item| Key(item).hash(state));
+            }
             Value::Struct(fields) => fields.values().iter().for_each(|v| Key(v).hash(state)),
             Value::Map(map) => {
                 let alone = |(key, value)| {

@@ -138,10 +138,12 @@ impl SinkTask for Planted {
         }
     }
 
-    async fn pre_commit(&mut self, mut offsets: Offsets) -> Result<Offsets> {
+    async fn pre_commit(&mut self, offsets: Offsets) -> Result<Offsets> {
         let ahead = i64::from(self.flaw == "commits ahead");
-        offsets.values_mut().for_each(|offset| *offset += ahead);
-        Ok(offsets)
+        Ok(offsets
+            .iter()
+            .map(|(partition, offset)| (partition.clone(), offset + ahead))
+            .collect())
     }
 
     async fn stop(&mut self) -> Result<()> {

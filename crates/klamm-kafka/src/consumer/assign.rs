@@ -71,7 +71,8 @@ impl Strategy {
                 let owners = owners(members);
                 stick(&Vec::from_iter(topics), &owners, &mut shares);
                 // A partition moves in two rounds: its owner gives it up, and then joins again.
-                for (member, share) in shares.iter_mut().enumerate() {
+                let is_cooperative = self == Self::CooperativeSticky;
+                for (member, share) in shares.iter_mut().enumerate().filter(|_| is_cooperative) {
                     share.retain(|partition| {
                         owners.get(partition).is_none_or(|owner| *owner == member)
                     });

@@ -10,9 +10,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tracing::warn;
 
-use super::assign::Sizes;
+use super::assign::{Sizes, Strategy};
 use super::wire::{Partitions, Wish, decode_assignment, encode_assignment};
-use super::{Change, Confirmation, ConsumerOptions, Due, Subscription};
+use super::{Change, Confirmation, ConsumerOptions, Due, Lease, Subscription};
 use crate::{Backoff, Client, Code, Coordinator, Error, Join, Metadata, Result, Seat, retry};
 
 /// How soon the member first looks again for a topic that is missing.
@@ -28,6 +28,8 @@ pub(super) struct Member {
     tell: mpsc::Sender<(Change, Confirmation)>,
     session: Session,
     owned: Partitions,
+    /// Its last assignment, which it may have given up.
+    previous: Partitions,
 }
 
 /// What heartbeats and commits need.
@@ -37,8 +39,7 @@ struct Session {
     due: Due,
     coordinator: Option<Coordinator>,
     seat: Seat,
-    /// When the coordinator may give this member's partitions to another, unless it hears from it. `None` once it has.
-    lease: Option<Instant>,
+    lease: Lease,
     backoff: Backoff,
 }
 
@@ -65,6 +66,7 @@ impl Member {
         subscription: Subscription,
         tell: mpsc::Sender<(Change, Confirmation)>,
         due: Due,
+        lease: Lease,
     ) -> Self {
         Self {
             topics: Topics {
@@ -82,10 +84,11 @@ impl Member {
                     member_id: String::new(),
                     generation: -1,
                 },
-                lease: None,
+                lease,
                 backoff: Backoff::default(),
             },
             owned: Partitions::new(),
+            previous: Partitions::new(),
         }
     }
 
@@ -97,8 +100,8 @@ impl Member {
             if !keeps {
                 self.give_up(self.owned.clone()).await?;
             }
-            // Without its coordinator, a member that has partitions keeps them no longer than its lease.
-            let lease = self.session.lease.filter(|_| !self.owned.is_empty());
+            // A join sends no heartbeats, and may rightly last as long as the slowest member takes.
+            let lease = self.session.lease().filter(|_| !self.owned.is_empty());
             let limit = lease.map(|lease| lease + self.session.options.group.rebalance_timeout);
             let joined = match limit {
                 Some(limit) => timeout_at(limit, self.join()).await,
@@ -107,7 +110,7 @@ impl Member {
             match joined {
                 Ok(Ok((view, assigned))) => self.serve(view, assigned).await?,
                 Ok(Err(error)) => self.session.recover(error).await?,
-                Err(_) => self.session.lease = None,
+                Err(_) => self.session.unseat(),
             }
         }
     }
@@ -138,10 +141,12 @@ impl Member {
             owned: self.owned.clone(),
             generation: self.session.seat.generation,
         };
-        let offers = options
-            .strategies
-            .iter()
-            .map(|strategy| (strategy.name(), wish.encode()));
+        let offers = options.strategies.iter().map(|strategy| {
+            (
+                strategy.name(),
+                wish.encode((*strategy == Strategy::Sticky).then_some(&self.previous)),
+            )
+        });
         let (seat, protocol, members) = loop {
             match coordinator
                 .join(&self.session.seat.member_id, offers.clone().collect())
@@ -184,11 +189,9 @@ impl Member {
             ))
         })?;
         members.sort();
-        let wishes = Vec::from_iter(
-            members
-                .iter()
-                .map(|(_, bytes)| Wish::decode(bytes).unwrap_or_default()),
-        );
+        let wishes = Vec::from_iter(members.iter().map(|(_, bytes)| {
+            Wish::decode(bytes, *strategy == Strategy::Sticky).unwrap_or_default()
+        }));
         view.dealt = wishes
             .iter()
             .flat_map(|wish| wish.topics.iter().cloned())
@@ -201,6 +204,7 @@ impl Member {
 
     /// Acts on an assignment, and returns when the member must join again.
     async fn serve(&mut self, view: View, assigned: Partitions) -> Result<()> {
+        self.previous.clone_from(&assigned);
         let revoked = &self.owned - &assigned;
         let must_rejoin = !revoked.is_empty();
         self.give_up(revoked).await?;
@@ -284,12 +288,22 @@ impl Member {
 }
 
 impl Session {
+    /// The lease, while it lasts.
+    fn lease(&self) -> Option<Instant> {
+        self.lease.borrow().filter(|lease| *lease > Instant::now())
+    }
+
     fn is_seated(&self) -> bool {
-        self.lease.is_some_and(|lease| lease > Instant::now())
+        self.lease().is_some()
+    }
+
+    fn unseat(&self) {
+        self.lease.send_replace(None);
     }
 
     fn renew(&mut self, asked_at: Instant) {
-        self.lease = Some(asked_at + self.options.group.session_timeout);
+        self.lease
+            .send_replace(Some(asked_at + self.options.group.session_timeout));
         self.backoff.reset();
     }
 
@@ -304,7 +318,7 @@ impl Session {
     /// Sends heartbeats and commits until the seat is lost or, if it `yields`, the group rebalances.
     async fn stay(&mut self, yields: bool) -> Result<()> {
         let mut due = self.due.subscribe();
-        while let Some(lease) = self.lease.filter(|_| self.is_seated()) {
+        while let Some(lease) = self.lease() {
             let beat_at =
                 lease - self.options.group.session_timeout + self.options.heartbeat_interval;
             let commits = tokio::select! {
@@ -340,10 +354,7 @@ impl Session {
 
     /// Commits all that is due, unless the seat is lost first.
     async fn flush(&mut self) -> Result<()> {
-        while let Some(lease) = self
-            .lease
-            .filter(|_| self.is_seated() && !self.due.borrow().is_empty())
-        {
+        while let Some(lease) = self.lease().filter(|_| !self.due.borrow().is_empty()) {
             match timeout_at(lease, self.commit()).await {
                 // The generation is over, so no commit of it will be taken.
                 Ok(Err(error)) if error.code() == Some(Code::RebalanceInProgress) => break,
@@ -381,9 +392,10 @@ impl Session {
     async fn recover(&mut self, error: Error) -> Result<()> {
         match error.code() {
             Some(Code::UnknownMemberId) => {
-                (self.lease, self.seat.member_id) = (None, String::new())
+                self.unseat();
+                self.seat.member_id.clear();
             }
-            Some(Code::IllegalGeneration) => self.lease = None,
+            Some(Code::IllegalGeneration) => self.unseat(),
             Some(Code::RebalanceInProgress) => {}
             _ if error.is_transient() => self.coordinator = None,
             _ => return Err(error),

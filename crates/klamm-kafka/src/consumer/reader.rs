@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::ConsumerOptions;
 use crate::{
     Backoff, Bound, Client, Code, Error, FetchLimits, FetchPosition, FetchedPartition, Fetcher,
-    Leader, NodeId, Result, TopicId, TopicPartition, TransactionFilter, retry,
+    Leader, NodeId, Position, Result, TopicId, TopicPartition, TransactionFilter, retry,
 };
 
 const SMALLEST_FETCH: usize = 64 << 10;
@@ -42,9 +42,9 @@ pub enum Content {
         end: Option<i64>,
         permit: Option<Permit>,
     },
-    /// The reading goes on from another offset. `cause` is absent if it had none before.
+    /// The reading goes on from here. Without a cause, it had no offset before or keeps the one it had.
     Jump {
-        to: i64,
+        to: Position,
         cause: Option<&'static str>,
     },
 }
@@ -53,32 +53,59 @@ pub enum Content {
 pub(super) struct Cursor {
     /// 0 during a pause.
     reading: u64,
-    offset: Option<i64>,
-    /// `None` asks for a look-up.
+    at: Option<Position>,
+    /// `None` asks for a look-up, which also finds the topic's id.
     leader: Option<Leader>,
     topic_id: Option<TopicId>,
-    /// The leader epoch of the last batch read.
-    epoch: Option<i32>,
-    doubt: Option<Doubt>,
+    /// Whether this leader's log is known to go on from the position.
+    is_checked: bool,
+    is_out_of_range: bool,
 }
 
-/// Why an offset must be checked before it is fetched.
+/// Why a position must be looked at before it is fetched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Doubt {
+    Absent,
     OutOfRange,
-    NewLeader,
     NewTopic,
+    NewLeader,
+    /// The feed must learn the topic's id, or a later reading could not tell a new topic.
+    Unidentified,
 }
 
 impl Cursor {
-    /// Without a `reading`, pauses it.
-    pub fn restart(&mut self, reading: Option<u64>, offset: Option<i64>) {
-        (self.reading, self.offset, self.epoch) = (reading.unwrap_or(0), offset, None);
-        self.doubt.take_if(|doubt| *doubt != Doubt::NewTopic);
+    /// Without a `reading`, pauses it. Each reading checks its own position, so none depends on a chunk of another.
+    pub fn restart(&mut self, reading: Option<u64>, at: Option<Position>) {
+        *self = Self {
+            reading: reading.unwrap_or(0),
+            at,
+            is_checked: false,
+            is_out_of_range: false,
+            ..*self
+        };
     }
 
     fn is_on(&self, node: NodeId) -> bool {
         self.reading > 0 && self.leader.is_some_and(|leader| leader.node == node)
+    }
+
+    fn doubt(&self) -> Option<Doubt> {
+        let (Some(at), Some(leader)) = (self.at, self.leader) else {
+            return Some(Doubt::Absent);
+        };
+        Some(match (at.topic_id, self.topic_id) {
+            (Some(old), Some(new)) if old != new => Doubt::NewTopic,
+            _ if !self.is_checked && at.epoch.is_some() && at.epoch != leader.epoch => {
+                Doubt::NewLeader
+            }
+            _ if self.is_out_of_range => Doubt::OutOfRange,
+            (None, Some(_)) => Doubt::Unidentified,
+            _ => return None,
+        })
+    }
+
+    fn offset(&self) -> i64 {
+        self.at.map_or(0, |at| at.offset)
     }
 }
 
@@ -145,17 +172,8 @@ impl Reader {
             {
                 match (metadata.leader(partition), metadata.topic(&partition.topic)) {
                     (Ok(leader), Ok(topic)) => {
-                        if cursor
-                            .topic_id
-                            .zip(topic.id)
-                            .is_some_and(|(old, new)| old != new)
-                        {
-                            cursor.doubt = Some(Doubt::NewTopic);
-                        } else if cursor.epoch.is_some() && cursor.epoch != leader.epoch {
-                            cursor.doubt.get_or_insert(Doubt::NewLeader);
-                        }
-                        (cursor.leader, cursor.topic_id) =
-                            (Some(leader), topic.id.or(cursor.topic_id));
+                        (cursor.leader, cursor.topic_id, cursor.is_checked) =
+                            (Some(leader), topic.id, false);
                         found.iter_mut().for_each(|nodes| nodes.push(leader.node));
                     }
                     (Err(error), _) if !error.is_transient() => found = Err(error.about(partition)),
@@ -188,9 +206,7 @@ impl Reader {
             turn = turn.wrapping_add(1);
             let first = turn % work.len().max(1);
             work.rotate_left(first);
-            let in_doubt = |(_, cursor): &(TopicPartition, Cursor)| {
-                cursor.offset.is_none() || cursor.doubt.is_some()
-            };
+            let in_doubt = |(_, cursor): &(TopicPartition, Cursor)| cursor.doubt().is_some();
             let done = match work.iter().any(in_doubt) {
                 true => {
                     work.retain(in_doubt);
@@ -248,7 +264,7 @@ impl Reader {
             partition: partition.clone(),
             topic_id: cursor.topic_id,
             leader_epoch: cursor.leader.and_then(|leader| leader.epoch),
-            offset: cursor.offset.unwrap_or_default(),
+            offset: cursor.offset(),
             max_bytes: self.options.partition_bytes,
         });
         let limits = FetchLimits {
@@ -271,7 +287,7 @@ impl Reader {
                     }));
                 }
                 Err(error) if error.code() == Some(Code::OffsetOutOfRange) => {
-                    cursor.doubt = Some(Doubt::OutOfRange)
+                    cursor.is_out_of_range = true
                 }
                 Err(error) => stumble(partition, cursor, error)?,
             }
@@ -291,15 +307,16 @@ impl Reader {
             match Entry::first(&answer.records[whole..]) {
                 Ok(Some(entry)) => {
                     whole += entry.size();
-                    cursor.offset = cursor.offset.max(Some(entry.last_offset() + 1));
-                    cursor.epoch = entry
-                        .header()
-                        .map(|header| header.leader_epoch())
-                        .filter(|epoch| *epoch >= 0);
+                    cursor.at = Some(Position {
+                        offset: cursor.offset().max(entry.last_offset() + 1),
+                        epoch: entry.leader_epoch(),
+                        topic_id: cursor.topic_id,
+                    });
+                    cursor.is_checked = true;
                 }
                 // The entries before a damaged one are delivered first.
                 Err(error) if whole == 0 => {
-                    let offset = cursor.offset.unwrap_or_default();
+                    let offset = cursor.offset();
                     return Err(self.client.invalid(format!(
                         "cannot read {partition} at offset {offset}: {error}"
                     )));
@@ -317,73 +334,87 @@ impl Reader {
 
     /// Finds usable offsets. Moves the cursors of `work` only if it succeeds.
     async fn settle(&self, node: NodeId, work: &mut Work) -> Result<Vec<Chunk>> {
-        let new_leaders = work
-            .iter()
-            .filter(|(_, cursor)| cursor.doubt == Some(Doubt::NewLeader));
-        let epochs = Vec::from_iter(
-            new_leaders.filter_map(|(partition, cursor)| Some((partition.clone(), cursor.epoch?))),
-        );
+        let having =
+            |doubts: &[Doubt]| {
+                Vec::from_iter(work.iter().filter(|(_, cursor)| {
+                    cursor.doubt().is_some_and(|doubt| doubts.contains(&doubt))
+                }))
+            };
+        let epochs = having(&[Doubt::NewLeader])
+            .into_iter()
+            .filter_map(|(partition, cursor)| Some((partition.clone(), cursor.at?.epoch?)));
+        let epochs = Vec::from_iter(epochs);
         let ends = self.client.epoch_ends(node, &epochs).await?;
         let mut ends =
             BTreeMap::from_iter(epochs.into_iter().map(|(partition, _)| partition).zip(ends));
-        let partitions = Vec::from_iter(work.iter().map(|(partition, _)| partition.clone()));
-        let starts = self
-            .client
-            .log_bounds(node, &partitions, Bound::Start)
-            .await?;
-        let resets = match self.options.reset {
-            Some(bound @ Bound::End(_)) => self.client.log_bounds(node, &partitions, bound).await?,
-            _ => starts.clone(),
-        };
+        let mut bounds = BTreeMap::new();
+        for (doubts, bound) in [
+            (&[Doubt::NewTopic][..], Some(Bound::Start)),
+            (&[Doubt::Absent, Doubt::OutOfRange], self.options.reset),
+        ] {
+            let partitions = Vec::from_iter(
+                having(doubts)
+                    .into_iter()
+                    .map(|(partition, _)| partition.clone()),
+            );
+            if let Some(bound) = bound.filter(|_| !partitions.is_empty()) {
+                let offsets = self.client.log_bounds(node, &partitions, bound).await?;
+                bounds.extend(partitions.into_iter().zip(offsets));
+            }
+        }
         let mut chunks = Vec::new();
-        for (((partition, cursor), start), reset) in work.iter_mut().zip(starts).zip(resets) {
-            let (to, cause) = match (cursor.doubt, ends.remove(partition)) {
-                (Some(Doubt::NewLeader), end) => {
-                    let at = cursor.offset.unwrap_or_default();
-                    let end = end
-                        .transpose()
-                        .map(|end| end.flatten().map_or(at, |end| end.offset.min(at)));
-                    (
-                        end,
-                        Some("a new leader lacks records that were read from the old one"),
-                    )
+        for (partition, cursor) in work {
+            let (doubt, here) = (cursor.doubt(), cursor.at.unwrap_or(0.into()));
+            let to = match (doubt, ends.remove(partition), bounds.remove(partition)) {
+                (_, Some(end), _) => {
+                    end.map(|end| match end.filter(|end| end.offset < here.offset) {
+                        Some(end) => Position {
+                            epoch: Some(end.epoch),
+                            ..end.offset.into()
+                        },
+                        None => here,
+                    })
                 }
-                (Some(Doubt::NewTopic), _) => {
-                    (start, Some("the topic was deleted and created again"))
-                }
-                _ if self.options.reset.is_none() => {
-                    let lack = cursor
-                        .offset
-                        .map_or("no committed offset".into(), |offset| {
-                            format!("no offset {offset}")
-                        });
+                (_, _, Some(bound)) => bound.map(Position::from),
+                (Some(Doubt::Unidentified), ..) => Ok(here),
+                _ => {
+                    let lack = cursor.at.map_or("no committed offset".into(), |at| {
+                        format!("no offset {}", at.offset)
+                    });
                     return Err(self.client.invalid(format!(
                         "{partition} has {lack}, and auto.offset.reset is none"
                     )));
                 }
-                (doubt, _) => (
-                    reset,
-                    doubt.map(|_| "the partition does not have the offset that was to be read"),
-                ),
             };
-            match to {
-                Ok(to) => {
-                    if cursor.offset != Some(to) {
-                        let content = Content::Jump { to, cause };
-                        chunks.push(Chunk {
-                            partition: partition.clone(),
-                            reading: cursor.reading,
-                            content,
-                        });
-                    }
-                    (cursor.offset, cursor.doubt, cursor.epoch) = (
-                        Some(to),
-                        None,
-                        cursor.leader.and_then(|leader| leader.epoch),
-                    );
+            let to = match to {
+                Ok(to) => Position {
+                    topic_id: cursor.topic_id,
+                    ..to
+                },
+                Err(error) => {
+                    stumble(partition, cursor, error)?;
+                    continue;
                 }
-                Err(error) => stumble(partition, cursor, error)?,
+            };
+            let cause = match doubt {
+                Some(Doubt::NewTopic) => Some("the topic was deleted and created again"),
+                _ if to.offset == here.offset => None,
+                Some(Doubt::NewLeader) => {
+                    Some("a new leader lacks records that were read from the old one")
+                }
+                Some(Doubt::OutOfRange) => {
+                    Some("the partition does not have the offset that was to be read")
+                }
+                _ => None,
+            };
+            if cursor.at.replace(to) != Some(to) {
+                chunks.push(Chunk {
+                    partition: partition.clone(),
+                    reading: cursor.reading,
+                    content: Content::Jump { to, cause },
+                });
             }
+            (cursor.is_checked, cursor.is_out_of_range) = (true, false);
         }
         Ok(chunks)
     }

@@ -23,28 +23,47 @@ pub(super) struct Wish {
 }
 
 impl Wish {
-    pub fn encode(&self) -> Bytes {
+    /// The eager sticky strategy carries the `previous` assignment as user data.
+    pub fn encode(&self, previous: Option<&Partitions>) -> Bytes {
         let mut out = Vec::new();
         out.put_i16(VERSION);
         out.put_i32(self.topics.len() as i32);
         self.topics
             .iter()
             .for_each(|topic| put_text(&mut out, topic));
-        out.put_i32(NULL);
+        match previous {
+            Some(previous) => {
+                let mut data = Vec::new();
+                put_partitions(&mut data, previous);
+                data.put_i32(self.generation);
+                out.put_i32(data.len() as i32);
+                out.extend(data);
+            }
+            None => out.put_i32(NULL),
+        }
         put_partitions(&mut out, &self.owned);
         out.put_i32(self.generation);
         out.into()
     }
 
-    /// Later versions only append fields.
-    pub fn decode(mut bytes: &[u8]) -> Option<Self> {
+    /// Later versions only append fields. With `is_sticky`, the previous assignment counts as owned.
+    pub fn decode(mut bytes: &[u8], is_sticky: bool) -> Option<Self> {
         let input = &mut bytes;
         let version = input.try_get_i16().ok()?;
         let topics = (0..input.try_get_i32().ok()?)
             .map(|_| text(input))
             .collect::<Option<_>>()?;
         let user_data = input.try_get_i32().ok()?.max(0) as usize;
-        *input = input.get(user_data..)?;
+        let (mut data, rest) = input.split_at_checked(user_data)?;
+        if is_sticky {
+            let owned = partitions(&mut data).unwrap_or_default();
+            return Some(Self {
+                topics,
+                owned,
+                generation: data.try_get_i32().unwrap_or(-1),
+            });
+        }
+        *input = rest;
         Some(Self {
             topics,
             owned: if version >= 1 {
@@ -131,12 +150,18 @@ mod tests {
             owned: [partition("a", 0), partition("a", 2), partition("b", 1)].into(),
             generation: 7,
         };
-        let bytes = wish.encode();
+        let sticky = Wish {
+            owned: Partitions::new(),
+            ..wish.clone()
+        }
+        .encode(Some(&wish.owned));
+        assert_eq!(Wish::decode(&sticky, true).as_ref(), Some(&wish));
+        let bytes = wish.encode(None);
         let theirs = ConsumerProtocolSubscription::decode(&mut bytes.slice(2..), VERSION).unwrap();
         assert_eq!((theirs.topics.len(), theirs.generation_id), (2, 7));
         assert_eq!(theirs.owned_partitions[0].partitions, [0, 2]);
-        assert_eq!(Wish::decode(&bytes).as_ref(), Some(&wish));
-        assert!((0..bytes.len()).all(|size| Wish::decode(&bytes[..size]).is_none()));
+        assert_eq!(Wish::decode(&bytes, false).as_ref(), Some(&wish));
+        assert!((0..bytes.len()).all(|size| Wish::decode(&bytes[..size], false).is_none()));
 
         let bytes = encode_assignment(&wish.owned);
         let theirs = ConsumerProtocolAssignment::decode(&mut bytes.slice(2..), VERSION).unwrap();

@@ -10,20 +10,42 @@ use kafka_protocol::messages::offset_delete_request::{
 };
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::{
-    DeleteGroupsRequest, OffsetCommitRequest, OffsetDeleteRequest, OffsetFetchRequest,
+    ApiKey, DeleteGroupsRequest, OffsetCommitRequest, OffsetDeleteRequest, OffsetFetchRequest,
 };
 
 use super::{Coordinator, Seat, text};
 use crate::client::To;
 use crate::metadata::{by_topic, topic_name};
-use crate::{Code, Result, TopicPartition};
+use crate::{Code, Result, TopicId, TopicPartition};
+
+/// The offset of the next record to read, and what tells the log that it belongs to from another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Position {
+    pub offset: i64,
+    /// The leader epoch of the last record read.
+    pub epoch: Option<i32>,
+    /// A group does not store it.
+    pub topic_id: Option<TopicId>,
+}
+
+impl From<i64> for Position {
+    fn from(offset: i64) -> Self {
+        Self {
+            offset,
+            epoch: None,
+            topic_id: None,
+        }
+    }
+}
 
 impl Coordinator {
     /// The offsets of `partitions`, or of all. A partition without one is left out.
+    ///
+    /// While an open transaction holds an offset, this fails with a transient error.
     pub async fn committed(
         &self,
         partitions: Option<&[TopicPartition]>,
-    ) -> Result<BTreeMap<TopicPartition, i64>> {
+    ) -> Result<BTreeMap<TopicPartition, Position>> {
         let topics = partitions.map(|partitions| {
             let topics = by_topic(partitions, |partition| partition).into_iter();
             let topic = |(topic, partitions): (&str, Vec<&TopicPartition>)| {
@@ -33,9 +55,14 @@ impl Coordinator {
             };
             topics.map(topic).collect()
         });
+        let version = self
+            .client
+            .version(To::Node(self.node), ApiKey::OffsetFetch, 2..=7)
+            .await?;
         let request = OffsetFetchRequest::default()
             .with_group_id(self.id())
-            .with_topics(topics);
+            .with_topics(topics)
+            .with_require_stable(version >= 7);
         let (reply, _) = self
             .client
             .call(To::Node(self.node), &request, 2..=7)
@@ -48,7 +75,14 @@ impl Coordinator {
                 self.client.check(answer.error_code, None)?;
                 if answer.committed_offset >= 0 {
                     let (topic, partition) = (name.clone(), answer.partition_index);
-                    offsets.insert(TopicPartition { topic, partition }, answer.committed_offset);
+                    let epoch = Some(answer.committed_leader_epoch).filter(|epoch| *epoch >= 0);
+                    offsets.insert(
+                        TopicPartition { topic, partition },
+                        Position {
+                            epoch,
+                            ..answer.committed_offset.into()
+                        },
+                    );
                 }
             }
         }
@@ -59,15 +93,16 @@ impl Coordinator {
     pub async fn commit(
         &self,
         seat: Option<&Seat>,
-        offsets: &[(TopicPartition, i64)],
+        offsets: &[(TopicPartition, Position)],
     ) -> Result<Vec<Result<()>>> {
         let topics = by_topic(offsets, |(partition, _)| partition)
             .into_iter()
             .map(|(topic, offsets)| {
-                let partitions = offsets.iter().map(|(partition, offset)| {
+                let partitions = offsets.iter().map(|(partition, position)| {
                     OffsetCommitRequestPartition::default()
                         .with_partition_index(partition.partition)
-                        .with_committed_offset(*offset)
+                        .with_committed_offset(position.offset)
+                        .with_committed_leader_epoch(position.epoch.unwrap_or(-1))
                 });
                 OffsetCommitRequestTopic::default()
                     .with_name(topic_name(topic))
@@ -80,7 +115,7 @@ impl Coordinator {
             .with_topics(topics.collect());
         let (reply, _) = self
             .client
-            .call(To::Node(self.node), &request, 5..=8)
+            .call(To::Node(self.node), &request, 6..=8)
             .await?;
         let answers = reply.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|answer| {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::join_all;
 use klamm_api::SerializedRecord;
+use klamm_records::Codec;
 
 use crate::client::To;
 use crate::{
@@ -183,7 +184,7 @@ impl LogWriter {
         for run in placed.chunk_by(|a, b| a.0 == b.0) {
             let queue = batches.entry(run[0].0).or_default();
             let records = run.iter().map(|(_, record)| *record);
-            let packed = packer.pack(records, now, |batch, count| {
+            let packed = packer.pack(records, (Codec::None, now), |batch, count| {
                 queue.push_back((batch.into(), count as i32))
             });
             packed.map_err(|error| self.client.invalid(error))?;

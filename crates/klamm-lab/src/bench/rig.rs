@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use klamm_testkit::{Cluster, mm2_properties, unique, wait_until};
 
 use super::meter::Meter;

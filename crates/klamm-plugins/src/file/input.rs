@@ -79,6 +79,7 @@ impl Tail {
             *lines = Lines::default();
         }
         file.seek(SeekFrom::Start(lines.end()))?;
+        chunk.reserve_exact(length.saturating_sub(lines.end()).min(CHUNK_BYTES) as usize);
         file.take(CHUNK_BYTES).read_to_end(&mut chunk)?;
         Ok(chunk)
     }

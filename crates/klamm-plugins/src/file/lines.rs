@@ -1,14 +1,16 @@
 //! Cuts a stream of bytes into lines, and counts the bytes.
 
+use bytes::{Buf, BytesMut};
+use klamm_api::Text;
+
 /// The longest line, without its ending. It bounds the memory that a file without line endings takes.
 pub(super) const MAX_LINE_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub(super) struct Lines {
-    buffer: Vec<u8>,
-    /// Where the next line starts in the buffer.
-    start: usize,
-    /// How many bytes from there on are known to hold no line ending.
+    /// Starts with the next line.
+    buffer: BytesMut,
+    /// How many of its bytes are known to hold no line ending.
     searched: usize,
     position: u64,
 }
@@ -33,21 +35,17 @@ impl Lines {
 
     /// Where the bytes that were pushed end in the stream.
     pub(super) fn end(&self) -> u64 {
-        self.position + (self.buffer.len() - self.start) as u64
+        self.position + self.buffer.len() as u64
     }
 
     pub(super) fn push(&mut self, bytes: &[u8]) {
-        self.buffer.drain(..self.start);
-        self.start = 0;
         self.buffer.extend_from_slice(bytes);
     }
 
     /// The next whole line. Bytes that are not UTF-8 become U+FFFD.
-    pub(super) fn take(&mut self) -> Result<Option<String>, TooLong> {
-        let rest = &self.buffer[self.start..];
-        let ending = rest[self.searched..]
-            .iter()
-            .position(|byte| matches!(byte, b'\n' | b'\r'));
+    pub(super) fn take(&mut self) -> Result<Option<Text>, TooLong> {
+        let rest = &self.buffer[..];
+        let ending = memchr::memchr2(b'\n', b'\r', &rest[self.searched..]);
         self.searched = ending.map_or(rest.len(), |index| self.searched + index);
         if self.searched > MAX_LINE_BYTES {
             return Err(TooLong);
@@ -59,10 +57,13 @@ impl Lines {
             [b'\r', b'\n', ..] => line.len() + 2,
             _ => line.len() + 1,
         };
-        self.start += length;
+        let line = self
+            .buffer
+            .split_to(std::mem::take(&mut self.searched))
+            .freeze();
+        self.buffer.advance(length - line.len());
         self.position += length as u64;
-        self.searched = 0;
-        Ok(Some(String::from_utf8_lossy(line).into_owned()))
+        Ok(Some(Text::from_utf8_lossy(&line)))
     }
 }
 

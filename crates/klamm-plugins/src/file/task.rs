@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use klamm_api::{
     Data, Error, Field, Output, Record, Result, Settings, SourceContext, SourceOffset,
-    SourcePartition, SourceTask, async_trait,
+    SourcePartition, SourceTask, Text, async_trait,
 };
 
 use super::config::FileConfig;
@@ -92,10 +92,13 @@ async fn stored_position(
 impl Started {
     /// Reads only while it has no record, which bounds its bytes and keeps an error from dropping earlier lines.
     fn read(&mut self) -> Result<Vec<Record>> {
-        let mut records = Vec::new();
+        let (mut records, now) = (
+            Vec::new(),
+            SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+        );
         while records.len() < self.batch_size {
             match self.lines.take() {
-                Ok(Some(line)) => records.push(self.record(line)),
+                Ok(Some(line)) => records.push(self.record(line, now)),
                 _ if !records.is_empty() => break,
                 Ok(None) => match self.input.fill(&mut self.lines) {
                     Ok(true) => {}
@@ -122,12 +125,11 @@ impl Started {
         Ok(records)
     }
 
-    fn record(&self, line: String) -> Record {
+    fn record(&self, line: Text, now: Duration) -> Record {
         let position = match self.input {
             Input::Stdin => Field::Null,
             Input::File(_) => Field::Integer(self.lines.position() as i64),
         };
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Record::new(self.topic.clone(), Data::default(), Data::text(line))
             .with_timestamp(now.as_millis() as i64)
             .with_position(

@@ -95,6 +95,13 @@ impl SinkConfig {
         settings: &Settings,
     ) -> Result<ClientConfig, SettingError> {
         let mut client = self.client.clone();
+        client.extend(
+            worker
+                .settings
+                .under("admin.")
+                .iter()
+                .filter(|(key, _)| *key != "bootstrap.servers"),
+        );
         client.extend(settings.under("admin.override.").iter());
         ClientConfig::parse(
             worker.cluster(),

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::calls::Owned;
 use super::outbound::Outbound;
 use super::{Calls, Command, Fault, Lot, Registry, TaskEvent, TaskLaunch};
+use crate::source::Packing;
 
 pub(super) struct Driver {
     /// For the task, and for its feedback, which runs beside it.
@@ -23,6 +24,7 @@ impl Driver {
     pub async fn run(
         self,
         registry: &Registry,
+        packing: Packing,
         mut commands: mpsc::Receiver<Command>,
     ) -> Result<(), Fault> {
         let (calls, launch) = (&self.calls[0], &self.launch);
@@ -34,7 +36,7 @@ impl Driver {
         {
             return Ok(());
         }
-        let mut outbound = Outbound::new(registry, launch)?;
+        let mut outbound = Outbound::new(registry, launch, packing)?;
         let mut task = Owned::new(calls, || registry.source_task(&launch.config.class))?;
         let served = async {
             let start = calls.call_async("start", async || {
@@ -132,7 +134,7 @@ impl Driver {
                     continue;
                 }
                 Output::Serialized(records) => {
-                    outbound.serialized(records, &mut lot);
+                    Outbound::serialized(records, &mut lot);
                     Ok(())
                 }
                 Output::Typed(records) => outbound.typed(records, &mut lot).await,
@@ -142,13 +144,12 @@ impl Driver {
                     ));
                 }
             };
-            if !lot.is_empty() {
-                let permit = self
-                    .context
-                    .budget()
-                    .acquire(lot.footprint + size_of::<Lot>())
-                    .await;
-                slot.send(TaskEvent::Records(lot, permit));
+            // A task that was stopped while it blocked must not even create a topic.
+            if !lot.is_empty() && !self.events.is_closed() {
+                let packed = outbound.packing.pack(lot).await?;
+                let permit = self.context.budget().acquire(packed.footprint()).await;
+                let (batches, manifest) = packed.held_by(&permit);
+                slot.send(TaskEvent::Records(batches, manifest, permit));
             }
             outcome?;
         }
@@ -161,11 +162,14 @@ impl Driver {
         loop {
             let mut lot = Lot::default();
             let has_more = outbound.opened(batch, &mut opened, &mut lot).await;
-            // Even a lot without records takes some, so that the budget bounds their number.
-            let permit = reserve
-                .acquire_opened(lot.footprint + size_of::<Lot>())
+            if self.events.is_closed() {
+                return Ok(());
+            }
+            let packed = outbound.packing.pack(lot).await?;
+            let permit = reserve.acquire_opened(packed.footprint()).await;
+            let (batches, manifest) = packed.held_by(&permit);
+            self.emit(TaskEvent::Records(batches, manifest, permit))
                 .await;
-            self.emit(TaskEvent::Records(lot, permit)).await;
             if !has_more? {
                 return Ok(());
             }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_api::{Bytes, Record, Text};
+use klamm_api::{Bytes, Record, SerializedRecord, Text};
 use klamm_kafka::{Fate, TransactionFilter};
 use klamm_records::{Codec, Decoder, Entry, Error, SharedRecords};
 
@@ -24,6 +24,7 @@ pub(super) struct Opened {
     batch: Option<(SharedRecords, i64)>,
     next: i64,
     codec: Option<Codec>,
+    epoch: Option<i32>,
 }
 
 impl Opened {
@@ -43,6 +44,7 @@ impl Opened {
             batch: None,
             next: from,
             codec: None,
+            epoch: None,
         }
     }
 
@@ -54,6 +56,11 @@ impl Opened {
     /// The codec of the last batch that was opened.
     pub fn codec(&self) -> Option<Codec> {
         self.codec
+    }
+
+    /// The leader epoch of the last entry that was reached.
+    pub fn epoch(&self) -> Option<i32> {
+        self.epoch
     }
 
     /// The next record, with its offset. `wrap` turns its key, value and headers into what the caller needs.
@@ -101,6 +108,7 @@ impl Opened {
             return Ok(false);
         };
         let (end, size) = (entry.last_offset() + 1, entry.size());
+        self.epoch = entry.leader_epoch();
         if self.transactions.judge(entry)? == Fate::Data {
             self.batch = Some((
                 SharedRecords::new(decoder.open(entry)?, &self.unopened),
@@ -119,4 +127,15 @@ impl Opened {
     pub fn has_remains(&self) -> bool {
         !self.unopened.is_empty()
     }
+}
+
+/// The bytes of a record's key, value and headers.
+#[inline]
+pub(super) fn size(record: &SerializedRecord) -> usize {
+    let size = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
+    let headers = record
+        .headers()
+        .iter()
+        .map(|(name, value)| size_of_val(name) + name.len() + size(value));
+    size(record.key()) + size(record.value()) + headers.sum::<usize>()
 }

@@ -1,9 +1,9 @@
 //! A source's records on their way through the chain, on the task's thread.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use klamm_api::host::take_position;
-use klamm_api::{Batch, Data, Receipt, Record, SerializedRecord, SourceOffset, SourcePartition};
+use klamm_api::{Batch, Data, Receipt, Record, SerializedRecord};
 use klamm_kafka::TransactionFilter;
 use klamm_records::{Codec, Decoder};
 
@@ -12,58 +12,44 @@ use super::chain::{Chain, Failure};
 use super::opened::{self, Opened};
 use super::tolerance::Tolerance;
 use super::{Calls, Fault, Origin, Registry, TaskLaunch};
+use crate::source::Packing;
 
 /// What a record costs in memory beyond its bytes.
 const RECORD_OVERHEAD: usize = 256;
 /// The records of fetched batches go to the producer in lots of about this much memory.
 const LOT_BYTES: usize = 1 << 20;
 
-/// Records that are ready for the producer.
+/// Records that are ready to be packed.
 #[derive(Debug, Default)]
 pub(crate) struct Lot {
     pub records: Vec<SerializedRecord>,
-    /// One for each record, if Kafka's refusal of it may be tolerated.
-    pub origins: Vec<Origin>,
-    /// What may be stored once the records are acknowledged, the oldest first. Dropped records count too.
-    pub positions: Vec<(SourcePartition, SourceOffset)>,
+    /// Where each record came from, and whether it is among those above. The positions of the others count too.
+    pub trail: Vec<(Origin, bool)>,
     /// For records out of an opened batch, what the task hears then.
     pub receipt: Option<Receipt>,
     /// And the codec that the batch had.
     pub codec: Option<Codec>,
-    pub footprint: usize,
+    footprint: usize,
 }
 
 impl Lot {
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty() && self.positions.is_empty() && self.receipt.is_none()
+        self.trail.is_empty() && self.receipt.is_none()
     }
 
     #[inline]
-    fn add(&mut self, record: SerializedRecord, origin: Option<Origin>) {
-        let size = |bytes: &Option<bytes::Bytes>| bytes.as_ref().map_or(0, bytes::Bytes::len);
-        let headers = record
-            .headers()
-            .iter()
-            .map(|(name, value)| name.len() + size(value));
-        self.footprint +=
-            RECORD_OVERHEAD + size(record.key()) + size(record.value()) + headers.sum::<usize>();
-        self.records.push(record);
-        self.origins.extend(origin);
-    }
-
-    #[inline]
-    fn pass(&mut self, position: Option<(SourcePartition, SourceOffset)>) {
-        match (position, self.positions.last_mut()) {
-            (Some((partition, offset)), Some(last)) if last.0 == partition => last.1 = offset,
-            (position, _) => self.positions.extend(position),
-        }
+    fn add(&mut self, record: Option<SerializedRecord>, origin: Origin) {
+        self.footprint += RECORD_OVERHEAD + record.as_ref().map_or(0, opened::size);
+        self.trail.push((origin, record.is_some()));
+        self.records.extend(record);
     }
 }
 
 pub(super) struct Outbound {
     pub chain: Chain,
+    pub packing: Packing,
     tolerance: Tolerance,
-    keeps_origins: bool,
+    logs_contents: bool,
     decoder: Decoder,
     calls: Calls,
 }
@@ -72,27 +58,26 @@ pub(super) struct Outbound {
 struct Passing {
     record: Record,
     applied: usize,
+    /// For the log, since a transform that fails may have emptied the record.
+    original: Option<Box<Record>>,
 }
 
 impl Outbound {
-    pub fn new(registry: &Registry, launch: &TaskLaunch) -> Result<Self, Fault> {
+    pub fn new(registry: &Registry, launch: &TaskLaunch, packing: Packing) -> Result<Self, Fault> {
         Ok(Self {
             chain: Chain::new(registry, &launch.config.chain, &launch.calls)?,
+            packing,
             tolerance: Tolerance::new(launch),
-            keeps_origins: launch.config.errors.tolerates,
+            logs_contents: launch.config.errors.logs_contents,
             decoder: opened::decoder(),
             calls: launch.calls.clone(),
         })
     }
 
-    pub fn serialized(&self, records: Vec<SerializedRecord>, lot: &mut Lot) {
+    pub fn serialized(records: Vec<SerializedRecord>, lot: &mut Lot) {
         for mut record in records {
-            let position = take_position(&mut record);
-            lot.add(
-                record,
-                self.keeps_origins.then(|| Origin::of(position.clone())),
-            );
-            lot.pass(position);
+            let origin = Origin::of(take_position(&mut record));
+            lot.add(Some(record), origin);
         }
     }
 
@@ -101,23 +86,23 @@ impl Outbound {
         let calls = self.calls.clone();
         let steps = calls.steps();
         lot.records.reserve(records.len());
+        lot.trail.reserve(records.len());
         for mut record in records {
-            let position = take_position(&mut record);
-            let (origin, mut passing) = (
-                || Origin::of(position.clone()),
-                Passing { record, applied: 0 },
-            );
-            if let Err(failure) = self.attempt(&steps, &mut passing, &origin, lot)
-                && let Err(fault) = self
-                    .insist(&steps, &mut passing, origin(), *failure, lot)
-                    .await
-            {
-                // Several records may have one position, which must not be stored without the last of them.
-                lot.positions
-                    .retain(|earlier| Some(earlier) != position.as_ref());
-                return Err(fault);
-            }
-            lot.pass(position);
+            let origin = Origin::of(take_position(&mut record));
+            let mut passing = self.begin(record);
+            let passed = match self.attempt(&steps, &mut passing) {
+                Ok(passed) => Ok(passed),
+                Err(failure) => self.insist(&steps, &mut passing, &origin, *failure).await,
+            };
+            // Several records may have one position, which must not be stored without the last of them.
+            let forget = |_: &Fault| {
+                lot.trail
+                    .iter_mut()
+                    .filter(|(own, _)| *own == origin)
+                    .for_each(|(own, _)| *own = Origin::Unknown)
+            };
+            let passed = passed.inspect_err(forget)?;
+            lot.add(passed, origin);
         }
         Ok(())
     }
@@ -141,7 +126,7 @@ impl Outbound {
         lot: &mut Lot,
     ) -> Result<bool, Fault> {
         let (calls, route) = (self.calls.clone(), batch.route());
-        let (steps, mut last) = (calls.steps(), None);
+        let (steps, name, mut last) = (calls.steps(), Arc::<str>::from(route.name()), None);
         let damaged = |at: i64, cause: &dyn std::fmt::Display| {
             Fault::Runtime(format!(
                 "cannot open the batch at offset {at} of {}: {cause}",
@@ -162,17 +147,20 @@ impl Outbound {
                 Err(error) => break (next, Err(damaged(next, &error))),
             };
             let offset = opened.next_offset() - 1;
-            let origin = || Origin::Kafka {
-                partition: route.name().into(),
-                offset,
+            let (origin, mut passing) = (
+                Origin::Kafka {
+                    partition: name.clone(),
+                    offset,
+                },
+                self.begin(record),
+            );
+            let passed = match self.attempt(&steps, &mut passing) {
+                Ok(passed) => Ok(passed),
+                Err(failure) => self.insist(&steps, &mut passing, &origin, *failure).await,
             };
-            let mut passing = Passing { record, applied: 0 };
-            if let Err(failure) = self.attempt(&steps, &mut passing, &origin, lot)
-                && let Err(fault) = self
-                    .insist(&steps, &mut passing, origin(), *failure, lot)
-                    .await
-            {
-                break (next, Err(fault));
+            match passed {
+                Ok(passed) => lot.add(passed, origin),
+                Err(fault) => break (next, Err(fault)),
             }
             last = Some(offset);
         };
@@ -184,23 +172,29 @@ impl Outbound {
     }
 
     #[inline]
+    fn begin(&self, record: Record) -> Passing {
+        let original = self.logs_contents.then(|| Box::new(record.clone()));
+        Passing {
+            record,
+            applied: 0,
+            original,
+        }
+    }
+
+    /// `None` if a transform has dropped the record.
+    #[inline]
     fn attempt(
         &mut self,
         steps: &Steps<'_>,
         passing: &mut Passing,
-        origin: &impl Fn() -> Origin,
-        lot: &mut Lot,
-    ) -> Result<(), Box<Failure>> {
-        if self
+    ) -> Result<Option<SerializedRecord>, Box<Failure>> {
+        match self
             .chain
             .transform(steps, &mut passing.record, &mut passing.applied)?
         {
-            lot.add(
-                self.chain.serialize(steps, &passing.record)?,
-                self.keeps_origins.then(origin),
-            );
+            true => self.chain.serialize(steps, &passing.record).map(Some),
+            false => Ok(None),
         }
-        Ok(())
     }
 
     /// Retries a record that has failed for as long as it may be, and then gives up on it.
@@ -208,24 +202,22 @@ impl Outbound {
         &mut self,
         steps: &Steps<'_>,
         passing: &mut Passing,
-        origin: Origin,
+        origin: &Origin,
         mut failure: Failure,
-        lot: &mut Lot,
-    ) -> Result<(), Fault> {
-        while let Some(pause) = self.tolerance.retry(&failure, &origin) {
-            self.rest(pause).await;
-            match self.attempt(steps, passing, &|| origin.clone(), lot) {
+    ) -> Result<Option<SerializedRecord>, Fault> {
+        while let Some(pause) = self.tolerance.retry(&failure, origin) {
+            self.calls.suspend(tokio::time::sleep(pause)).await;
+            match self.attempt(steps, passing) {
                 Err(again) => failure = *again,
-                Ok(()) => {
+                Ok(passed) => {
                     self.tolerance.reset();
-                    return Ok(());
+                    return Ok(passed);
                 }
             }
         }
-        self.tolerance.give_up(&failure, &origin, &passing.record)
-    }
-
-    async fn rest(&self, pause: Duration) {
-        self.calls.suspend(tokio::time::sleep(pause)).await;
+        let record = passing.original.as_deref().unwrap_or(&passing.record);
+        self.tolerance
+            .give_up(&failure, origin, record)
+            .map(|()| None)
     }
 }

@@ -3,6 +3,7 @@
 mod driver;
 mod host;
 mod intake;
+mod ledger;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -10,9 +10,10 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::calls::Deadlines;
 use super::driver::Driver;
 use super::thread::PluginThread;
-use super::{Calls, Fault, Guard, Lot};
+use super::{Calls, Fault, Guard};
 use crate::Secrets;
 use crate::config::ConnectorConfig;
+use crate::source::{Manifest, Packing};
 use crate::status::TaskBoard;
 
 /// From the source loop to the task's [`Feedback`](klamm_api::Feedback).
@@ -33,7 +34,8 @@ pub(crate) enum TaskEvent {
         has_feedback: bool,
     },
     Batches(Vec<Batch>),
-    Records(Lot, Permit),
+    /// Single records, packed.
+    Records(Vec<Batch>, Manifest, Permit),
     /// The route's batches before this event were read before its pause.
     Resumed(Route),
     /// The answer to [`Command::BeforeCommit`].
@@ -90,6 +92,7 @@ impl Guard {
         &self,
         launch: TaskLaunch,
         context: SourceContext,
+        packing: Packing,
     ) -> Result<GuardedTask, Fault> {
         let (commands, orders) = mpsc::channel(16);
         let (outlet, events) = mpsc::channel(4);
@@ -106,9 +109,9 @@ impl Guard {
             context,
             launch,
         };
-        let thread = self
-            .threads
-            .spawn(&name, async move || driver.run(&registry, orders).await)?;
+        let thread = self.threads.spawn(&name, async move || {
+            driver.run(&registry, packing, orders).await
+        })?;
         Ok(GuardedTask {
             thread,
             calls,

@@ -1,6 +1,7 @@
 //! What becomes of a record that a plugin has failed on.
 
 use std::fmt::{self, Debug, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_api::{Record, SourceOffset, SourcePartition};
@@ -20,9 +21,9 @@ const LONGEST_OUTAGE_PAUSE: Duration = Duration::from_secs(5);
 const LOGGED_BYTES: usize = 2048;
 
 /// Where a record was read, in the terms of its source.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Origin {
-    Kafka { partition: String, offset: i64 },
+    Kafka { partition: Arc<str>, offset: i64 },
     Position(SourcePartition, SourceOffset),
     Unknown,
 }
@@ -36,7 +37,7 @@ impl Origin {
 
     pub fn source(&self) -> String {
         match self {
-            Self::Kafka { partition, .. } => partition.clone(),
+            Self::Kafka { partition, .. } => partition.to_string(),
             Self::Position(partition, _) => String::from_utf8_lossy(partition.json()).into(),
             Self::Unknown => "the source".into(),
         }

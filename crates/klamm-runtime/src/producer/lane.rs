@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use klamm_api::{Batch, Route};
 use klamm_kafka::{Backoff, Outgoing, Refusal, Step, Surprise, TopicPartition, Verdict, Window};
-use klamm_records::Codec;
 use tokio::time::Instant;
 
 pub(super) use self::effects::Effects;
@@ -51,8 +50,6 @@ pub(super) struct Lane {
     partition: TopicPartition,
     /// Whether the source can serve dropped data again.
     rewinds: bool,
-    /// For records out of opened batches, the codec that those had.
-    pub codec: Option<Codec>,
     queue: Queue,
     /// Exists once the producer has an id.
     window: Option<Window<Parcel>>,
@@ -75,7 +72,6 @@ impl Lane {
                 partition: route.partition(),
             },
             rewinds,
-            codec: None,
             queue: Queue::default(),
             window: None,
             place: Place::Looking(Instant::now()),
@@ -169,8 +165,7 @@ impl Lane {
     }
 
     /// Takes a turn, in a request that has `room` bytes left.
-    pub fn next(&mut self, mut conditions: Conditions, room: usize, effects: &mut Effects) -> Next {
-        conditions.options.codec = conditions.options.codec.or(self.codec);
+    pub fn next(&mut self, conditions: Conditions, room: usize, effects: &mut Effects) -> Next {
         let depth = conditions.options.depth;
         loop {
             let Some(window) = self
@@ -237,7 +232,7 @@ impl Lane {
                 }
                 Head::Rebuild => return Next::Rebuild,
                 Head::Unreadable(cause) => {
-                    self.refuse(cause, effects);
+                    self.refuse(None, cause, effects);
                     return Next::Nothing;
                 }
             }
@@ -365,7 +360,7 @@ impl Lane {
                 first.first_record()
             );
             self.queue.put_back([Piece::Ready(first)]);
-            self.refuse(cause, effects);
+            self.refuse(None, cause, effects);
             return None;
         }
         if first.count() == 1 {
@@ -410,21 +405,22 @@ impl Lane {
             }]);
         } else {
             self.queue.put_back([Piece::Ready(parcel)]);
-            self.refuse(
-                format!("the target refuses the record at offset {record}: {cause}"),
-                effects,
-            );
+            self.refuse(Some(record), cause, effects);
         }
     }
 
     /// Holds the partition at once, and tries again later. Nothing is in flight.
-    fn refuse(&mut self, cause: String, effects: &mut Effects) {
+    fn refuse(&mut self, record: Option<i64>, cause: String, effects: &mut Effects) {
         if !self.rewinds {
-            effects.notices.push_back(Notice::Refused(format!(
-                "cannot write to {}: {cause}",
-                self.partition
-            )));
+            effects
+                .notices
+                .push_back(Notice::Refused(self.route.clone(), record, cause.clone()));
         }
+        // The offsets of packed records only count them.
+        let cause = match record.filter(|_| self.rewinds) {
+            Some(record) => format!("the target refuses the record at offset {record}: {cause}"),
+            None => cause,
+        };
         self.hold(cause.clone(), effects);
         self.trouble = Some((Instant::now(), cause));
         self.leave(REFUSAL_PAUSE);

@@ -1,11 +1,17 @@
 //! The topic that takes the records a sink has given up on.
 
+use std::time::Duration;
+
 use klamm_kafka::{Client, LogWriter, NewTopic, ensure_topic};
 use tokio::sync::mpsc;
 
 use crate::config::SinkConfig;
 use crate::guard::{Fault, Letters};
 use crate::launch::Launch;
+use crate::status::TaskBoard;
+
+/// How long a write may take before the status shows it, and the topic is looked for.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct DeadLetters(Option<Outlet>);
 
@@ -13,6 +19,7 @@ struct Outlet {
     topic: NewTopic,
     admin: Client,
     writer: LogWriter,
+    board: TaskBoard,
 }
 
 impl DeadLetters {
@@ -27,6 +34,7 @@ impl DeadLetters {
             admin: Client::new(config.admin_client(worker, launch.id)?),
             writer: LogWriter::new(producer, wanted.topic.name.clone()),
             topic: wanted.topic.clone(),
+            board: launch.board.clone(),
         })))
     }
 
@@ -36,24 +44,47 @@ impl DeadLetters {
             topic,
             admin,
             mut writer,
+            board,
         }) = self.0
         else {
             return Ok(());
         };
         let name = &topic.name;
-        let prepared = ensure_topic(&admin, &topic).await;
-        prepared.map_err(|error| {
-            Fault::Runtime(format!(
-                "cannot create the dead-letter topic {name}: {error}"
-            ))
-        })?;
+        let prepare = async || {
+            let prepared = ensure_topic(&admin, &topic).await;
+            prepared.map_err(|error| {
+                Fault::Runtime(format!(
+                    "cannot create the dead-letter topic {name}: {error}"
+                ))
+            })
+        };
+        prepare().await?;
         while let Some(Letters {
             records,
             origins,
             stored,
         }) = letters.recv().await
         {
-            let written = writer.append(&records).await;
+            let watch = async {
+                loop {
+                    tokio::time::sleep(PATIENCE).await;
+                    board.set_waiting(Some(format!(
+                        "the dead-letter topic {name} has not stored the records at {origins} yet"
+                    )));
+                    // It may have been deleted.
+                    if let Err(fault) = prepare().await {
+                        return fault;
+                    }
+                }
+            };
+            let began = tokio::time::Instant::now();
+            let written = tokio::select! {
+                written = writer.append(&records) => written,
+                fault = watch => return Err(fault),
+            };
+            if began.elapsed() >= PATIENCE {
+                board.set_waiting(None);
+            }
             written.map_err(|error| {
                 Fault::Runtime(format!(
                     "the dead-letter topic {name} does not take the records at {origins}: {error}"

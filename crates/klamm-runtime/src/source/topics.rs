@@ -24,7 +24,7 @@ impl Topics {
 
     /// The topic's number of partitions. A missing topic is created by the connector's rules, or else by the
     /// broker's, or else waited for.
-    pub async fn count(self, topic: Arc<str>) -> Result<(Arc<str>, usize), String> {
+    pub async fn count(self, topic: Arc<str>) -> Result<usize, String> {
         if topic.len() > 249 {
             return Err(format!(
                 "a topic's name has {} bytes, and may have 249",
@@ -46,7 +46,7 @@ impl Topics {
             }
         };
         match retry(format!("looking up the topic {topic}"), attempt).await {
-            Ok(count) => Ok((topic, count)),
+            Ok(count) => Ok(count),
             Err(error) => Err(format!("cannot use the topic {topic}: {error}")),
         }
     }

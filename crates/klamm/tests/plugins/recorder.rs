@@ -8,6 +8,7 @@
 //! | `vouch` | Is added to each offset that `pre_commit` returns |
 //! | `poison`, `errant` | A value that fails `put`, and one that the task reports |
 //! | `eager` | If present, the task asks for a commit after each `put` with records |
+//! | `sizes` | If present, the task notes the size of each batch |
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -25,6 +26,7 @@ pub struct Task<const COPY: usize> {
     script: Script,
     settings: Settings,
     context: Option<SinkContext>,
+    has_opened: bool,
     lines: Vec<(TopicPartition, String)>,
 }
 
@@ -34,6 +36,7 @@ impl<const COPY: usize> Default for Task<COPY> {
             script: Script::new("task", COPY),
             settings: Settings::new(),
             context: None,
+            has_opened: false,
             lines: Vec::new(),
         }
     }
@@ -54,7 +57,7 @@ impl<const COPY: usize> Task<COPY> {
         let (Some(gate), context) = (self.settings.text("gate"), self.context()) else {
             return Ok(());
         };
-        context.call_again_within(Duration::from_millis(50));
+        context.call_again_within(Duration::ZERO);
         let mut firsts = context
             .assignment()
             .into_iter()
@@ -82,7 +85,9 @@ impl<const COPY: usize> SinkTask for Task<COPY> {
                 .iter()
                 .try_for_each(|own| self.context().rewind(own, offset))?;
         }
-        self.heed_gate()?;
+        if !std::mem::replace(&mut self.has_opened, true) {
+            self.heed_gate()?;
+        }
         self.script.enter("open")
     }
 
@@ -117,6 +122,9 @@ impl<const COPY: usize> SinkTask for Task<COPY> {
             self.context().request_commit();
         }
         self.script.note("put");
+        if self.settings.text("sizes").is_some() {
+            self.script.note(&format!("batch of {}", records.len()));
+        }
         Ok(())
     }
 
@@ -134,8 +142,8 @@ impl<const COPY: usize> SinkTask for Task<COPY> {
         self.script.note("pre_commit");
         let shift = self.settings.integer("vouch", -100..=100)?.unwrap_or(0);
         Ok(offsets
-            .into_iter()
-            .map(|(own, offset)| (own, (offset + shift).max(0)))
+            .iter()
+            .map(|(own, offset)| (own.clone(), (offset + shift).max(0)))
             .collect())
     }
 

@@ -1,7 +1,7 @@
 //! A sink connector's offsets, which are those of its consumer group.
 
 use klamm_api::{Settings, TopicPartition};
-use klamm_kafka::{Client, Code, Coordinator, retry};
+use klamm_kafka::{Client, Code, Coordinator, Position, retry};
 use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
@@ -23,13 +23,16 @@ impl Control {
     ) -> Result<Vec<Offset>> {
         let list = async |group: Coordinator| group.committed(None).await;
         let offsets = self.with_group("list", name, settings, list).await?;
-        let entry = |(partition, offset): (klamm_kafka::TopicPartition, i64)| Offset {
-            partition: Some(Map::from_iter([
-                (PARTITION.into(), json!(partition.partition)),
-                (TOPIC.into(), json!(partition.topic)),
-            ])),
-            offset: Some(Map::from_iter([(OFFSET.into(), json!(offset))])),
-        };
+        let entry =
+            |(partition, Position { offset, .. }): (klamm_kafka::TopicPartition, Position)| {
+                Offset {
+                    partition: Some(Map::from_iter([
+                        (PARTITION.into(), json!(partition.partition)),
+                        (TOPIC.into(), json!(partition.topic)),
+                    ])),
+                    offset: Some(Map::from_iter([(OFFSET.into(), json!(offset))])),
+                }
+            };
         Ok(offsets.into_iter().map(entry).collect())
     }
 
@@ -62,7 +65,7 @@ impl Control {
         let moved = Vec::from_iter(
             changes
                 .iter()
-                .filter_map(|(partition, offset)| Some((partition.into(), (*offset)?))),
+                .filter_map(|(partition, offset)| Some((partition.into(), (*offset)?.into()))),
         );
         let removed = Vec::from_iter(
             changes

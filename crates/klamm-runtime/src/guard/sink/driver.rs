@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use klamm_api::host::sink_context;
-use klamm_api::{SinkTask, TopicPartition};
+use klamm_api::{Offsets, SinkTask, TopicPartition};
 use klamm_kafka::{Backoff, Change, Chunk, Confirmation, Feed};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
@@ -14,6 +14,7 @@ use tracing::warn;
 
 use super::host::{Host, Mailbag};
 use super::intake::Intake;
+use super::ledger::Ledger;
 use super::{Letters, SinkEvent};
 use crate::config::SinkConfig;
 use crate::guard::calls::Owned;
@@ -23,9 +24,6 @@ use crate::guard::{Fault, Registry, TaskLaunch};
 /// How far the status may lag behind.
 const SHOW_DELAY: Duration = Duration::from_millis(200);
 const PUT_PAUSES: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
-/// A longer wait is as good as none, and would overflow a deadline.
-const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
-
 /// What the thread is given.
 pub(super) struct Wiring {
     pub launch: TaskLaunch,
@@ -45,8 +43,8 @@ struct Driver<'a> {
     commit_at: Instant,
     /// No record is converted or put before this.
     retry_at: Option<Instant>,
-    /// When `put` is due even without records.
-    call_at: Option<Instant>,
+    /// When `put` is due even without records, as a task that writes by the clock needs.
+    call_at: Instant,
     show_at: Option<Instant>,
     /// While `put` fails with retriable errors.
     put_pauses: Option<Backoff>,
@@ -75,11 +73,11 @@ impl Wiring {
             wiring: &self,
             task: &mut *task,
             chain: &mut chain,
-            intake: Intake::new(controls, host.clone(), launch.board.clone()),
+            intake: Intake::new(Ledger::new(controls, launch.board.clone()), host.clone()),
             host,
             commit_at: Instant::now() + self.config.commit_interval,
             retry_at: None,
-            call_at: None,
+            call_at: Instant::now() + self.config.commit_interval,
             show_at: None,
             put_pauses: None,
         };
@@ -90,13 +88,17 @@ impl Wiring {
                 let _ = self.events.send(Err(fault.clone())).await;
             }
             let trusts_task = !matches!(served, Err(Fault::Panic { .. }));
-            served.and(driver.close(&driver.intake.partitions(), trusts_task).await)
+            let closed = driver
+                .close(&driver.intake.ledger.partitions(), trusts_task)
+                .await;
+            served.and(closed.and_then(|unflushed| unflushed.map_or(Ok(()), Err)))
         };
         let worked = self
             .cancel
             .run_until_cancelled(work)
             .await
             .unwrap_or(Ok(()));
+        driver.host.is_closed.set(true);
         drop((changes, chunks, driver));
         let stopped = calls.call_async("stop", async || task.stop().await).await;
         worked.and(stopped).and(task.close()).and(chain.close())
@@ -128,20 +130,15 @@ impl Driver<'_> {
         loop {
             self.catch_up().await?;
             let may_put = !is_paused && self.retry_at.is_none();
-            let has_work = self.intake.has_chunks() || !self.intake.ready.is_empty();
-            let is_called = self.call_at.is_some_and(|at| at <= Instant::now());
-            let due = [
-                self.retry_at,
-                self.show_at,
-                self.call_at.filter(|_| may_put),
-            ];
+            let (has_work, is_called) = (self.intake.has_work(), self.call_at <= Instant::now());
+            let due = [self.retry_at, self.show_at, may_put.then_some(self.call_at)];
             let wake_at = due.into_iter().flatten().fold(self.commit_at, Instant::min);
             tokio::select! {
                 biased;
                 () = halt.cancelled() => return Ok(()),
                 () = launch.await_pause(!is_paused) => {
                     is_paused = !is_paused;
-                    self.intake.set_paused(is_paused);
+                    self.intake.ledger.set_suspended(is_paused);
                     self.commit_at = if is_paused { Instant::now() } else { self.commit_at };
                 }
                 change = changes.recv() => match change {
@@ -155,9 +152,9 @@ impl Driver<'_> {
                     },
                     None => return Ok(()),
                 },
-                () = std::future::ready(()), if may_put && (has_work || is_called) => self.deliver(is_called).await?,
                 // What arrives during a pause is stale, and only holds memory.
                 Some(fetched) = chunks.recv(), if !has_work || is_paused => if !is_paused { self.intake.push(fetched) },
+                () = std::future::ready(()), if may_put && (has_work || is_called) => self.deliver(is_called).await?,
                 () = self.host.asked.notified() => {}
                 () = sleep_until(wake_at) => {}
             }
@@ -170,26 +167,18 @@ impl Driver<'_> {
         let now = Instant::now();
         if self.intake.obey() || self.commit_at <= now {
             self.commit_at = now + self.wiring.config.commit_interval;
-            // A task that writes by the clock needs a call now and then.
-            self.call_at = self.call_at.or(Some(self.commit_at));
-            match self.commit(&self.intake.partitions()).await {
-                Err(Fault::Error { error, .. }) => {
-                    warn!(
-                        "pre_commit failed, so the task gets every record since its last commit again: {error}"
-                    );
-                    self.intake.rewind();
-                    self.retry_at = self.retry_at.or(Some(Instant::now() + PUT_PAUSES.0));
-                }
-                committed => committed?,
+            match self.vouch(&self.intake.ledger.partitions()).await? {
+                Ok((given, vouched)) => self.intake.ledger.commit(&given, &vouched),
+                Err(fault) => self.rewind(&fault),
             }
             self.intake.obey();
         }
         if let Some(delay) = self.host.call_again.take() {
-            self.call_at = Some(now + delay.min(LONGEST_WAIT));
+            self.call_at = now + delay;
         }
         self.retry_at.take_if(|at| *at <= now);
         if self.show_at.take_if(|at| *at <= now).is_some() {
-            self.intake.show();
+            self.intake.ledger.show();
             let topics = std::mem::take(&mut self.intake.topics);
             let _ = self.wiring.events.send(Ok(SinkEvent::Read(topics))).await;
         }
@@ -209,45 +198,61 @@ impl Driver<'_> {
                         .iter()
                         .map(|(partition, _)| TopicPartition::from(partition)),
                 );
-                for (partition, (_, committed)) in partitions.iter().zip(assigned) {
-                    self.intake.assign(partition.clone(), committed);
-                }
+                self.host
+                    .assignment
+                    .borrow_mut()
+                    .extend(partitions.iter().cloned());
+                let positions = assigned.into_iter().map(|(_, committed)| committed);
+                self.intake
+                    .ledger
+                    .assign(partitions.iter().cloned().zip(positions));
                 self.wiring
                     .launch
                     .calls
                     .call_async("open", async || self.task.open(&partitions).await)
-                    .await?;
-                self.intake.start(&partitions);
+                    .await
+            }
+            Change::Revoked(partitions) => {
+                // A flush covers the partitions that stay too.
+                let unflushed = self.close(&names(&partitions), true).await?;
+                unflushed.into_iter().for_each(|fault| self.rewind(&fault));
                 Ok(())
             }
-            Change::Revoked(partitions) => self.close(&names(&partitions), true).await,
-            Change::Lost(partitions) => self.close(&names(&partitions), false).await,
+            Change::Lost(partitions) => self.close(&names(&partitions), false).await.map(drop),
         }
     }
 
-    async fn close(&mut self, partitions: &[TopicPartition], commits: bool) -> Result<(), Fault> {
+    /// Commits only after `close`, in which a task may finish its writes. Returns the error of a failed flush.
+    async fn close(
+        &mut self,
+        partitions: &[TopicPartition],
+        commits: bool,
+    ) -> Result<Option<Fault>, Fault> {
         if partitions.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         self.intake.obey();
-        let committed = match commits {
-            true => self.commit(partitions).await,
-            false => Ok(()),
-        };
+        let vouched = self.vouch(if commits { partitions } else { &[] }).await;
         let closed = self
             .wiring
             .launch
             .calls
             .call_async("close", async || self.task.close(partitions).await)
             .await;
-        self.intake.remove(partitions);
-        match committed {
-            Err(Fault::Error { error, .. }) => warn!(
-                "pre_commit failed, so the records since the last commit will be delivered again: {error}"
-            ),
-            committed => committed?,
+        let posted = self.post().await;
+        let outcome = vouched.and_then(|vouched| closed.and(posted).map(|()| vouched));
+        if let Ok(Ok((given, vouched))) = &outcome {
+            self.intake.ledger.commit(given, vouched);
         }
-        closed
+        self.intake.remove(partitions);
+        outcome.map(Result::err)
+    }
+
+    fn rewind(&mut self, fault: &Fault) {
+        warn!("the task gets every record since its last commit again, because {fault}");
+        self.intake.clear();
+        self.intake.ledger.rewind();
+        self.retry_at.get_or_insert(Instant::now() + PUT_PAUSES.0);
     }
 
     async fn deliver(&mut self, is_called: bool) -> Result<(), Fault> {
@@ -278,7 +283,7 @@ impl Driver<'_> {
 
     async fn put(&mut self) -> Result<(), Fault> {
         let (launch, records) = (&self.wiring.launch, &self.intake.ready);
-        self.call_at = None;
+        self.call_at = Instant::now() + self.wiring.config.commit_interval;
         let outcome = launch
             .calls
             .call_async("put", async || self.task.put(records).await)
@@ -304,30 +309,29 @@ impl Driver<'_> {
                     .put_pauses
                     .get_or_insert_with(|| Backoff::new(PUT_PAUSES.0, PUT_PAUSES.1));
                 let pause = pauses.failed("putting records", &error);
-                let pause = self
-                    .host
-                    .call_again
-                    .take()
-                    .unwrap_or(pause)
-                    .min(LONGEST_WAIT);
+                let pause = self.host.call_again.take().unwrap_or(pause);
                 self.host
                     .tolerance
                     .borrow()
                     .hold(format_args!("put is retried for {}: {error}", batch()));
-                self.retry_at = Some(Instant::now() + pause);
-                self.call_at = self.retry_at;
+                self.call_at = *self.retry_at.insert(Instant::now() + pause);
             }
             Err(fault) => return Err(fault.about(format_args!("given {}", batch()))),
         }
         Ok(())
     }
 
-    /// Has the task vouch for its records. Their offsets are committed once their dead letters are stored too.
-    async fn commit(&mut self, partitions: &[TopicPartition]) -> Result<(), Fault> {
+    /// The offsets that the task was given, and those that it vouches for, once their dead letters are stored too.
+    /// The inner error is one that the task returned.
+    async fn vouch(
+        &mut self,
+        partitions: &[TopicPartition],
+    ) -> Result<Result<(Offsets, Offsets), Fault>, Fault> {
         self.post().await?;
         let given = self.intake.offsets(partitions);
-        if given.is_empty() {
-            return Ok(());
+        // A task that has lost its partitions must not flush into what another task writes by now.
+        if given.is_empty() || !self.intake.ledger.is_owner() {
+            return Ok(Ok(Default::default()));
         }
         let calls = &self.wiring.launch.calls;
         let vouched = calls
@@ -336,8 +340,10 @@ impl Driver<'_> {
             })
             .await;
         self.post().await?;
-        self.intake.commit(&given, vouched?);
-        Ok(())
+        match vouched {
+            Err(fault) if fault.error().is_none() => Err(fault),
+            vouched => Ok(vouched.map(|vouched| (given, vouched))),
+        }
     }
 
     /// Waits until the dead letters so far are stored. After one fault here, every later call has it too.

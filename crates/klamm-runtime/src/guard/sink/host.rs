@@ -13,6 +13,9 @@ use crate::guard::chain::Failure;
 use crate::guard::tolerance::Tolerance;
 use crate::guard::{Fault, Origin, TaskLaunch};
 
+/// No delay at all would spin, and a longer one would overflow a deadline.
+const DELAYS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_secs(86_400));
+
 /// What the task has asked for since the driver last looked.
 #[derive(Default)]
 pub(super) struct Requests {
@@ -38,6 +41,8 @@ pub(super) struct Host {
     pub mailbag: RefCell<Mailbag>,
     /// Set by a report that is not tolerated, whatever the task makes of its error.
     pub doom: RefCell<Option<Fault>>,
+    /// Whether the last dead letters have gone.
+    pub is_closed: Cell<bool>,
     /// With a dead-letter topic, the headers that name the task, if context is wanted.
     letterhead: Option<Option<[String; 2]>>,
     policy: ErrorPolicy,
@@ -54,6 +59,7 @@ impl Host {
             tolerance: RefCell::new(Tolerance::new(launch)),
             mailbag: RefCell::default(),
             doom: RefCell::default(),
+            is_closed: Cell::default(),
             letterhead: config
                 .dead_letters
                 .as_ref()
@@ -124,7 +130,7 @@ impl Host {
 
 pub(super) fn origin(partition: &TopicPartition, offset: i64) -> Origin {
     Origin::Kafka {
-        partition: partition.to_string(),
+        partition: partition.to_string().into(),
         offset,
     }
 }
@@ -160,7 +166,7 @@ impl SinkHost for Host {
     }
 
     fn call_again_within(&self, delay: Duration) {
-        self.call_again.set(Some(delay));
+        self.call_again.set(Some(delay.clamp(DELAYS.0, DELAYS.1)));
         self.asked.notify_one();
     }
 
@@ -177,6 +183,11 @@ impl SinkHost for Host {
         let fault = Fault::Error { call: "put", error };
         let given_up = match (stored(record), fault.error()) {
             (_, Some(error)) if error.is_outage() => return Err(error.clone()),
+            _ if self.is_closed.get() => {
+                return Err(Error::new(
+                    "a task that is stopping can report no more records",
+                ));
+            }
             _ if !self.takes_reports() => {
                 return Err(Error::new(format!(
                     "{} has failed, with no dead-letter topic or error log to report it to: {fault}",

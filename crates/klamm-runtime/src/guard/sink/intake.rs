@@ -1,34 +1,24 @@
-//! Where a sink task stands in each of its partitions, and the records that are ready for its next `put`.
+//! Turns fetched chunks into the records that are ready for a sink task's next `put`.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_api::host::keep_stored;
 use klamm_api::{Offsets, Permit, Record, SerializedRecord, SinkRecord, TopicPartition};
-use klamm_kafka::{Chunk, Content, Controls};
+use klamm_kafka::{Chunk, Content};
 use klamm_records::Decoder;
 
 use super::host::{Host, origin};
+use super::ledger::Ledger;
 use crate::guard::Fault;
 use crate::guard::calls::Steps;
 use crate::guard::chain::{Chain, Failure};
 use crate::guard::opened::{self, Opened};
-use crate::status::{IncidentKind, RouteStatus, TaskBoard};
 
-#[derive(Default)]
-struct Place {
-    /// The reading whose chunks count. `None` while the partition is paused.
-    reading: Option<u64>,
-    /// The first offset that has not been through the chain. `None` until the broker has said where to start.
-    next: Option<i64>,
-    /// Where the task is sent back to if it cannot commit.
-    safe: Option<i64>,
-    committed: Option<i64>,
-    end: Option<i64>,
-    is_paused: bool,
-}
+/// One `put` gets no more records once they come to this much, however small they were when fetched.
+const PUT_BYTES: usize = 2 << 20;
 
 /// The chunk that records are being taken from.
 struct Current {
@@ -46,140 +36,89 @@ struct Passing {
     applied: usize,
 }
 
+/// What one `put` may still get.
+struct Room {
+    records: usize,
+    bytes: usize,
+}
+
+impl Room {
+    fn is_left(&self) -> bool {
+        self.records > 0 && self.bytes > 0
+    }
+}
+
+enum Taken {
+    All,
+    Enough,
+    Stuck(Duration),
+}
+
 pub(super) struct Intake {
     /// In the order read. No commit may pass them.
     pub ready: Vec<SinkRecord>,
     /// The topics of the records since this was last taken.
     pub topics: BTreeSet<Arc<str>>,
-    places: BTreeMap<TopicPartition, Place>,
+    pub ledger: Ledger,
     chunks: VecDeque<Chunk>,
     current: Option<Current>,
-    is_paused: bool,
-    controls: Controls,
     decoder: Decoder,
     host: Rc<Host>,
-    board: TaskBoard,
     /// The budget of chunks that ready records still point into.
     permits: Vec<Permit>,
 }
 
 impl Intake {
-    pub fn new(controls: Controls, host: Rc<Host>, board: TaskBoard) -> Self {
+    pub fn new(ledger: Ledger, host: Rc<Host>) -> Self {
         Self {
             ready: Vec::new(),
             topics: BTreeSet::new(),
-            places: BTreeMap::new(),
+            ledger,
             chunks: VecDeque::new(),
             current: None,
-            is_paused: false,
-            controls,
             decoder: opened::decoder(),
             host,
-            board,
             permits: Vec::new(),
         }
-    }
-
-    pub fn partitions(&self) -> Vec<TopicPartition> {
-        self.places.keys().cloned().collect()
-    }
-
-    /// Reading begins with [`start`](Self::start), so that the task can choose another offset first.
-    pub fn assign(&mut self, partition: TopicPartition, committed: Option<i64>) {
-        self.host.assignment.borrow_mut().insert(partition.clone());
-        self.places.insert(
-            partition,
-            Place {
-                next: committed,
-                safe: committed,
-                committed,
-                ..Place::default()
-            },
-        );
-    }
-
-    pub fn start(&mut self, partitions: &[TopicPartition]) {
-        partitions
-            .iter()
-            .for_each(|partition| self.restart(partition, |_| {}));
     }
 
     pub fn remove(&mut self, partitions: &[TopicPartition]) {
         for partition in partitions {
             self.host.assignment.borrow_mut().remove(partition);
-            self.controls.forget(&partition.into());
-            self.places.remove(partition);
+            self.ledger.remove(partition);
         }
+        let assignment = self.host.assignment.borrow();
         self.ready
-            .retain(|record| self.places.contains_key(record.origin()));
-        self.prune();
+            .retain(|record| assignment.contains(record.origin()));
     }
 
-    /// Acts on the task's rewinds and pauses. Says whether it has asked for a commit.
+    /// Acts on the task's rewinds and pauses, and drops what is stale. Says whether the task has asked for a commit.
     pub fn obey(&mut self) -> bool {
         let requests = self.host.requests.take();
-        self.ready
-            .retain(|record| !requests.rewinds.contains_key(record.origin()));
-        for (partition, offset) in requests.rewinds {
-            self.restart(&partition, |place| {
-                (place.next, place.safe) = (Some(offset), Some(offset))
-            });
+        if !requests.rewinds.is_empty() {
+            self.ready
+                .retain(|record| !requests.rewinds.contains_key(record.origin()));
         }
-        for (partition, paused) in requests.pauses {
-            if self
-                .places
-                .get(&partition)
-                .is_some_and(|place| place.is_paused != paused)
-            {
-                self.restart(&partition, |place| place.is_paused = paused);
-            }
+        requests
+            .rewinds
+            .iter()
+            .for_each(|(partition, offset)| self.ledger.seek(partition, *offset));
+        requests
+            .pauses
+            .iter()
+            .for_each(|(partition, paused)| self.ledger.set_paused(partition, *paused));
+        if self
+            .current
+            .take_if(|own| !self.ledger.is_reading(&own.partition, own.reading))
+            .is_some()
+        {
+            self.host.tolerance.borrow_mut().reset();
         }
         requests.commit
     }
 
-    /// Pauses the whole task, or ends that. The task's own pauses outlast it.
-    pub fn set_paused(&mut self, paused: bool) {
-        self.is_paused = paused;
-        self.start(&self.partitions());
-    }
-
-    /// Sends the task back to what it has made durable.
-    pub fn rewind(&mut self) {
-        self.clear();
-        for partition in self.partitions() {
-            self.restart(&partition, |place| place.next = place.safe);
-        }
-    }
-
-    fn restart(&mut self, partition: &TopicPartition, change: impl FnOnce(&mut Place)) {
-        let Some(place) = self.places.get_mut(partition) else {
-            return;
-        };
-        change(place);
-        place.reading = match self.is_paused || place.is_paused {
-            false => Some(self.controls.read(&partition.into(), place.next)),
-            true => {
-                self.controls.pause(&partition.into());
-                None
-            }
-        };
-        self.prune();
-    }
-
-    fn prune(&mut self) {
-        let places = &self.places;
-        let is_stale = |own: &mut Current| {
-            places
-                .get(&own.partition)
-                .is_none_or(|place| place.reading != Some(own.reading))
-        };
-        if self.current.take_if(is_stale).is_some() {
-            self.host.tolerance.borrow_mut().reset();
-        }
-    }
-
-    pub fn has_chunks(&self) -> bool {
-        self.current.is_some() || !self.chunks.is_empty()
+    pub fn has_work(&self) -> bool {
+        self.current.is_some() || !self.chunks.is_empty() || !self.ready.is_empty()
     }
 
     pub fn push(&mut self, chunks: Vec<Chunk>) {
@@ -201,15 +140,19 @@ impl Intake {
         steps: &Steps<'_>,
         most: usize,
     ) -> Result<Option<Duration>, Fault> {
-        let mut room = most;
-        while room > 0
+        let mut room = Room {
+            records: most,
+            bytes: PUT_BYTES,
+        };
+        while room.is_left()
             && let Some(mut current) = self.current.take().or_else(|| self.open())
         {
             let mut next = None;
             let taken = self.take(chain, steps, &mut current, &mut room, &mut next);
-            if let Some(place) = self.places.get_mut(&current.partition) {
-                place.next = next.or(place.next);
-            }
+            next.into_iter().for_each(|next| {
+                self.ledger
+                    .advance(&current.partition, next, current.opened.epoch())
+            });
             self.topics.insert(current.partition.topic().clone());
             self.permits.extend(current.permit.clone());
             match taken? {
@@ -236,22 +179,17 @@ impl Intake {
         }) = self.chunks.pop_front_if(may_open)
         {
             let partition = TopicPartition::from(&partition);
-            let Some(place) = self
-                .places
-                .get_mut(&partition)
-                .filter(|place| place.reading == Some(reading))
-            else {
-                continue;
-            };
             match content {
+                _ if !self.ledger.is_reading(&partition, reading) => {}
+                Content::Jump { to, cause } => self.ledger.jump(&partition, to, cause),
                 Content::Entries {
                     bytes,
                     transactions,
                     end,
                     permit,
                 } => {
-                    place.end = end.or(place.end);
-                    let from = place.next.unwrap_or_default();
+                    self.ledger.note_end(&partition, end);
+                    let from = self.ledger.next(&partition).unwrap_or_default();
                     let opened = Opened::new(
                         partition.topic().clone(),
                         partition.partition(),
@@ -267,27 +205,6 @@ impl Intake {
                         permit,
                     });
                 }
-                Content::Jump { to, cause } => {
-                    match (place.next.replace(to), cause) {
-                        (Some(from), Some(cause)) if from < to => self.board.source_incident(
-                            &partition.to_string(),
-                            IncidentKind::Lost,
-                            Some(from..to),
-                            cause,
-                        ),
-                        (Some(from), Some(cause)) => {
-                            let cause = format!("{cause}; going back from offset {from} to {to}");
-                            self.board.source_incident(
-                                &partition.to_string(),
-                                IncidentKind::Diverged,
-                                None,
-                                &cause,
-                            );
-                        }
-                        _ => {}
-                    }
-                    place.safe = Some(place.safe.map_or(to, |safe| safe.min(to)));
-                }
             }
         }
         None
@@ -299,7 +216,7 @@ impl Intake {
         chain: &mut Chain,
         steps: &Steps<'_>,
         current: &mut Current,
-        room: &mut usize,
+        room: &mut Room,
         next: &mut Option<i64>,
     ) -> Result<Taken, Fault> {
         let Current {
@@ -309,7 +226,7 @@ impl Intake {
             ..
         } = current;
         let (keeps_stored, mut was_stuck) = (self.host.takes_originals(), stuck.is_some());
-        while *room > 0 {
+        while room.is_left() {
             let mut passing = match stuck.take() {
                 Some(passing) => passing,
                 None => match opened.read(&mut self.decoder, |bytes| bytes) {
@@ -331,6 +248,10 @@ impl Intake {
                 },
             };
             let offset = opened.next_offset() - 1;
+            (room.records, room.bytes) = (
+                room.records - 1,
+                room.bytes.saturating_sub(opened::size(&passing.stored)),
+            );
             match attempt(chain, steps, &mut passing) {
                 Ok(None) => {}
                 Ok(Some(record)) => {
@@ -358,61 +279,22 @@ impl Intake {
             if std::mem::take(&mut was_stuck) {
                 self.host.tolerance.borrow_mut().reset();
             }
-            (*next, *room) = (Some(offset + 1), *room - 1);
+            *next = Some(offset + 1);
         }
         Ok(Taken::Enough)
     }
 
     /// For each of `partitions`, the offset after the records that the task has taken.
     pub fn offsets(&self, partitions: &[TopicPartition]) -> Offsets {
-        let next = |own: &TopicPartition| Some((own.clone(), self.places.get(own)?.next?));
+        let next = |own: &TopicPartition| Some((own.clone(), self.ledger.next(own)?));
         let mut offsets = Offsets::from_iter(partitions.iter().filter_map(next));
         for record in self.ready.iter().rev() {
-            offsets
-                .entry(record.origin().clone())
-                .and_modify(|offset| *offset = record.offset());
+            if offsets.get(record.origin()).is_some() {
+                offsets.set(record.origin().clone(), record.offset());
+            }
         }
         offsets
     }
-
-    /// Commits what the task has `vouched` for, as far as it was `given` it.
-    pub fn commit(&mut self, given: &Offsets, vouched: Offsets) {
-        let mut changed = Vec::new();
-        for (partition, offset) in vouched {
-            match (given.get(&partition), self.places.get_mut(&partition)) {
-                (Some(most), Some(place)) if (0..=*most).contains(&offset) => {
-                    place.safe = Some(offset);
-                    if place.committed.replace(offset) != Some(offset) {
-                        changed.push(((&partition).into(), offset));
-                    }
-                }
-                _ => tracing::warn!(
-                    "ignoring offset {offset} of {partition} from pre_commit, since the task has not read that far"
-                ),
-            }
-        }
-        self.controls.commit(changed);
-    }
-
-    pub fn show(&self) {
-        let route = |(partition, place): (&TopicPartition, &Place)| RouteStatus {
-            source: partition.to_string(),
-            topic: partition.topic().to_string(),
-            partition: partition.partition(),
-            next_offset: place.next,
-            end_offset: place.end,
-            held_at_source: None,
-            held_at_target: place.is_paused.then(|| "the task has paused it".into()),
-        };
-        self.board
-            .set_routes(self.places.iter().map(route).collect());
-    }
-}
-
-enum Taken {
-    All,
-    Enough,
-    Stuck(Duration),
 }
 
 /// `None` if a transform has dropped the record.

@@ -85,7 +85,18 @@ fn a_record_that_kafka_refuses_is_logged_with_its_source_offset() {
         .create_topic(&topic, 1, &[("max.message.bytes", "1000")]);
     let file = rig.write("lines", &format!("one\n{}\nthree\n", "x".repeat(2000)));
     let worker = rig.start();
-    let config = json!({"connector.class": "FileStreamSource", "file": file, "topic": topic, "errors.tolerance": "all", "value.converter": "StringConverter"});
+    let mut config = json!({"connector.class": "FileStreamSource", "file": file, "topic": topic, "value.converter": "StringConverter"});
+    let strict = unique("strict");
+    rig.kafka
+        .create_topic(&strict, 1, &[("max.message.bytes", "1000")]);
+    worker.create(&strict, &merged(&config, &json!({"topic": strict})));
+    let status = worker.wait_for_states(&strict, "RUNNING", &["FAILED"]);
+    assert_mentions(
+        status["tasks"][0]["trace"].as_str().unwrap(),
+        &[&strict, r#"the record at offset {"position":2005}"#],
+    );
+
+    config["errors.tolerance"] = json!("all");
     worker.create(&topic, &config);
     let written = rig.kafka.wait_for_records(&topic, 2);
     assert_eq!(

@@ -8,9 +8,37 @@ pub(super) fn string(out: &mut String, text: &str) {
     if plain_run::<true>(text.as_bytes()) == text.len() {
         out.push_str(text);
     } else {
-        escape(out, text);
+        escape_blocks(out, text);
     }
     out.push('"');
+}
+
+/// Text that is itself JSON has a quote every few bytes, so this takes no branch for one.
+fn escape_blocks(out: &mut String, mut rest: &str) {
+    const BLOCK: usize = 256;
+    let mut escaped = [0; 2 * BLOCK];
+    while !rest.is_empty() {
+        let (block, after) = rest.split_at(rest.floor_char_boundary(BLOCK));
+        rest = after;
+        if block
+            .bytes()
+            .fold(false, |found, byte| found | !(b' '..0xf0).contains(&byte))
+        {
+            escape(out, block);
+            continue;
+        }
+        let mut size = 0;
+        for byte in block.bytes() {
+            escaped[size % (2 * BLOCK)] = b'\\';
+            size += usize::from(byte == b'"') + usize::from(byte == b'\\');
+            escaped[size % (2 * BLOCK)] = byte;
+            size += 1;
+        }
+        match std::str::from_utf8(&escaped[..size]) {
+            Ok(text) => out.push_str(text),
+            Err(_) => escape(out, block),
+        }
+    }
 }
 
 /// Hex digits are upper-case, and a character above U+FFFF becomes an escaped surrogate pair.

@@ -1,6 +1,6 @@
 //! What a sink task is told, and what it can ask for.
 
-use klamm_testkit::{Codec, PATIENCE, holds_for, wait_for, wait_until};
+use klamm_testkit::{Codec, PATIENCE, Record, holds_for, wait_for, wait_until};
 use serde_json::json;
 
 use super::{Recorder, numbered};
@@ -135,7 +135,7 @@ fn a_failed_flush_brings_back_every_record_since_the_last_commit() {
     let puts = worker.count("task", &sink.name, "put");
     sink.produce(5..10);
     worker.wait_for_notes("task", &sink.name, "put", puts + 3);
-    worker.wait_for_line(&["pre_commit failed", "a scripted error"]);
+    worker.wait_for_line(&["last commit again", "pre_commit failed: a scripted error"]);
     assert_eq!(sink.committed(), [Some(5)]);
     drop(strike);
     sink.assert_exactly(0..10);
@@ -192,4 +192,31 @@ fn an_abandoned_task_commits_nothing_more() {
     // It has left its group, or this would be refused.
     worker.order("DELETE", &sink.name, "offsets");
     assert_eq!(sink.committed(), [None]);
+}
+
+#[test]
+fn nothing_is_committed_unless_close_succeeds() {
+    let rig = Rig::new().with(RARE_COMMITS);
+    let (worker, sink) = (rig.start(), Recorder::new(&rig, 1, json!({})));
+    sink.produce(0..5);
+    sink.create(&worker);
+    worker.wait_for_notes("task", &sink.name, "put", 1);
+    let _strike = rig.strike(&sink.name, "task.close", Fault::Error);
+    assert_eq!(worker.terminate().code(), Some(1));
+    assert_eq!(worker.count("task", &sink.name, "pre_commit"), 1);
+    assert_eq!(sink.committed(), [None]);
+}
+
+#[test]
+fn one_put_gets_only_so_many_bytes_however_well_they_compress() {
+    let rig = Rig::new();
+    let (worker, sink) = (
+        rig.start(),
+        Recorder::new(&rig, 1, json!({"sizes": "", "out": null})),
+    );
+    let producer = rig.kafka.producer().codec(Codec::Zstd).batch(1).open();
+    producer.send(&sink.name, &vec![Record::new("x".repeat(800_000)); 30]);
+    sink.create(&worker);
+    sink.wait_committed(&[30]);
+    assert_eq!(worker.count("task", &sink.name, "batch of 3"), 10);
 }

@@ -194,6 +194,12 @@ fn no_commit_passes_a_record_until_its_dead_letter_is_stored() {
     holds_for("the offset stays", WHILE * 2, || {
         sink.committed() == [Some(3)]
     });
+    wait_until("the status to say why", || {
+        worker.local(&sink.name)["tasks"][0]["waiting_for"]
+            .to_string()
+            .contains(&letters)
+    });
+    rig.kafka.delete_topic(&letters);
     proxy.restore();
     sink.wait_committed(&[6]);
     assert_eq!(rig.kafka.read(&letters, Isolation::Uncommitted).len(), 1);

@@ -113,9 +113,7 @@ fn a_rebalance_closes_what_moves_and_repeats_nothing() {
             4,
             json!({"consumer.override.partition.assignment.strategy": strategy}),
         );
-        let mut guest = sink.config.clone();
-        guest["consumer.override.group.id"] = json!(format!("connect-{}", sink.name));
-        guest["name"] = json!("guest");
+        let guest = sink.guest();
         let worker = rig.start();
         let total = under_load(rig.kafka, &sink.name, |_| {
             sink.create(&worker);
@@ -185,16 +183,54 @@ fn a_stuck_task_holds_up_a_rebalance_only_for_its_poll_interval() {
     sink.produce(0..10);
     sink.create(&worker);
     worker.wait_for_notes("task", &sink.name, "struck in put", 1);
-    let mut guest = sink.config.clone();
-    guest["consumer.override.group.id"] = json!(format!("connect-{}", sink.name));
-    guest["name"] = json!("guest");
+    let guest = sink.guest();
     worker.create("guest", &guest);
     sink.assert_exactly(0..10);
+    let flushes = worker.count("task", &sink.name, "pre_commit");
     drop(strike);
+    worker.wait_for_notes("task", &sink.name, "close 0 1", 1);
+    let notes = worker
+        .notes("task", &sink.name)
+        .into_iter()
+        .take_while(|note| note.what != "close 0 1");
+    assert_eq!(
+        notes.filter(|note| note.what == "pre_commit").count(),
+        flushes,
+        "it flushed what it had lost"
+    );
     wait_for_partitions(&[&worker], "guest", 1);
     sink.produce(10..20);
     sink.wait_committed(&[10, 10]);
     sink.wait_for(0..20);
+}
+
+#[test]
+fn a_flush_that_fails_in_a_rebalance_brings_back_the_partitions_that_stay() {
+    let rig = Rig::new().with("offset.flush.interval.ms=600000");
+    let strategy = format!("{ASSIGNORS}.CooperativeStickyAssignor");
+    let (worker, sink) = (
+        rig.start(),
+        Recorder::new(
+            &rig,
+            2,
+            json!({"consumer.override.partition.assignment.strategy": strategy}),
+        ),
+    );
+    let taken = |name, count: u64| {
+        wait_until("records to be put", || {
+            worker.local(name)["totals"]["copied_records"] == count
+        })
+    };
+    sink.produce(0..10);
+    sink.create(&worker);
+    taken(&sink.name, 10);
+    let strike = rig.strike(&sink.name, "task.pre_commit", Fault::Error);
+    worker.create("guest", &sink.guest());
+    taken("guest", 5);
+    taken(&sink.name, 15);
+    drop(strike);
+    worker.stop();
+    sink.assert_exactly(0..10);
 }
 
 fn numbers_in(file: &Path) -> Vec<usize> {

@@ -62,6 +62,14 @@ impl Recorder {
         }
     }
 
+    /// The config of a connector `guest`, whose task joins this one's group.
+    pub fn guest(&self) -> Value {
+        merged(
+            &self.config,
+            &json!({"name": "guest", "consumer.override.group.id": format!("connect-{}", self.name)}),
+        )
+    }
+
     #[track_caller]
     pub fn create(&self, worker: &Worker) {
         worker.create(&self.name, &self.config);
