@@ -15,26 +15,29 @@ pub(super) fn string(out: &mut String, text: &str) {
 
 /// Text that is itself JSON has a quote every few bytes, so this takes no branch for one.
 fn escape_blocks(out: &mut String, mut rest: &str) {
-    const BLOCK: usize = 256;
-    let mut escaped = [0; 2 * BLOCK];
+    // Twice this fits a `u8`, which then indexes without a check.
+    const BLOCK: usize = 120;
     while !rest.is_empty() {
         let (block, after) = rest.split_at(rest.floor_char_boundary(BLOCK));
         rest = after;
+        // Control characters wrap around to lie above the first bytes of characters beyond U+FFFF.
         if block
             .bytes()
-            .fold(false, |found, byte| found | !(b' '..0xf0).contains(&byte))
+            .fold(0, |most, byte| byte.wrapping_sub(b' ').max(most))
+            >= 0xf0 - b' '
         {
             escape(out, block);
             continue;
         }
-        let mut size = 0;
-        for byte in block.bytes() {
-            escaped[size % (2 * BLOCK)] = b'\\';
-            size += usize::from(byte == b'"') + usize::from(byte == b'\\');
-            escaped[size % (2 * BLOCK)] = byte;
-            size += 1;
+        let (mut widths, mut escaped, mut end) = ([0; BLOCK], [b'\\'; 256], 0_u8);
+        for (width, byte) in widths.iter_mut().zip(block.bytes()) {
+            *width = 1 + u8::from((byte == b'"') | (byte == b'\\'));
         }
-        match std::str::from_utf8(&escaped[..size]) {
+        for (width, byte) in widths.iter().zip(block.bytes()) {
+            end = end.wrapping_add(*width);
+            escaped[usize::from(end)] = byte;
+        }
+        match std::str::from_utf8(&escaped[1..=usize::from(end)]) {
             Ok(text) => out.push_str(text),
             Err(_) => escape(out, block),
         }
@@ -65,5 +68,24 @@ fn escape(out: &mut String, mut rest: &str) {
             }
         }
         rest = characters.as_str();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_are_escaped_like_single_characters_wherever_they_end() {
+        for (odd, before) in ["\"", "\\\\", "\n", "é", "\u{ffff}", "😀"]
+            .iter()
+            .flat_map(|odd| (0..250).map(move |n| (odd, n)))
+        {
+            let text = format!("{}{odd}a{}", "\"".repeat(before), "é\"".repeat(70));
+            let (mut fast, mut plain) = (String::new(), String::new());
+            escape_blocks(&mut fast, &text);
+            escape(&mut plain, &text);
+            assert_eq!(fast, plain);
+        }
     }
 }
