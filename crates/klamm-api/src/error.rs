@@ -48,7 +48,10 @@ impl Error {
     /// Puts `context` and a colon before the message.
     #[must_use]
     pub fn context(self, context: impl Display) -> Self {
-        Self::with(self.outlook, format_args!("{context}: {}", self.message))
+        Self {
+            message: format!("{context}: {}", self.message),
+            ..self
+        }
     }
 
     /// Whether the call is worth repeating, as it is after an outage too.
@@ -85,8 +88,14 @@ impl From<SettingError> for Error {
     }
 }
 
+/// A connection that fails or times out is an [outage](Error::outage). Any other I/O error is final.
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(error)
+        use std::io::ErrorKind::*;
+        match error.kind() {
+            ConnectionRefused | ConnectionReset | ConnectionAborted | NotConnected
+            | HostUnreachable | NetworkUnreachable | NetworkDown | TimedOut => Self::outage(error),
+            _ => Self::new(error),
+        }
     }
 }

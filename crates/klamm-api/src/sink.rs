@@ -226,8 +226,8 @@ impl SinkContext {
 
     /// Gives up on one record. No commit passes it until the dead-letter topic, if there is one, has stored it.
     ///
-    /// Return its error from `put`: it fails unless the task [takes reports](Self::takes_reports) and `errors.tolerance`
-    /// is `all`. An [outage](Error::outage) is handed back, since it is no fault of the record.
+    /// Return its error from `put`: it fails unless `errors.tolerance` is `all`.
+    /// An [outage](Error::outage) is handed back, since it is no fault of the record.
     pub fn report(&self, record: &SinkRecord, error: Error) -> Result<()> {
         self.0.report(record, error)
     }

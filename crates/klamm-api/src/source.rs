@@ -10,7 +10,7 @@ use crate::{Batch, Receipt, Record, Result, Route, SerializedRecord, Settings, S
 pub enum Output {
     /// Records for the task's converters.
     Typed(Vec<Record>),
-    /// Records that need no conversion.
+    /// Records that need no conversion. They fail a task whose connector has transforms.
     Serialized(Vec<SerializedRecord>),
     /// Whole Kafka batches, in order within each route.
     Batches(Vec<Batch>),
@@ -86,7 +86,7 @@ pub trait Feedback {
         Ok(Vec::new())
     }
 
-    /// The commit is stored.
+    /// The commit is stored. [`SourceContext::offsets`] now shows how far, for a source that acknowledges upstream.
     async fn committed(&mut self) -> Result<()> {
         Ok(())
     }

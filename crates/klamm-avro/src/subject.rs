@@ -25,10 +25,10 @@ impl Strategy {
         let Some(class) = settings.text(&key) else {
             return Ok(Self::Topic(side));
         };
-        match class.strip_prefix(PACKAGE) {
-            Some("TopicNameStrategy") => Ok(Self::Topic(side)),
-            Some("RecordNameStrategy") => Ok(Self::Record),
-            Some("TopicRecordNameStrategy") => Ok(Self::TopicRecord),
+        match class.strip_prefix(PACKAGE).unwrap_or(class) {
+            "TopicNameStrategy" => Ok(Self::Topic(side)),
+            "RecordNameStrategy" => Ok(Self::Record),
+            "TopicRecordNameStrategy" => Ok(Self::TopicRecord),
             _ => {
                 let known = "TopicNameStrategy, RecordNameStrategy or TopicRecordNameStrategy";
                 let cause = format!("expected {PACKAGE}{known}, found {class:?}");

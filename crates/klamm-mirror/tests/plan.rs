@@ -281,3 +281,15 @@ fn a_loop_that_cannot_be_ruled_out_is_checked_on_real_names() {
         [Verdict::Mirrored, Verdict::Undecided]
     );
 }
+
+#[test]
+fn a_router_that_hides_where_a_topic_has_been_makes_a_loop() {
+    let routed = |regex: &str, replacement: &str| {
+        load(&format!(
+            "B->A.enabled = true;transforms = r;transforms.r.type = RegexRouter;transforms.r.regex = {regex};transforms.r.replacement = {replacement}"
+        ))
+    };
+    let error = routed("[AB][.](.*)", "$1").unwrap_err();
+    assert!(error.message.contains("replication loop"), "{error}");
+    routed("(.*)", "$1-copy").unwrap();
+}

@@ -19,7 +19,7 @@ use self::http::Http;
 use crate::cache::Cache;
 use crate::schema::Avro;
 
-/// For all requests of one record together. The worker gives a call 60 s.
+/// For all requests of one record together. By default the worker gives a call 30 s.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 /// How many schemas one schema may draw on, how deep, and how many bytes they may have together.

@@ -34,6 +34,13 @@ pub struct ConsumerOptions {
 }
 
 impl ConsumerOptions {
+    /// Every key that has an effect on a consumer, separated by blanks.
+    pub const KEYS: &str = "bootstrap.servers security.protocol client.id request.timeout.ms socket.connection.setup.timeout.ms \
+        send.buffer.bytes receive.buffer.bytes group.id session.timeout.ms heartbeat.interval.ms isolation.level \
+        auto.offset.reset metadata.max.age.ms max.poll.interval.ms max.poll.records fetch.max.bytes fetch.min.bytes \
+        fetch.max.wait.ms max.partition.fetch.bytes allow.auto.create.topics exclude.internal.topics \
+        partition.assignment.strategy enable.auto.commit";
+
     /// Reads unprefixed client settings. `group` applies unless they name one.
     pub fn parse(group: &str, settings: &Settings) -> Result<Self, SettingError> {
         let number = |key, least, default| {

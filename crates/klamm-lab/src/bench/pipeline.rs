@@ -21,6 +21,10 @@ const TIMES_LESS_CPU: f64 = 3.0;
 const TIMES_LESS_MEMORY: f64 = 5.0;
 const SHAPE: Shape = Shape::USUAL;
 
+const LEAN_JVM: &[&str] = &["-Xms32M", "-Xmx128M", "-XX:+UseSerialGC"];
+/// What must shrink to fit that heap.
+const LEAN_TUNING: &str = "producer.buffer.memory=16777216\nproducer.batch.size=262144";
+
 /// The worker's settings that make Java's quick. Klamm runs on its defaults.
 const TUNING: &str = "plugin.discovery=service_load
 consumer.max.poll.records=2000
@@ -47,7 +51,7 @@ struct Figures {
     peak_mib: f64,
 }
 
-/// Sums up records in a way that the order of records, and of the keys of maps, does not change.
+/// Sums up records in a way that their order does not change.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Tally {
     records: u64,
@@ -55,11 +59,34 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, record: &[u8]) {
-        let weight = |byte: &u8| u64::from(*byte).pow(5);
-        let own = record.iter().map(weight).fold(0, u64::wrapping_add);
+    /// The order of a record's `parts` plays no part either.
+    fn add<'a>(&mut self, parts: impl IntoIterator<Item = &'a [u8]>) {
+        let own = parts
+            .into_iter()
+            .map(|part| u64::from(crc32c::crc32c(part)))
+            .sum::<u64>();
         self.records += 1;
         self.sum = self.sum.wrapping_add(own.wrapping_mul(own | 1));
+    }
+}
+
+/// Which worker runs.
+#[derive(Clone, Copy, PartialEq)]
+enum Peer<'a> {
+    Klamm(&'a Build),
+    /// Tuned for speed.
+    Java,
+    /// The same in a small heap, since a large one decides by itself how much memory is used.
+    LeanJava,
+}
+
+impl<'a> Peer<'a> {
+    fn label(self) -> &'a str {
+        match self {
+            Self::Klamm(build) => &build.label,
+            Self::Java => "Java, tuned",
+            Self::LeanJava => "Java, small heap",
+        }
     }
 }
 
@@ -156,8 +183,10 @@ pub fn run(
     runs: u32,
     profile: impl Fn(&str) -> Result<Option<PathBuf>>,
 ) -> Result<()> {
-    let mut builds: Vec<_> = mirrors.iter().map(Mirror::build).collect();
-    builds.dedup();
+    let mut peers = Vec::from_iter(mirrors.iter().filter_map(Mirror::build).map(Peer::Klamm));
+    if mirrors.iter().any(|mirror| mirror.build().is_none()) {
+        peers.extend([Peer::Java, Peer::LeanJava]);
+    }
     let mut outcomes = Vec::new();
     for &pipeline in pipelines {
         eprintln!("{}", pipeline.title());
@@ -167,11 +196,11 @@ pub fn run(
             Pipeline::Source => write_lines(dir.path().join("input"))?,
             _ => Input::Topic(Box::new(rig.backlog(SHAPE, BACKLOG_BYTES)?)),
         };
-        let (mut series, mut first) = (vec![Vec::new(); builds.len()], None);
+        let (mut series, mut first) = (vec![Vec::new(); peers.len()], None);
         for round in 1..=runs {
-            for (index, (&build, series)) in builds.iter().zip(&mut series).enumerate() {
+            for (index, (&peer, series)) in peers.iter().zip(&mut series).enumerate() {
                 let name = format!("{}-build{}-run{round}", pipeline.name(), index + 1);
-                let profile = if build.is_some() {
+                let profile = if matches!(peer, Peer::Klamm(_)) {
                     profile(&name)?
                 } else {
                     None
@@ -179,7 +208,7 @@ pub fn run(
                 let trial = Trial {
                     rig,
                     pipeline,
-                    build,
+                    peer,
                     input: &input,
                     file: dir.path().join("output"),
                 };
@@ -190,15 +219,15 @@ pub fn run(
                     *first.get_or_insert(tally) == tally,
                     "the output of {name} differs from that of the first run"
                 );
-                eprintln!("  {}", row(pipeline, build, figures));
+                eprintln!("  {}", row(pipeline, peer, figures));
                 series.push(figures);
             }
         }
         outcomes.extend(
-            builds
+            peers
                 .iter()
                 .zip(series)
-                .map(|(&build, runs)| (pipeline, build, Figures::median(&runs))),
+                .map(|(&peer, runs)| (pipeline, peer, Figures::median(&runs))),
         );
     }
     print(&outcomes, runs);
@@ -219,11 +248,11 @@ fn write_lines(path: PathBuf) -> Result<Input> {
     Ok(Input::File(path, count))
 }
 
-/// One run of one worker. Without a build, it is Java's.
+/// One run of one worker.
 struct Trial<'a> {
     rig: &'a Rig,
     pipeline: Pipeline,
-    build: Option<&'a Build>,
+    peer: Peer<'a>,
     input: &'a Input,
     file: PathBuf,
 }
@@ -241,14 +270,19 @@ impl Trial<'_> {
             Pipeline::Mirror => format!("A.{input}"),
         };
         let mut connector = self.pipeline.connector(self.rig, &input, &output);
-        let worker = match self.build {
-            Some(build) => cluster
+        let worker = match self.peer {
+            Peer::Klamm(build) => cluster
                 .klamm(&build.binary)
                 .with(&build.settings.join("\n"))
                 .start(),
-            None => {
+            java => {
                 self.pipeline.tune(&mut connector);
-                cluster.java_with(TUNED_JVM).with(TUNING).start()
+                let (jvm, more) = if java == Peer::Java {
+                    (TUNED_JVM, "")
+                } else {
+                    (LEAN_JVM, LEAN_TUNING)
+                };
+                cluster.java_with(jvm).with(TUNING).with(more).start()
             }
         };
         let count = self.counter(&output)?;
@@ -299,18 +333,23 @@ impl Trial<'_> {
         match (self.pipeline, self.input) {
             (Pipeline::Sink, _) => {
                 for line in BufReader::new(File::open(output)?).split(b'\n') {
-                    tally.add(&line?);
+                    let line = line?;
+                    // Each is a key with its value.
+                    let parts = line
+                        .split(|byte| b",{}[]".contains(byte))
+                        .map(<[u8]>::trim_ascii);
+                    tally.add(parts.filter(|part| !part.is_empty()));
                 }
                 std::fs::remove_file(output)?;
             }
             (_, Input::Topic(feed)) => {
                 feed.digest.verify(target, output)?;
                 target.scan(output, Isolation::Uncommitted, |record| {
-                    tally.add(format!("{:?}", record.to_record().headers).as_bytes())
+                    tally.add([format!("{:?}", record.to_record().headers).as_bytes()])
                 });
             }
             _ => target.scan(output, Isolation::Uncommitted, |record| {
-                tally.add(record.value().unwrap_or_default())
+                tally.add(record.value())
             }),
         }
         Ok(tally)
@@ -343,20 +382,20 @@ impl Figures {
     }
 }
 
-fn row(pipeline: Pipeline, build: Option<&Build>, figures: Figures) -> String {
+fn row(pipeline: Pipeline, peer: Peer<'_>, figures: Figures) -> String {
     let Figures {
         cpu_micros,
         records_per_second,
         peak_mib,
     } = figures;
-    let label = build.map_or("Java, tuned", |build| &build.label);
+    let label = peer.label();
     format!(
         "{} | {label} | {cpu_micros:.2} | {records_per_second:.0} | {peak_mib:.0}",
         pipeline.title()
     )
 }
 
-fn print(outcomes: &[(Pipeline, Option<&Build>, Figures)], runs: u32) {
+fn print(outcomes: &[(Pipeline, Peer<'_>, Figures)], runs: u32) {
     println!(
         "\nEach pipeline gets {} MB of JSON events of 1 KiB, and is measured over their last two thirds.\n\
          All its runs gave the same output, the order of keys aside. Runs behind each median: {runs}.",
@@ -364,25 +403,34 @@ fn print(outcomes: &[(Pipeline, Option<&Build>, Figures)], runs: u32) {
     );
     let rows = outcomes
         .iter()
-        .map(|&(pipeline, build, figures)| row(pipeline, build, figures));
+        .map(|&(pipeline, peer, figures)| row(pipeline, peer, figures));
     print_table(
         "Pipeline | Worker | CPU µs a record | Records/s | Peak MiB",
         rows,
     );
-    let verdict = |&(pipeline, build, ours): &(Pipeline, Option<&Build>, Figures)| {
-        let (.., java) = outcomes
+    let verdict = |&(pipeline, peer, ours): &(Pipeline, Peer<'_>, Figures)| {
+        let javas = outcomes
             .iter()
-            .find(|(other, build, _)| *other == pipeline && build.is_none())?;
-        let cpu = against(java.cpu_micros / ours.cpu_micros, TIMES_LESS_CPU);
-        let memory = against(java.peak_mib / ours.peak_mib, TIMES_LESS_MEMORY);
-        Some(format!(
-            "{} | {} | {cpu} | {memory}",
-            pipeline.title(),
-            build?.label
-        ))
+            .filter(|(other, peer, _)| *other == pipeline && !matches!(peer, Peer::Klamm(_)));
+        let least = |figure: fn(&Figures) -> f64| {
+            javas
+                .clone()
+                .map(|(.., java)| figure(java))
+                .min_by(f64::total_cmp)
+        };
+        let cpu = against(
+            least(|java| java.cpu_micros)? / ours.cpu_micros,
+            TIMES_LESS_CPU,
+        );
+        let memory = against(
+            least(|java| java.peak_mib)? / ours.peak_mib,
+            TIMES_LESS_MEMORY,
+        );
+        matches!(peer, Peer::Klamm(_))
+            .then(|| format!("{} | {} | {cpu} | {memory}", pipeline.title(), peer.label()))
     };
     print_table(
-        "Against tuned Java (target) | Worker | Times less CPU | Times less memory",
+        "Against Java's better figure (target) | Worker | Times less CPU | Times less memory",
         outcomes.iter().filter_map(verdict),
     );
 }

@@ -1,9 +1,12 @@
 //! Finds cycles of flows that would copy a topic round and round.
 
+use std::collections::HashSet;
+
 use klamm_api::Settings;
 use klamm_config::{JavaRegex, Search, find_name};
 
 use super::layers::Layered;
+use super::routers::Router;
 use crate::config::{LOOP_PREFIX, same_cluster};
 use crate::{MirrorConfig, Verdict};
 
@@ -33,6 +36,11 @@ pub(super) enum Finding {
 }
 
 pub(super) fn find(edges: &[Edge]) -> Vec<Finding> {
+    let routers = Vec::from_iter(
+        edges
+            .iter()
+            .map(|edge| Router::all(&edge.layered.flow.connector)),
+    );
     let feeds = edges
         .iter()
         .map(|from| edges.iter().map(|to| from.feeds(to)).collect())
@@ -40,11 +48,15 @@ pub(super) fn find(edges: &[Edge]) -> Vec<Finding> {
     let mut walk = Walk {
         edges,
         feeds,
+        routers,
         findings: Vec::new(),
         paths: 0,
     };
     let pairs = || (0..edges.len()).flat_map(|from| (0..edges.len()).map(move |to| (from, to)));
-    if pairs().all(|(from, to)| !walk.feeds[from][to] || edges[from].is_traced_by(&edges[to])) {
+    let is_traced = |from: usize, to: usize| {
+        walk.routers[from].is_empty() && edges[from].is_traced_by(&edges[to])
+    };
+    if pairs().all(|(from, to)| !walk.feeds[from][to] || is_traced(from, to)) {
         return Vec::new();
     }
     for first in 0..edges.len() {
@@ -95,6 +107,7 @@ impl Edge {
 struct Walk<'a> {
     edges: &'a [Edge],
     feeds: Vec<Vec<bool>>,
+    routers: Vec<Vec<Router>>,
     findings: Vec<Finding>,
     paths: usize,
 }
@@ -127,8 +140,9 @@ impl Walk<'_> {
     }
 
     fn keeps_names(&self, path: &[usize]) -> bool {
-        path.iter()
-            .all(|edge| self.edges[*edge].config.policy.keeps_names())
+        path.iter().all(|edge| {
+            self.edges[*edge].config.policy.keeps_names() && self.routers[*edge].is_empty()
+        })
     }
 
     fn judge(&self, cycle: &[usize]) -> Option<Finding> {
@@ -140,7 +154,7 @@ impl Walk<'_> {
                 Search::None => None,
             };
         }
-        // Names grow on each round, so no one name fits every filter: follow examples instead.
+        // Names change on each round, so no one name fits every filter: follow examples instead.
         for _ in 0..cycle.len() {
             if let Search::Found(topic) =
                 self.search(&cycle[..1], |topic| self.never_stops(&cycle, topic))
@@ -172,19 +186,26 @@ impl Walk<'_> {
 
     /// Whether the topic returns to itself, or goes round until its name is too long for Kafka.
     fn never_stops(&self, cycle: &[usize], topic: &str) -> bool {
-        let mut name = topic.to_owned();
-        while name.len() <= MAX_TOPIC_LENGTH {
-            let before = name.len();
-            for config in cycle.iter().map(|edge| &self.edges[*edge].config) {
-                if config.verdict(&name) != Verdict::Mirrored {
-                    return false;
+        [true, false].into_iter().any(|predicates_hold| {
+            let (mut name, mut seen) = (topic.to_owned(), HashSet::new());
+            while name.len() <= MAX_TOPIC_LENGTH
+                && seen.len() < MAX_TOPIC_LENGTH
+                && seen.insert(name.clone())
+            {
+                for edge in cycle {
+                    let config = &self.edges[*edge].config;
+                    if config.verdict(&name) != Verdict::Mirrored {
+                        return false;
+                    }
+                    let routers = self.routers[*edge]
+                        .iter()
+                        .filter(|router| predicates_hold || !router.is_conditional);
+                    name = routers.fold(config.policy.remote_topic(&name), |name, router| {
+                        router.route(name)
+                    });
                 }
-                name = config.policy.remote_topic(&name);
             }
-            if name.len() == before {
-                break;
-            }
-        }
-        true
+            true
+        })
     }
 }

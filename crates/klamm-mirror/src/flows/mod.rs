@@ -11,6 +11,7 @@ mod layers;
 mod lint;
 mod loops;
 mod node;
+mod routers;
 mod spelling;
 
 use std::fmt;

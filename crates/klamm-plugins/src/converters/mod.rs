@@ -31,7 +31,9 @@ macro_rules! fixed {
 /// The converters for keys, values and headers.
 pub const CONVERTERS: &[Entry] = &[
     fixed!("BooleanConverter", Boolean),
-    (ByteArrayConverter::CLASS, || Box::new(ByteArrayConverter)),
+    (ByteArrayConverter::CLASS, || {
+        Box::<ByteArrayConverter>::default()
+    }),
     fixed!("DoubleConverter", Float64),
     fixed!("FloatConverter", Float32),
     fixed!("IntegerConverter", Int32),

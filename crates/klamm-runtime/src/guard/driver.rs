@@ -133,6 +133,12 @@ impl Driver {
                     }
                     continue;
                 }
+                Output::Serialized(_) if !self.launch.config.chain.transforms.is_empty() => {
+                    return Err(Fault::Runtime(
+                        "the task yields serialised records, to which no transform can be applied"
+                            .into(),
+                    ));
+                }
                 Output::Serialized(records) => {
                     Outbound::serialized(records, &mut lot);
                     Ok(())

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use klamm_api::{
-    Definition, Part, SettingError, Settings, SourceOffset, SourcePartition, TopicPartition,
+    Connector, Definition, Part, SettingError, Settings, SourceOffset, SourcePartition,
+    TopicPartition,
 };
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -144,16 +145,10 @@ impl Guard {
         settings: Settings,
         offsets: Vec<(TopicPartition, Option<i64>)>,
     ) -> Result<bool, Fault> {
-        let own = class.to_owned();
-        let ask = async move |registry: &Registry, calls: &Calls| {
-            let mut connector = Owned::new(calls, || registry.connector(&own))?;
-            calls
-                .call_async("alter_offsets", async || {
-                    connector.alter_sink_offsets(&settings, &offsets).await
-                })
-                .await
-        };
-        self.once(class, ask).await
+        self.alter_offsets(class, async move |own| {
+            own.alter_sink_offsets(&settings, &offsets).await
+        })
+        .await
     }
 
     pub async fn alter_source_offsets(
@@ -162,13 +157,22 @@ impl Guard {
         settings: Settings,
         offsets: Vec<(SourcePartition, Option<SourceOffset>)>,
     ) -> Result<bool, Fault> {
+        self.alter_offsets(class, async move |own| {
+            own.alter_source_offsets(&settings, &offsets).await
+        })
+        .await
+    }
+
+    async fn alter_offsets(
+        &self,
+        class: &str,
+        alter: impl AsyncFnOnce(&mut dyn Connector) -> klamm_api::Result<bool> + Send + 'static,
+    ) -> Result<bool, Fault> {
         let own = class.to_owned();
         let ask = async move |registry: &Registry, calls: &Calls| {
             let mut connector = Owned::new(calls, || registry.connector(&own))?;
             calls
-                .call_async("alter_offsets", async || {
-                    connector.alter_source_offsets(&settings, &offsets).await
-                })
+                .call_async("alter_offsets", async || alter(&mut *connector).await)
                 .await
         };
         self.once(class, ask).await

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use klamm_api::host::take_position;
-use klamm_api::{Batch, Data, Receipt, Record, SerializedRecord};
+use klamm_api::{Batch, Data, Error, Receipt, Record, SerializedRecord};
 use klamm_kafka::TransactionFilter;
 use klamm_records::{Codec, Decoder};
 
@@ -14,6 +14,7 @@ use super::tolerance::Tolerance;
 use super::{Calls, Fault, Origin, Registry, TaskLaunch};
 use crate::source::Packing;
 
+const MAX_TOPIC_BYTES: usize = 249;
 /// What a record costs in memory beyond its bytes.
 const RECORD_OVERHEAD: usize = 256;
 /// The records of fetched batches go to the producer in lots of about this much memory.
@@ -50,6 +51,8 @@ pub(super) struct Outbound {
     pub packing: Packing,
     tolerance: Tolerance,
     logs_contents: bool,
+    /// The latest topic that was checked.
+    legal_topic: Option<Arc<str>>,
     decoder: Decoder,
     calls: Calls,
 }
@@ -69,6 +72,7 @@ impl Outbound {
             packing,
             tolerance: Tolerance::new(launch),
             logs_contents: launch.config.errors.logs_contents,
+            legal_topic: None,
             decoder: opened::decoder(),
             calls: launch.calls.clone(),
         })
@@ -192,9 +196,45 @@ impl Outbound {
             .chain
             .transform(steps, &mut passing.record, &mut passing.applied)?
         {
-            true => self.chain.serialize(steps, &passing.record).map(Some),
+            true => {
+                self.check_topic(passing.record.topic())?;
+                self.chain.serialize(steps, &passing.record).map(Some)
+            }
             false => Ok(None),
         }
+    }
+
+    /// A transform may have made a name that no topic can have, which is a fault of that record.
+    #[inline]
+    fn check_topic(&mut self, topic: &Arc<str>) -> Result<(), Box<Failure>> {
+        if self
+            .legal_topic
+            .as_ref()
+            .is_some_and(|known| Arc::ptr_eq(known, topic))
+        {
+            return Ok(());
+        }
+        let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+        if topic.len() <= MAX_TOPIC_BYTES
+            && !["", ".", ".."].contains(&&**topic)
+            && topic.bytes().all(is_legal)
+        {
+            self.legal_topic = Some(topic.clone());
+            return Ok(());
+        }
+        let shown = &topic[..topic.floor_char_boundary(MAX_TOPIC_BYTES + 1)];
+        let error = Error::new(format!(
+            "{shown:?} is no topic's name, which has 1 to {MAX_TOPIC_BYTES} letters, digits, dots, hyphens and underscores"
+        ));
+        let fault = Fault::Error {
+            call: "sending",
+            error,
+        };
+        Err(Box::new(Failure {
+            stage: "KAFKA_PRODUCE",
+            class: "producer".into(),
+            fault,
+        }))
     }
 
     /// Retries a record that has failed for as long as it may be, and then gives up on it.

@@ -54,7 +54,7 @@ impl DeadLetters {
             let prepared = ensure_topic(&admin, &topic).await;
             prepared.map_err(|error| {
                 Fault::Runtime(format!(
-                    "cannot create the dead-letter topic {name}: {error}"
+                    "cannot create the dead-letter topic {name}, whose errors.deadletterqueue.topic.replication.factor is {}: {error}", topic.replication_factor
                 ))
             })
         };

@@ -21,6 +21,7 @@ use crate::guard::{Fault, Lot, Origin};
 
 /// How long a topic's partition count is trusted.
 const COUNT_LIFETIME: Duration = Duration::from_secs(300);
+const GROWTH_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What is remembered of a lot until each of its parts has settled.
 #[derive(Debug)]
@@ -72,10 +73,15 @@ pub(crate) struct Packing {
     /// `None` keeps the codec of an opened batch.
     codec: Option<Codec>,
     packer: Packer,
-    counts: HashMap<Arc<str>, (usize, Instant)>,
+    known: HashMap<Arc<str>, Topic>,
     /// Each partition's route and its next offset.
     routes: HashMap<TopicPartition, (Route, i64)>,
-    /// Records without a key stay together for one lot, and move on with the next.
+}
+
+struct Topic {
+    partitions: usize,
+    trusted_until: Instant,
+    /// Records without a key stay together for one lot, and move on with the topic's next.
     turn: usize,
 }
 
@@ -87,9 +93,8 @@ impl Packing {
             context,
             codec,
             packer: Packer::default(),
-            counts: HashMap::new(),
+            known: HashMap::new(),
             routes: HashMap::new(),
-            turn: 0,
         }
     }
 
@@ -134,14 +139,26 @@ impl Packing {
         &mut self,
         records: &[SerializedRecord],
     ) -> Result<Vec<(TopicPartition, Vec<usize>)>, String> {
-        self.turn = self.turn.wrapping_add(1);
         let (mut places, mut first) = (BTreeMap::<&Arc<str>, BTreeMap<i32, Vec<usize>>>::new(), 0);
         let same_topic = |a: &SerializedRecord, b: &SerializedRecord| {
             Arc::ptr_eq(a.topic(), b.topic()) || a.topic() == b.topic()
         };
         for run in records.chunk_by(same_topic) {
             let topic = run[0].topic();
-            let (count, partitions) = (self.count(topic).await?, places.entry(topic).or_default());
+            let highest = run
+                .iter()
+                .filter_map(SerializedRecord::partition)
+                .map(|own| own as usize)
+                .max();
+            let known = self.look_up(topic, highest.unwrap_or(0)).await?;
+            known.turn = known
+                .turn
+                .wrapping_add(usize::from(!places.contains_key(topic)));
+            let (count, turn, partitions) = (
+                known.partitions,
+                known.turn,
+                places.entry(topic).or_default(),
+            );
             for (place, record) in (first..).zip(run) {
                 let keyed = || {
                     record
@@ -152,7 +169,7 @@ impl Packing {
                 let partition = record
                     .partition()
                     .or_else(keyed)
-                    .unwrap_or((self.turn % count) as i32);
+                    .unwrap_or((turn % count) as i32);
                 partitions.entry(partition).or_default().push(place);
             }
             first += run.len();
@@ -169,22 +186,34 @@ impl Packing {
         Ok(named.collect())
     }
 
-    async fn count(&mut self, topic: &Arc<str>) -> Result<usize, String> {
-        if let Some((count, _)) = self
-            .counts
-            .get(topic)
-            .filter(|(_, until)| *until > Instant::now())
-        {
-            return Ok(*count);
+    /// A partition that the topic lacks may be one that the broker has not heard of yet, so it gets some time.
+    async fn look_up(&mut self, name: &Arc<str>, partition: usize) -> Result<&mut Topic, String> {
+        let now = Instant::now();
+        let topic = self.known.entry(name.clone()).or_insert(Topic {
+            partitions: 0,
+            trusted_until: now,
+            turn: 0,
+        });
+        let mut give_up_at = None;
+        while topic.partitions <= partition || topic.trusted_until < Instant::now() {
+            let counting = self
+                .io
+                .spawn(self.topics.clone().count(name.clone()).in_current_span());
+            topic.partitions = AbortOnDropHandle::new(counting)
+                .await
+                .map_err(|error| error.to_string())??;
+            topic.trusted_until = Instant::now() + COUNT_LIFETIME;
+            if topic.partitions <= partition {
+                if *give_up_at.get_or_insert(Instant::now() + GROWTH_PATIENCE) < Instant::now() {
+                    return Err(format!(
+                        "a record is for partition {} of the topic {name}, whose last partition is {}",
+                        partition as i32,
+                        topic.partitions - 1
+                    ));
+                }
+                tokio::time::sleep(GROWTH_PATIENCE / 50).await;
+            }
         }
-        let counting = self
-            .io
-            .spawn(self.topics.clone().count(topic.clone()).in_current_span());
-        let count = AbortOnDropHandle::new(counting)
-            .await
-            .map_err(|error| error.to_string())??;
-        self.counts
-            .insert(topic.clone(), (count, Instant::now() + COUNT_LIFETIME));
-        Ok(count)
+        Ok(topic)
     }
 }

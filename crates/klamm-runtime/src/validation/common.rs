@@ -37,7 +37,7 @@ pub(crate) fn common(kind: PluginKind) -> Vec<Definition> {
         new("errors.retry.delay.max.ms", Long, Medium, "The longest pause between those retries.").with_default("60000").in_form(ERRORS, 2, Width::Medium, "Maximum Delay Between Retries for Errors"),
         new("errors.tolerance", Text, Medium, "With all, a record that a converter, a transform or Kafka refuses is left out and reported.")
             .with_default("none").one_of(&["none", "all"]).in_form(ERRORS, 3, Width::Short, "Error Tolerance"),
-        new("errors.log.enable", Boolean, Medium, "Lets a sink task report single records. Records that fail are always logged.").with_default("false").in_form(ERRORS, 4, Width::Short, "Log Errors"),
+        new("errors.log.enable", Boolean, Medium, "Tells a sink task that reports of single records are wanted. Records that fail are always logged.").with_default("false").in_form(ERRORS, 4, Width::Short, "Log Errors"),
         new("errors.log.include.messages", Boolean, Medium, "With errors.log.enable, logs the contents of records that fail.").with_default("false").in_form(ERRORS, 5, Width::Short, "Log Error Details"),
     ]);
     if kind == PluginKind::Sink {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use klamm_config::nearest;
+use klamm_kafka::ConsumerOptions;
 
 use super::common::{common, of_transforms};
 use crate::PluginKind;
@@ -17,6 +18,8 @@ const OPEN_PREFIXES: [&str; 5] = [
     "topic.creation.",
     "klamm.",
 ];
+/// Keys of transforms that Kafka has renamed.
+const RENAMED: [(&str, &str); 2] = [("blacklist", "exclude"), ("whitelist", "include")];
 /// Each is compared with every known key.
 const MOST_KEYS: usize = 1000;
 
@@ -43,11 +46,15 @@ pub(crate) async fn warnings(
     plugins.extend(
         named.map(|(kind, _, plugin)| (kind, plugin.class.as_str(), plugin.prefix.as_str())),
     );
+    // The prefixes of plugins that have no keys but those they define.
+    let mut closed = Vec::new();
     for (kind, class, prefix) in &plugins {
         // A plugin that cannot describe itself fails elsewhere, and more loudly.
         let Ok(mut definitions) = guard.definitions(*kind, class).await else {
             return Vec::new();
         };
+        let is_aliased = matches!(kind, PluginKind::Transformation | PluginKind::Predicate);
+        closed.extend((is_aliased && !definitions.is_empty()).then_some(*prefix));
         if *kind == PluginKind::Transformation {
             definitions.extend(of_transforms());
         }
@@ -72,6 +79,11 @@ pub(crate) async fn warnings(
                 "{key} has no effect, because the connector does not set {owner} itself"
             ));
         }
+        if !known.contains(key)
+            && let Some(warning) = misplaced(key, config.kind())
+        {
+            return Some(warning);
+        }
         if known.contains(key) || is_open(key) {
             return None;
         }
@@ -91,17 +103,48 @@ pub(crate) async fn warnings(
             return Some(format!("{key} has no effect, because {user}"));
         }
         let prefix = plugin?;
-        let near = nearest(
+        let (name, names) = (
             &key[prefix.len()..],
             known.iter().filter_map(|own| own.strip_prefix(prefix)),
-        )?;
-        Some(format!(
-            "{key} is not a known key; the nearest is {prefix}{near}"
-        ))
+        );
+        let renamed = RENAMED
+            .into_iter()
+            .find(|(old, new)| *old == name && names.clone().any(|own| own == *new));
+        match renamed.map(|(_, new)| new).or_else(|| nearest(name, names)) {
+            Some(near) => Some(format!(
+                "{key} is not a known key; the nearest is {prefix}{near}"
+            )),
+            None => closed
+                .contains(&prefix)
+                .then(|| format!("{key} is not a known key")),
+        }
     };
     settings
         .iter()
         .take(MOST_KEYS)
         .filter_map(|(key, _)| judge(key))
         .collect()
+}
+
+/// The warning for a key that belongs to a sink's consumer or dead letters, and does not reach them.
+fn misplaced(key: &str, kind: PluginKind) -> Option<String> {
+    let consumer_keys = || ConsumerOptions::KEYS.split(' ');
+    if kind != PluginKind::Sink {
+        return key
+            .starts_with("errors.deadletterqueue.")
+            .then(|| format!("{key} has no effect, because only sinks have dead letters"));
+    }
+    let name = key.strip_prefix("consumer.")?;
+    match name.strip_prefix("override.") {
+        None => nearest(name, consumer_keys()).map(|near| {
+            format!("{key} has no effect; a connector's key is consumer.override.{near}")
+        }),
+        Some(name) => match nearest(name, consumer_keys()) {
+            Some(near) if near == name => None,
+            Some(near) => Some(format!(
+                "{key} is not a known key; the nearest is consumer.override.{near}"
+            )),
+            None => Some(format!("{key} has no effect in this version")),
+        },
+    }
 }

@@ -12,8 +12,7 @@ const DROP_TOMBSTONES: &str = "{A}->{B}.transforms=live,mark
 {A}->{B}.predicates.gone.type=org.apache.kafka.connect.transforms.predicates.RecordIsTombstone
 {A}->{B}.transforms.mark.type=InsertHeader
 {A}->{B}.transforms.mark.header=from
-{A}->{B}.transforms.mark.value.literal=east
-{A}->{B}.header.converter=SimpleHeaderConverter";
+{A}->{B}.transforms.mark.value.literal=east";
 
 #[test]
 fn a_flow_filters_and_marks_records_and_resumes_after_those_it_dropped() {
@@ -34,7 +33,11 @@ fn a_flow_filters_and_marks_records_and_resumes_after_those_it_dropped() {
         producer.send(&flow.topic, &records(round * 100..round * 100 + 100, 2));
         producer.send(
             &flow.topic,
-            &[Record::tombstone("a"), Record::tombstone("b")],
+            &[
+                Record::new("own").header("raw", [0, 255]),
+                Record::tombstone("a"),
+                Record::tombstone("b"),
+            ],
         );
         let klamm = flow.start();
         flow.assert_arrives(&expected());
@@ -97,4 +100,22 @@ fn a_transform_that_refuses_its_settings_stops_the_start() {
     assert!(!klamm.wait().success());
     assert_mentions(&klamm.log(), &["transforms.r.regex"]);
     assert!(!flow.target.has_topic(&flow.offsets_topic()));
+}
+
+#[test]
+fn a_routed_topic_with_too_few_partitions_is_named_and_loses_nothing() {
+    let flow = Flow::new().with("transforms=r\ntransforms.r.type=RegexRouter\ntransforms.r.regex={A}.(.*)\ntransforms.r.replacement=$1");
+    flow.create_topic(2, &[]);
+    flow.target.create_topic(&flow.topic, 1, &[]);
+    flow.produce(&records(0..10, 2));
+    let klamm = flow.start();
+    klamm.wait_for_line(&[&format!(
+        "partition 1 of the topic {}, whose last partition is 0",
+        flow.topic
+    )]);
+    flow.target.add_partitions(&flow.topic, 2);
+    flow.target.wait_for_all(
+        &flow.topic,
+        &flow.source.read(&flow.topic, Isolation::Uncommitted),
+    );
 }

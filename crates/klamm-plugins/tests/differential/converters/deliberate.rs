@@ -1,11 +1,11 @@
 //! The differences that docs/compatibility.md lists for converters.
 
-use klamm_api::Value;
+use klamm_api::{Part, Value};
 use klamm_plugins::HEADER_CONVERTERS;
 use serde_json::Value as Json;
 
 use super::{HEADER, JSON, STRING, written};
-use crate::plugin::{Call, Outcome, Plugin};
+use crate::plugin::{Call, Outcome, Plugin, Role};
 use crate::tally::agree;
 
 /// The name of the difference that explains two outcomes, if one does.
@@ -27,6 +27,13 @@ pub fn difference(
             .is_some_and(|(a, b)| same_floats(&a, &b)) =>
         {
             "differs: the digits of a float"
+        }
+        _ if plugin.class.ends_with("ByteArrayConverter")
+            && matches!(plugin.role, Role::Converter(Part::Header))
+            && java.is_err()
+            && klamm.is_ok() =>
+        {
+            "differs: a header that is not bytes"
         }
         STRING if fails(klamm, "bytes cannot be written") && has_address(java) => {
             "differs: bytes as text"

@@ -288,7 +288,6 @@ impl Driver<'_> {
             .calls
             .call_async("put", async || self.task.put(records).await)
             .await;
-        self.check_doom()?;
         let batch = || {
             spans(
                 records
@@ -296,6 +295,9 @@ impl Driver<'_> {
                     .map(|record| (record.origin(), record.offset())),
             )
         };
+        // No record of the batch counts as taken, so skipping only the one that was reported would lose others.
+        self.check_doom()
+            .map_err(|fault| Fault::Runtime(format!("{fault} (put was given {})", batch())))?;
         match outcome {
             Ok(()) => {
                 launch.board.delivered(records.len());

@@ -188,12 +188,6 @@ impl SinkHost for Host {
                     "a task that is stopping can report no more records",
                 ));
             }
-            _ if !self.takes_reports() => {
-                return Err(Error::new(format!(
-                    "{} has failed, with no dead-letter topic or error log to report it to: {fault}",
-                    origin(record.origin(), record.offset())
-                )));
-            }
             (None, _) if self.has_dead_letters() => Err(Fault::Runtime(
                 "the task has reported a record that it was not given".into(),
             )),

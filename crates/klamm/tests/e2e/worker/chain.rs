@@ -170,6 +170,9 @@ fn a_mistyped_key_gets_a_warning_with_the_nearest_that_is_defined() {
             "transforms.r.type": "ReplaceField$Key",
             "transforms.r.predicate": "never",
             "transforms.r.exclud": "a",
+            "transforms.r.blacklist": "a",
+            "transforms.r.zebra": "a",
+            "errors.deadletterqueue.topic.name": "a",
             "transforms.other.type": "Filter",
             "predicates": "never",
             "predicates.never.type": "RecordIsTombstone",
@@ -190,12 +193,27 @@ fn a_mistyped_key_gets_a_warning_with_the_nearest_that_is_defined() {
         warnings(),
         [
             "bellow is not a known key; the nearest is below",
+            "errors.deadletterqueue.topic.name has no effect, because only sinks have dead letters",
             "key.converter.schemas.enable has no effect, because the connector does not set key.converter itself",
             "task.max is not a known key; the nearest is tasks.max",
             "transforms.other.type has no effect, because `transforms` does not list its alias",
+            "transforms.r.blacklist is not a known key; the nearest is transforms.r.exclude",
             "transforms.r.exclud is not a known key; the nearest is transforms.r.exclude",
+            "transforms.r.zebra is not a known key",
             "value.converter.schemas.enabled is not a known key; the nearest is value.converter.schemas.enable",
         ]
     );
     worker.wait_for_line(&["WARN", &numbers.name, "bellow", "below"]);
+}
+
+#[test]
+fn a_topic_that_cannot_exist_fails_its_record() {
+    let rig = Rig::new();
+    let worker = rig.start();
+    let mut numbers = Numbers::new(&rig, json!({"below": "3", "errors.tolerance": "all"}));
+    numbers.config["topic"] = json!(format!("no such name,{}", numbers.name));
+    numbers.create(&worker);
+    wait_for_offset(&worker, &numbers, 2);
+    assert_eq!(numbers.written(0), [0, 1, 2]);
+    worker.wait_for_line(&["skipped offset", "no such name", "is no topic's name"]);
 }

@@ -220,3 +220,21 @@ fn one_put_gets_only_so_many_bytes_however_well_they_compress() {
     sink.wait_committed(&[30]);
     assert_eq!(worker.count("task", &sink.name, "batch of 3"), 10);
 }
+
+#[test]
+fn a_consumer_key_without_effect_gets_a_warning() {
+    let rig = Rig::new();
+    let keys = json!({"consumer.max.poll.records": "1", "consumer.override.max.pol.records": "1", "consumer.override.group.instance.id": "a"});
+    let (worker, sink) = (rig.start(), Recorder::new(&rig, 1, keys));
+    sink.create(&worker);
+    worker.wait_for_line(&[
+        "consumer.max.poll.records has no effect",
+        "consumer.override.max.poll.records",
+    ]);
+    worker.wait_for_line(&[
+        "max.pol.records",
+        "the nearest is consumer.override.max.poll.records",
+    ]);
+    worker.wait_for_line(&["group.instance.id has no effect"]);
+    assert!(!worker.log().contains("heartbeat.interval.ms"));
+}

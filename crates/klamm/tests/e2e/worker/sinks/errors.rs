@@ -324,7 +324,8 @@ fn deep_or_huge_json_fails_its_record_and_nothing_else() {
             .unwrap()
             .starts_with(&format!("{deepest}\n"))
     );
-    (0..hostile.len()).for_each(|offset| {
+    // Too deep a header fails its record too.
+    (0..hostile.len()).chain([5]).for_each(|offset| {
         _ = worker.wait_for_line(&[&format!("skipped offset {offset} of {topic}-0")])
     });
     worker.wait_running(&topic, 1);
