@@ -97,46 +97,50 @@ fn stick(
     owners: &HashMap<&TopicPartition, usize>,
     shares: &mut [Partitions],
 ) {
-    let all = || {
-        topics
+    type Held<'a> = Vec<(&'a [usize], &'a TopicPartition)>;
+    let lightest = |held: &[Held<'_>], readers: &[usize]| {
+        readers
             .iter()
-            .flat_map(|(readers, partitions)| partitions.iter().map(move |own| (readers, own)))
-    };
-    let kept = |(readers, partition): (&Vec<usize>, _)| {
-        owners
-            .get(partition)
             .copied()
-            .filter(|owner| readers.contains(owner))
+            .min_by_key(|reader| held[*reader].len())
     };
-    let mut holders = Vec::from_iter(all().map(kept));
-    let mut loads = vec![0_usize; shares.len()];
-    holders
-        .iter()
-        .flatten()
-        .for_each(|holder| loads[*holder] += 1);
-    // A new partition is placed only in the first pass. Each later move lowers the sum of the squared loads.
-    for margin in [usize::MAX].into_iter().chain(std::iter::repeat(2)) {
-        let mut has_moved = margin == usize::MAX;
-        for ((readers, _), holder) in all().zip(&mut holders) {
-            let lightest = readers.iter().copied().min_by_key(|reader| loads[*reader]);
-            let gains = |to: &usize| holder.is_none_or(|from| loads[from] - loads[*to] >= margin);
-            if let Some(to) = lightest.filter(gains) {
-                holder
-                    .replace(to)
-                    .into_iter()
-                    .for_each(|from| loads[from] -= 1);
-                loads[to] += 1;
-                has_moved = true;
-            }
-        }
-        if !has_moved {
-            break;
+    let (mut held, mut free) = (vec![Held::new(); shares.len()], Held::new());
+    for (readers, partitions) in topics {
+        for partition in partitions {
+            let owner = owners
+                .get(partition)
+                .filter(|owner| readers.contains(owner));
+            owner
+                .map_or(&mut free, |owner| &mut held[*owner])
+                .push((readers, partition));
         }
     }
-    for ((_, partition), holder) in all().zip(holders) {
-        holder
+    for (readers, partition) in free {
+        lightest(&held, readers)
             .into_iter()
-            .for_each(|holder| _ = shares[holder].insert(partition.clone()));
+            .for_each(|to| held[to].push((readers, partition)));
+    }
+    // Each move lowers the sum of the squared loads. The heaviest gives first, so that none both gives and takes.
+    loop {
+        let mut givers = Vec::from_iter(0..held.len());
+        givers.sort_by_key(|giver| std::cmp::Reverse(held[*giver].len()));
+        let next = givers.into_iter().find_map(|from| {
+            held[from]
+                .iter()
+                .enumerate()
+                .rev()
+                .find_map(|(place, (readers, _))| {
+                    let to = lightest(&held, readers)
+                        .filter(|to| held[*to].len() + 2 <= held[from].len())?;
+                    Some((from, place, to))
+                })
+        });
+        let Some((from, place, to)) = next else { break };
+        let moved = held[from].swap_remove(place);
+        held[to].push(moved);
+    }
+    for (share, held) in shares.iter_mut().zip(held) {
+        share.extend(held.into_iter().map(|(_, partition)| partition.clone()));
     }
 }
 
