@@ -34,6 +34,7 @@ mod progress;
 mod registry;
 mod setup;
 mod signals;
+mod table;
 mod worker;
 mod worker_file;
 
