@@ -3,6 +3,7 @@
 //! A [`Client`] makes single requests and leaves retries to its caller, except where a function says
 //! otherwise. Bulk data has connections of its own: a [`Fetcher`] or a [`Pipe`].
 
+mod acls;
 mod admin;
 mod client;
 mod config;
@@ -23,6 +24,7 @@ mod retry;
 mod transport;
 mod window;
 
+pub use acls::{Acl, Operation, PatternType, Permission, ResourceType};
 pub use admin::{ConfigEntry, ConfigOrigin, NewTopic, ensure_topic};
 pub use client::Client;
 pub use config::ClientConfig;

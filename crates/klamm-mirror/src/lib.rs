@@ -1,5 +1,6 @@
 //! The mirror connectors, and flows from `mm2.properties`.
 
+mod acls;
 mod config;
 mod filter;
 pub mod flows;

@@ -1,3 +1,5 @@
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -10,6 +12,7 @@ import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.acl.AccessControlEntry;
 import org.apache.kafka.common.acl.AclBinding;
+import org.apache.kafka.common.acl.AclBindingFilter;
 import org.apache.kafka.common.acl.AclOperation;
 import org.apache.kafka.common.acl.AclPermissionType;
 import org.apache.kafka.common.quota.ClientQuotaAlteration;
@@ -35,6 +38,7 @@ public final class Operate {
 
     private void run(String[] words) throws Exception {
         switch (words[0]) {
+            case "add-acl" -> setAcl(acl(words), true);
             case "allow" -> setAcl(writeDenial(words[1]), false);
             case "assign" -> assign(partition(words), words[3]);
             case "deny" -> deny(words[1]);
@@ -42,7 +46,9 @@ public final class Operate {
                     .partitions()
                     .get();
             case "expiry" -> awaitExpiry(partition(words));
+            case "list-acls" -> listAcls(Path.of(String.join(" ", List.of(words).subList(1, words.length))));
             case "quota" -> quota(words[1], words[2], words.length > 3 ? words[3] : null);
+            case "remove-acl" -> setAcl(acl(words), false);
             default -> throw new IllegalArgumentException(words[0]);
         }
     }
@@ -71,6 +77,25 @@ public final class Operate {
         return new AclBinding(
                 new ResourcePattern(ResourceType.TOPIC, topic, PatternType.LITERAL),
                 new AccessControlEntry("User:*", "*", operation, type));
+    }
+
+    private static AclBinding acl(String[] words) {
+        return new AclBinding(
+                new ResourcePattern(ResourceType.valueOf(words[6]), words[7], PatternType.valueOf(words[5])),
+                new AccessControlEntry(
+                        words[3], words[4], AclOperation.valueOf(words[2]), AclPermissionType.valueOf(words[1])));
+    }
+
+    private static String words(AclBinding acl) {
+        var rule = acl.entry();
+        var on = acl.pattern();
+        return "%s %s %s %s %s %s %s".formatted(rule.permissionType(), rule.operation(), rule.principal(),
+                rule.host(), on.patternType(), on.resourceType(), on.name());
+    }
+
+    private void listAcls(Path file) throws Exception {
+        var acls = admin.describeAcls(AclBindingFilter.ANY).values().get();
+        Files.write(file, acls.stream().map(Operate::words).toList());
     }
 
     /** The controller answers before the broker has applied the change. */

@@ -1,5 +1,6 @@
 //! Real Kafka brokers on loopback.
 
+mod acls;
 mod admin;
 mod groups;
 mod launch;

@@ -72,7 +72,7 @@ impl Cluster {
     }
 
     #[track_caller]
-    fn operate(&self, command: &str) {
+    pub(super) fn operate(&self, command: &str) {
         let settings = [("bootstrap.servers".to_owned(), self.bootstrap())];
         lock(&self.operator)
             .get_or_insert_with(|| Helper::start("Operate", &settings))
