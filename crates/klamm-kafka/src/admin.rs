@@ -18,7 +18,7 @@ use crate::client::To;
 use crate::metadata::{in_request_order, topic_name};
 use crate::{Client, Code, Result, retry};
 
-const TOPIC_RESOURCE: i8 = 2;
+pub(crate) const TOPIC_RESOURCE: i8 = 2;
 const BROKER_RESOURCE: i8 = 4;
 
 #[derive(Debug, Clone)]
@@ -44,6 +44,8 @@ pub enum ConfigOrigin {
 pub struct ConfigEntry {
     pub value: String,
     pub origin: ConfigOrigin,
+    /// Whether the topic itself has the value, and does not inherit it.
+    pub on_topic: bool,
     pub read_only: bool,
 }
 
@@ -234,6 +236,7 @@ fn entry(config: &DescribeConfigsResourceResult) -> Option<(String, ConfigEntry)
         ConfigEntry {
             value,
             origin,
+            on_topic: config.config_source == 1,
             read_only: config.read_only,
         },
     ))

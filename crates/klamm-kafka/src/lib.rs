@@ -5,6 +5,7 @@
 
 mod acls;
 mod admin;
+mod alter;
 mod client;
 mod config;
 mod connection;
@@ -26,6 +27,7 @@ mod window;
 
 pub use acls::{Acl, Operation, PatternType, Permission, ResourceType};
 pub use admin::{ConfigEntry, ConfigOrigin, NewTopic, ensure_topic};
+pub use alter::Alteration;
 pub use client::Client;
 pub use config::ClientConfig;
 pub use consumer::{

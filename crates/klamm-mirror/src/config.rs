@@ -6,7 +6,7 @@ use std::time::Duration;
 use klamm_api::{SettingError, Settings};
 use klamm_config::JavaRegex;
 
-use crate::filter::{self, TopicFilter, Verdict};
+use crate::filter::{self, Pins, TopicFilter, Verdict};
 use crate::policy::{KEEP_ALL_NAMES, ReplicationPolicy};
 
 pub(crate) const MIRROR_PACKAGE: &str = "org.apache.kafka.connect.mirror.";
@@ -35,6 +35,9 @@ pub struct MirrorConfig {
     pub replication_factor: i16,
     /// How often to look for new topics and partitions. `None` is never.
     pub refresh_interval: Option<Duration>,
+    /// How often topic configs and ACLs are synced. `None` is never.
+    pub config_sync_interval: Option<Duration>,
+    pub acl_sync_interval: Option<Duration>,
     pub admin_timeout: Duration,
     /// Client settings after precedence, without prefixes.
     pub source_consumer: Settings,
@@ -53,6 +56,7 @@ pub struct MirrorConfig {
     pub halt_on_loss: bool,
     pub state_topic: String,
     pub(crate) topics: TopicFilter,
+    pub(crate) pins: Pins,
     always_heartbeats: bool,
     excluded_configs: JavaRegex,
     loops: Vec<Vec<TopicFilter>>,
@@ -99,10 +103,6 @@ impl MirrorConfig {
             ("none", OffsetReset::None),
         ];
         let isolation = [("read_uncommitted", false), ("read_committed", true)];
-        let refresh = settings
-            .integer("refresh.topics.interval.seconds", i64::MIN..=i64::MAX)?
-            .unwrap_or(5);
-        let refreshes = settings.boolean("refresh.topics.enabled")?.unwrap_or(true) && refresh >= 0;
         let admin_timeout = settings
             .integer("admin.timeout.ms", 1..=i64::MAX as u64)?
             .unwrap_or(15_000);
@@ -125,9 +125,10 @@ impl MirrorConfig {
                 .into(),
             policy: ReplicationPolicy::parse(settings, source_alias)?,
             replication_factor,
-            // The upper bounds keep deadlines from overflowing.
-            refresh_interval: refreshes
-                .then(|| Duration::from_secs(refresh.clamp(1, MAX.into()) as u64)),
+            refresh_interval: interval(settings, "refresh.topics", 5)?,
+            config_sync_interval: interval(settings, "sync.topic.configs", 600)?,
+            acl_sync_interval: interval(settings, "sync.topic.acls", 600)?,
+            // The upper bound keeps deadlines from overflowing.
             admin_timeout: Duration::from_millis(admin_timeout.min(MAX as u64)),
             source_consumer,
             source_admin: client(settings, "source", "admin")?,
@@ -158,6 +159,7 @@ impl MirrorConfig {
                 .text(STATE_TOPIC)
                 .map_or_else(|| state_topic(source_alias), str::to_owned),
             topics: TopicFilter::parse(settings)?,
+            pins: Pins::parse(settings)?,
             always_heartbeats: settings
                 .boolean("heartbeats.replication.enabled")?
                 .unwrap_or(true),
@@ -198,6 +200,23 @@ impl MirrorConfig {
         self.loops.iter().any(|others| others.iter().all(selects))
             && self.policy.remote_topic(topic) == topic
     }
+}
+
+/// The pause of a job that has `<stem>.enabled` and `<stem>.interval.seconds`, unless either turns it off.
+fn interval(
+    settings: &Settings,
+    stem: &str,
+    default_seconds: i64,
+) -> Result<Option<Duration>, SettingError> {
+    let seconds = settings
+        .integer(&format!("{stem}.interval.seconds"), i64::MIN..=i64::MAX)?
+        .unwrap_or(default_seconds);
+    let enabled = settings
+        .boolean(&format!("{stem}.enabled"))?
+        .unwrap_or(true);
+    // The upper bound keeps deadlines from overflowing.
+    let pause = Duration::from_secs(seconds.clamp(1, i32::MAX.into()) as u64);
+    Ok((enabled && seconds >= 0).then_some(pause))
 }
 
 pub(crate) fn state_topic(alias: &str) -> String {

@@ -5,6 +5,7 @@ use std::fmt;
 use klamm_api::{SettingError, Settings};
 use klamm_config::{GaveUp, JavaRegex};
 
+pub(crate) const PINNED_CONFIGS: &str = "klamm.pinned.topic.configs";
 const EXCLUDED_TOPICS: &str = r"mm2.*\.internal|.*\.replica|__.*";
 const EXCLUDED_CONFIGS: &str = "follower.replication.throttled.replicas|leader.replication.throttled.replicas|\
     message.timestamp.difference.max.ms|log.message.timestamp.before.max.ms|log.message.timestamp.after.max.ms|\
@@ -74,6 +75,36 @@ pub(crate) fn excluded_configs(settings: &Settings) -> Result<JavaRegex, Setting
         &["config.properties.exclude", "config.properties.blacklist"],
         EXCLUDED_CONFIGS,
     )
+}
+
+/// The topic configs that a sync leaves as they are on the target.
+#[derive(Clone)]
+pub(crate) struct Pins {
+    keys: JavaRegex,
+    /// Matches `topic/key`.
+    of_topics: JavaRegex,
+}
+
+impl Pins {
+    pub(crate) fn parse(settings: &Settings) -> Result<Self, SettingError> {
+        let entries = settings.list(PINNED_CONFIGS).unwrap_or_default();
+        let (of_topics, keys): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|entry| entry.contains('/'));
+        let compile = |entries: Vec<&str>| {
+            JavaRegex::new(&entries.join("|"))
+                .map_err(|error| SettingError::new(PINNED_CONFIGS, error.to_string()))
+        };
+        Ok(Self {
+            keys: compile(keys)?,
+            of_topics: compile(of_topics)?,
+        })
+    }
+
+    /// A pattern that gives up holds the key too.
+    pub(crate) fn holds(&self, topic: &str, key: &str) -> bool {
+        self.keys.matches(key) != Ok(false)
+            || self.of_topics.matches(&format!("{topic}/{key}")) != Ok(false)
+    }
 }
 
 /// The list under the first of `keys` that is set, as one pattern.

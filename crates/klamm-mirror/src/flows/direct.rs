@@ -27,6 +27,9 @@ impl Flow {
                 &format!("{MIRROR_PACKAGE}IdentityReplicationPolicy"),
             ),
             (KEEP_ALL_NAMES, "true"),
+            // Under their own names, the topics may be ones that the target's owner has set up.
+            ("sync.topic.configs.enabled", "false"),
+            ("sync.topic.acls.enabled", "false"),
         ]);
         flow.connector
             .extend(topics.map(|topics| ("topics", topics)));

@@ -61,12 +61,6 @@ const GROUP_SYNC: Effect = missing(
     false,
 );
 const OFFSET_SYNCS: Effect = missing("emit offset syncs", Some("emit.offset-syncs"), true);
-const CONFIG_SYNC: Effect = missing(
-    "sync topic configs after it has created a topic",
-    Some("sync.topic.configs"),
-    true,
-);
-const ACL_SYNC: Effect = missing("sync ACLs", Some("sync.topic.acls"), true);
 const NO_PEERS: &str = "Klamm's nodes need no network path to each other";
 const IDEMPOTENT: &str = "the producer is always idempotent, with acks=all";
 const AT_LEAST_ONCE: &str = "this version delivers at least once, without transactions";
@@ -97,8 +91,10 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Connector, GROUP_SYNC, "sync.group.offsets.enabled sync.group.offsets.interval.seconds"),
     (Home::Connector, OFFSET_SYNCS, "emit.offset-syncs.enabled offset-syncs.topic.location \
         offset-syncs.topic.replication.factor offset.lag.max"),
-    (Home::Connector, CONFIG_SYNC, "sync.topic.configs.enabled sync.topic.configs.interval.seconds use.incremental.alter.configs"),
-    (Home::Connector, ACL_SYNC, "sync.topic.acls.enabled sync.topic.acls.interval.seconds"),
+    (Home::Connector, Works, "sync.topic.configs.enabled sync.topic.configs.interval.seconds klamm.pinned.topic.configs \
+        sync.topic.acls.enabled sync.topic.acls.interval.seconds"),
+    (Home::Connector, Always(&["required", "requested"], "configs are always changed one by one, as in Kafka 4"),
+        "use.incremental.alter.configs"),
     (Home::Connector, Ignored("a fetch waits for the consumer's fetch.max.wait.ms"), "consumer.poll.timeout.ms"),
     (Home::Connector, Ignored(METRICS), "metric.reporters metric.names.formats add.source.alias.to.metrics auto.include.jmx.reporter"),
     (Home::Connector, Always(&["true"], "Klamm never runs more than tasks.max tasks"), "tasks.max.enforce"),

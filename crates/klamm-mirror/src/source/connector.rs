@@ -1,4 +1,4 @@
-//! The connector: keeps the list of mirrored partitions current, and deals it to tasks.
+//! The connector: keeps the list of mirrored partitions current, deals it to tasks, and runs the syncs.
 
 use std::time::Duration;
 
@@ -12,11 +12,14 @@ use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::discovery::Discovery;
+use super::problems::Problems;
+use super::sync::{self, AclSync, ConfigSync};
 use super::{Clients, assignment, definitions, validation};
 use crate::MirrorConfig;
 
 /// How soon a topic that is not ready on the target is tried again, whatever the refresh interval.
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
+const DISCOVERY: &str = "look for topics";
 
 #[derive(Default)]
 pub struct MirrorSourceConnector(Option<Started>);
@@ -24,7 +27,7 @@ pub struct MirrorSourceConnector(Option<Started>);
 struct Started {
     rate: Option<usize>,
     partitions: watch::Receiver<Vec<TopicPartition>>,
-    _refreshing: AbortOnDropHandle<()>,
+    _jobs: Vec<AbortOnDropHandle<()>>,
 }
 
 #[async_trait(?Send)]
@@ -56,25 +59,56 @@ impl Connector for MirrorSourceConnector {
         }
         let clients = Clients::parse(&config, settings.required("name")?)?;
         let (rate, interval) = (config.max_bytes_per_second, config.refresh_interval);
-        let (source, target) = (
-            Client::new(clients.source_admin),
-            Client::new(clients.target_admin),
-        );
-        let mut discovery = Discovery::new(config, source, target);
-        refresh(&mut discovery, &context).await?;
+        // Each job has connections of its own.
+        let admins = || {
+            (
+                Client::new(clients.source_admin.clone()),
+                Client::new(clients.target_admin.clone()),
+            )
+        };
+        let (problems, (source, target)) = (Problems::new(context.clone()), admins());
+        let mut discovery = Discovery::new(config.clone(), source, target);
+        refresh(&mut discovery, &problems).await?;
 
         let (publish, partitions) = watch::channel(discovery.partitions());
-        let work = spawn_local(keep_current(discovery, interval, publish, context.clone()));
+        let mut jobs = Vec::new();
+        if let Some(interval) = config.config_sync_interval {
+            let (source, target) = admins();
+            let job = ConfigSync {
+                config: config.clone(),
+                source,
+                target,
+                partitions: partitions.clone(),
+            };
+            jobs.push(sync::spawn(job, interval, problems.clone()));
+        }
+        if let Some(interval) = config.acl_sync_interval {
+            let (source, target) = admins();
+            let job = AclSync {
+                config,
+                source,
+                target,
+            };
+            jobs.push(sync::spawn(job, interval, problems.clone()));
+        }
+        let work = spawn_local(keep_current(
+            discovery,
+            interval,
+            publish,
+            context.clone(),
+            problems,
+        ));
         let work = AbortOnDropHandle::new(work);
         let refreshing = spawn_local(async move {
             if let Err(error) = work.await.unwrap_or_else(|panic| Err(Error::new(panic))) {
                 context.fail(error);
             }
         });
+        jobs.push(AbortOnDropHandle::new(refreshing));
         self.0 = Some(Started {
             rate,
             partitions,
-            _refreshing: AbortOnDropHandle::new(refreshing),
+            _jobs: jobs,
         });
         Ok(())
     }
@@ -106,6 +140,7 @@ async fn keep_current(
     interval: Option<Duration>,
     publish: watch::Sender<Vec<TopicPartition>>,
     context: ConnectorContext,
+    problems: Problems,
 ) -> Result<()> {
     loop {
         let retry = (!discovery.is_complete()).then_some(RETRY_INTERVAL);
@@ -113,7 +148,7 @@ async fn keep_current(
             return Ok(());
         };
         tokio::time::sleep(pause).await;
-        refresh(&mut discovery, &context).await?;
+        refresh(&mut discovery, &problems).await?;
         let partitions = discovery.partitions();
         if *publish.borrow() != partitions {
             publish.send_replace(partitions);
@@ -123,17 +158,17 @@ async fn keep_current(
 }
 
 /// Tries until a pass succeeds or a cluster gives an answer that will not change.
-async fn refresh(discovery: &mut Discovery, context: &ConnectorContext) -> Result<()> {
+async fn refresh(discovery: &mut Discovery, problems: &Problems) -> Result<()> {
     let (mut backoff, mut told) = (Backoff::default(), false);
     loop {
         match discovery.refresh().await {
-            Ok(problems) => {
-                context.set_problems(problems);
+            Ok(found) => {
+                problems.set(DISCOVERY, found);
                 return Ok(());
             }
             Err(error) if error.is_transient() => {
                 if !std::mem::replace(&mut told, true) {
-                    context.set_problems(vec![format!("{error}; retrying")]);
+                    problems.set(DISCOVERY, vec![format!("{error}; retrying")]);
                 }
                 tokio::time::sleep(backoff.failed("looking for topics", error)).await;
             }

@@ -24,7 +24,7 @@ const KEYS: &[(&str, SettingType, Importance, Absent, &str)] = &[
     ("target.cluster.alias", TEXT, High, Means("target"),
         "What the target cluster is called. Topics whose names show that they came from it are not copied."),
     ("admin.timeout.ms", Long, Low, Means("15000"),
-        "How long a request to find or create topics may take. It also caps the default time to connect for one."),
+        "How long a request about topics, their configs or ACLs may take. It also caps the default time to connect for one."),
     ("replication.policy.class", Class, Low, Means("org.apache.kafka.connect.mirror.DefaultReplicationPolicy"),
         "DefaultReplicationPolicy puts the source's alias before each name. IdentityReplicationPolicy keeps names."),
     ("replication.policy.separator", TEXT, Low, Means("."),
@@ -41,7 +41,7 @@ const KEYS: &[(&str, SettingType, Importance, Absent, &str)] = &[
         leader.replication.throttled.replicas,message.timestamp.difference.max.ms,\
         log.message.timestamp.before.max.ms,log.message.timestamp.after.max.ms,message.timestamp.type,\
         unclean.leader.election.enable,min.insync.replicas"),
-        "Patterns of topic configs that a new topic does not take from its source."),
+        "Patterns of topic configs that a copy does not take from its source."),
     ("topic.filter.class", Class, Low, Means("org.apache.kafka.connect.mirror.DefaultTopicFilter"),
         "Only the default is supported."),
     ("config.property.filter.class", Class, Low, Means("org.apache.kafka.connect.mirror.DefaultConfigPropertyFilter"),
@@ -50,6 +50,14 @@ const KEYS: &[(&str, SettingType, Importance, Absent, &str)] = &[
         "With false, topics and partitions are looked for only at the start."),
     ("refresh.topics.interval.seconds", Long, Low, Means("5"),
         "The pause between two looks for topics and partitions. A negative number turns them off."),
+    ("sync.topic.configs.enabled", Boolean, Low, Means("true"),
+        "With false, a copy takes its source's configs only when it is created."),
+    ("sync.topic.configs.interval.seconds", Long, Low, Means("600"),
+        "The pause between two syncs of topic configs. A negative number turns them off."),
+    ("sync.topic.acls.enabled", Boolean, Low, Means("true"),
+        "With true, copies get the literal ACLs of their sources, without the right to write."),
+    ("sync.topic.acls.interval.seconds", Long, Low, Means("600"),
+        "The pause between two syncs of ACLs. A negative number turns them off."),
     ("replication.factor", Int, Low, Means("2"),
         "How many replicas the topics get that the connector creates. -1 leaves it to the target."),
     ("heartbeats.replication.enabled", Boolean, Low, Means("true"),
@@ -60,7 +68,10 @@ const KEYS: &[(&str, SettingType, Importance, Absent, &str)] = &[
     ("target.cluster.bootstrap.servers", List, High, Unset,
         "The brokers on which topics are created, as host:port. Required unless the admin client has its own."),
     ("use.defaults.from", TEXT, Low, Means("target"),
-        "With source, a new topic also takes the configs that are mere defaults on the source."),
+        "With source, a copy also takes the configs that are mere defaults on the source. With target, a sync \
+        removes the copy's own values of those."),
+    ("klamm.pinned.topic.configs", List, Low, Unset,
+        "Patterns of topic configs that a sync leaves as they are on the target, each as key or as topic/key."),
     ("klamm.max.bytes.per.second", TEXT, Low, Unset,
         "Limits the rate of all tasks together. Takes a unit, as in 32 MiB."),
     ("klamm.on.source.loss", TEXT, Low, Means("continue"),
@@ -119,6 +130,8 @@ mod tests {
                 (
                     config.admin_timeout,
                     config.refresh_interval,
+                    config.config_sync_interval,
+                    config.acl_sync_interval,
                     config.replication_factor,
                 ),
             )

@@ -1,7 +1,7 @@
 //! The source connector, which copies topics, and its task.
 //!
-//! The connector finds the topics and creates their copies. A task's [`reader`] fetches its share of the
-//! partitions and yields the batches unopened.
+//! The connector finds the topics and creates their copies, whose configs and ACLs [`sync`] keeps current. A
+//! task's [`reader`] fetches its share of the partitions and yields the batches unopened.
 
 mod assignment;
 mod clients;
@@ -14,10 +14,12 @@ mod feed;
 mod marks;
 mod pace;
 mod partition;
+mod problems;
 mod progress;
 mod reader;
 mod slice;
 mod survey;
+mod sync;
 mod task;
 mod validation;
 

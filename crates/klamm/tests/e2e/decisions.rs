@@ -267,7 +267,7 @@ fn records_below_a_log_start_inside_a_batch_stay_deleted() {
 
 #[test]
 fn a_batch_above_the_limit_of_the_target_is_split() {
-    let flow = unmerged();
+    let flow = unmerged().without_config_sync();
     flow.create_topic(1, &[]);
     target().create_topic(&flow.remote, 1, &[("max.message.bytes", "30000")]);
     let producer = source().producer().codec(Codec::Zstd).open();

@@ -36,6 +36,7 @@ fn every_topic_keeps_its_name_and_nothing_is_written_to_the_source() {
         Api::PRODUCE,
         Api::INIT_PRODUCER_ID,
         Api::OFFSET_COMMIT,
+        Api::CREATE_ACLS,
         Api::CREATE_TOPICS,
         Api::CREATE_PARTITIONS,
         Api::ALTER_CONFIGS,

@@ -19,6 +19,7 @@ mod positions;
 mod refusals;
 mod source_loss;
 mod support;
+mod syncing;
 mod topics;
 mod traffic;
 mod transforming;

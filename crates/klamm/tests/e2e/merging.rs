@@ -70,7 +70,9 @@ fn always_merges_middling_batches_and_passes_large_ones() {
 
 #[test]
 fn a_merge_stays_within_the_limit_of_the_target() {
-    let flow = Flow::new().with("klamm.coalesce=always");
+    let flow = Flow::new()
+        .without_config_sync()
+        .with("klamm.coalesce=always");
     send_sized(&flow, &[8_000; 9]);
     target().create_topic(&flow.remote, 1, &[("max.message.bytes", "28000")]);
 

@@ -59,7 +59,7 @@ impl Objection {
     }
 
     fn holds_its_partition_until_accepted(&self) {
-        let flow = Flow::new();
+        let flow = Flow::new().without_config_sync();
         self.arrange(&flow, &[34]);
         let klamm = flow.start();
 
@@ -83,7 +83,9 @@ impl Objection {
     fn is_skipped_alone_when_tolerated(&self) {
         // The first record of all, two neighbours, the end of a batch, and the last of all.
         let bad = [0, 34, 35, 59, 99];
-        let flow = Flow::new().with("errors.tolerance=all");
+        let flow = Flow::new()
+            .without_config_sync()
+            .with("errors.tolerance=all");
         let mut kept = self.arrange(&flow, &bad);
         for offset in bad.iter().rev() {
             kept.remove(offset * 2);
@@ -174,7 +176,9 @@ fn a_null_key_for_a_compacted_topic_is_skipped_alone_when_tolerated() {
 
 #[test]
 fn backlogs_behind_refused_records_leave_the_memory_to_the_others() {
-    let flow = Flow::new().with("klamm.memory.bytes=4MiB");
+    let flow = Flow::new()
+        .without_config_sync()
+        .with("klamm.memory.bytes=4MiB");
     flow.create_topic(4, &[]);
     target().create_topic(&flow.remote, 4, &[TIMESTAMP.strict]);
     let mut sent = bulk(32 << 20, 4);
@@ -200,6 +204,7 @@ fn backlogs_behind_refused_records_leave_the_memory_to_the_others() {
 #[test]
 fn a_refused_batch_that_fills_the_memory_is_still_taken_apart() {
     let flow = Flow::new()
+        .without_config_sync()
         .with("klamm.memory.bytes=4MiB")
         .with("errors.tolerance=all");
     let roomy = ("max.message.bytes", "10000000");

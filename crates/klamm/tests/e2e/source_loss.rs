@@ -117,7 +117,9 @@ fn records_deleted_before_the_first_run_are_not_loss() {
 
 #[test]
 fn gaps_from_compaction_are_not_loss() {
-    let flow = Flow::new().with("klamm.on.source.loss=halt");
+    let flow = Flow::new()
+        .without_config_sync()
+        .with("klamm.on.source.loss=halt");
     flow.create_topic(1, &[("cleanup.policy", "compact")]);
     target().create_topic(&flow.remote, 1, &[]);
     flow.produce(&records(0..100, 1));

@@ -66,6 +66,11 @@ impl<'a> Flow<'a> {
         self
     }
 
+    /// Leaves the configs of the target's topics as the test sets them.
+    pub fn without_config_sync(self) -> Self {
+        self.with("sync.topic.configs.enabled=false")
+    }
+
     /// Replaces `{A}`, `{B}` and `{topic}` with this flow's aliases and topic.
     pub fn expand(&self, text: &str) -> String {
         text.replace("{A}", &self.source_alias)
