@@ -14,6 +14,9 @@ pub enum Output {
     Serialized(Vec<SerializedRecord>),
     /// Whole Kafka batches, in order within each route.
     Batches(Vec<Batch>),
+    /// The source offsets at which routes start that have yielded nothing yet. A commit follows at once, which
+    /// stores the offset before each as its route's position. A start at 0 has no such offset.
+    Starts(Vec<(Route, i64)>),
 }
 
 /// Reads one part of a source.

@@ -15,12 +15,14 @@ use crate::{Client, Isolation, NodeId, Result, TopicPartition};
 /// Identifies a client, as opposed to a follower or a debugging tool.
 const CONSUMER: BrokerId = BrokerId(-1);
 
-/// One end of a log.
+/// A place in a log.
 #[derive(Debug, Clone, Copy)]
 pub enum Bound {
     Start,
     /// The offset after the last that a reader with this isolation is served.
     End(Isolation),
+    /// The first record with at least this timestamp, or -1 if there is none.
+    Time(i64),
 }
 
 /// The newest epoch of a leader's log that is not above the one asked for, and where it ends.
@@ -40,6 +42,7 @@ impl Client {
         let (timestamp, isolation) = match bound {
             Bound::Start => (-2, Isolation::ReadUncommitted),
             Bound::End(isolation) => (-1, isolation),
+            Bound::Time(timestamp) => (timestamp, Isolation::ReadUncommitted),
         };
         let topics =
             by_topic(partitions, |partition| partition)

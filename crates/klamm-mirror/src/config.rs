@@ -8,6 +8,7 @@ use klamm_config::JavaRegex;
 
 use crate::filter::{self, Pins, TopicFilter, Verdict};
 use crate::policy::{KEEP_ALL_NAMES, ReplicationPolicy};
+use crate::source::Start;
 
 pub(crate) const MIRROR_PACKAGE: &str = "org.apache.kafka.connect.mirror.";
 pub(crate) const CONVERTERS: [&str; 3] = ["key.converter", "value.converter", "header.converter"];
@@ -57,6 +58,7 @@ pub struct MirrorConfig {
     pub state_topic: String,
     pub(crate) topics: TopicFilter,
     pub(crate) pins: Pins,
+    pub(crate) start: Option<Start>,
     always_heartbeats: bool,
     excluded_configs: JavaRegex,
     loops: Vec<Vec<TopicFilter>>,
@@ -160,6 +162,7 @@ impl MirrorConfig {
                 .map_or_else(|| state_topic(source_alias), str::to_owned),
             topics: TopicFilter::parse(settings)?,
             pins: Pins::parse(settings)?,
+            start: Start::parse(settings)?,
             always_heartbeats: settings
                 .boolean("heartbeats.replication.enabled")?
                 .unwrap_or(true),

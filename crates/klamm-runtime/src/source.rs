@@ -59,6 +59,8 @@ struct SourceLoop {
     outbox: VecDeque<Command>,
     /// Whether receipts may be due that the producer does not know of.
     may_settle: bool,
+    /// Whether a commit is to begin as soon as none is under way.
+    commit_due: bool,
     /// Once the last commit is due, new records are dropped: they would be written and not covered by it.
     takes_records: bool,
     pauses: Pauses,
@@ -100,6 +102,7 @@ impl SourceLoop {
             has_feedback: false,
             outbox: VecDeque::new(),
             may_settle: false,
+            commit_due: false,
             takes_records: true,
             pauses: Pauses::default(),
             producer: Producer::new(
@@ -252,6 +255,9 @@ impl SourceLoop {
         {
             self.collect_receipts();
         }
+        if matches!(self.committing, Committing::Idle(_)) && std::mem::take(&mut self.commit_due) {
+            self.begin_commit();
+        }
         self.post();
     }
 
@@ -272,6 +278,12 @@ impl SourceLoop {
                 self.may_settle = true;
             }
             Some(TaskEvent::Records(..)) => {}
+            Some(TaskEvent::Starts(starts)) => {
+                for (route, start) in starts.iter().filter(|(_, start)| *start > 0) {
+                    self.set_position(route, start - 1);
+                }
+                self.commit_due = true;
+            }
             Some(TaskEvent::Resumed(route)) => self.pauses.confirm(&route),
             Some(TaskEvent::CommitRecords(records)) => self.write_commit(records),
             Some(TaskEvent::Failed(fault)) => self.fail(fault),
@@ -316,14 +328,17 @@ impl SourceLoop {
         }
         for receipt in &receipts {
             if let Some(offset) = receipt.last_copied() {
-                let offset = SourceOffset::new(&[("offset", Field::Integer(offset))]);
-                self.positions
-                    .insert(receipt.route().source().clone(), offset);
+                self.set_position(receipt.route(), offset);
             }
         }
         if !receipts.is_empty() {
             self.outbox.push_back(Command::Acknowledged(receipts));
         }
+    }
+
+    fn set_position(&mut self, route: &klamm_api::Route, last: i64) {
+        let offset = SourceOffset::new(&[("offset", Field::Integer(last))]);
+        self.positions.insert(route.source().clone(), offset);
     }
 
     /// The task hears every receipt before it is asked for its records, so both describe the same moment.

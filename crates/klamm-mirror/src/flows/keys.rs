@@ -81,7 +81,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
         config.property.filter.class forwarding.admin.class transforms transforms.* predicates predicates.* \
         key.converter key.converter.* value.converter value.converter.* header.converter header.converter.* \
         errors.retry.timeout errors.retry.delay.max.ms errors.log.enable errors.log.include.messages klamm.coalesce klamm.max.bytes.per.second klamm.on.source.loss klamm.keep.all.names \
-        klamm.auto.restart klamm.auto.restart.max.backoff.ms config.action.reload"),
+        klamm.start.time klamm.start.group klamm.auto.restart klamm.auto.restart.max.backoff.ms config.action.reload"),
     (Home::Connector, Renamed("topics.exclude"), "topics.blacklist"),
     (Home::Connector, Renamed("config.properties.exclude"), "config.properties.blacklist"),
     (Home::Connector, HEARTBEATS, "emit.heartbeats.enabled emit.heartbeats.interval.seconds heartbeats.topic.replication.factor"),

@@ -18,6 +18,8 @@ pub(super) struct Log {
     pub epoch_end: Option<EpochEnd>,
     /// Whether another record stands where the anchor was.
     pub anchor_replaced: bool,
+    /// For a partition without a position, the offset that the start setting names.
+    pub chosen: Option<i64>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -152,6 +154,7 @@ mod tests {
                 offset: 100,
             }),
             anchor_replaced: false,
+            chosen: None,
         };
         (Progress::new(mark), log)
     }

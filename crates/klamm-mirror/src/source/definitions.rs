@@ -76,6 +76,10 @@ const KEYS: &[(&str, SettingType, Importance, Absent, &str)] = &[
         "Limits the rate of all tasks together. Takes a unit, as in 32 MiB."),
     ("klamm.on.source.loss", TEXT, Low, Means("continue"),
         "With halt, copying stops when the source has deleted records that were not yet copied."),
+    ("klamm.start.time", TEXT, Low, Unset,
+        "A partition without a position starts at its first record from this time on, as in 2026-01-31T08:00:00Z."),
+    ("klamm.start.group", TEXT, Low, Unset,
+        "A partition without a position starts where this consumer group stands on the source."),
     ("klamm.keep.all.names", Boolean, Low, Means("false"),
         "With true, no topic gets a prefix, and heartbeats topics obey the filters."),
 ];

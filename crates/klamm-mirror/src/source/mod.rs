@@ -18,6 +18,7 @@ mod problems;
 mod progress;
 mod reader;
 mod slice;
+mod start;
 mod survey;
 mod sync;
 mod task;
@@ -25,6 +26,7 @@ mod validation;
 
 pub use self::clients::Clients;
 pub use self::connector::MirrorSourceConnector;
+pub(crate) use self::start::Start;
 pub use self::task::MirrorSourceTask;
 
 /// The name under which configurations ask for the connector.

@@ -7,11 +7,13 @@ use klamm_kafka::{
     Backoff, Code, FetchPosition, FetchedPartition, Leader, TopicId, TopicPartition,
 };
 use tokio::time::Instant;
+use tracing::{info, warn};
 
 use super::course::{self, Course, Log};
 use super::marks::{Identity, Mark};
 use super::progress::Progress;
 use super::slice::{OpenTransactions, slice};
+use super::start::Start;
 use super::survey::{Question, anchor_in};
 use crate::{MirrorConfig, OffsetReset};
 
@@ -127,6 +129,11 @@ impl Partition {
         self.generation
     }
 
+    /// Whether it has no position, and has yet to [`begin`](Self::begin).
+    pub fn is_new(&self) -> bool {
+        self.progress.is_none()
+    }
+
     pub fn unsettled_bytes(&self) -> usize {
         self.progress.as_ref().map_or(0, Progress::unsettled_bytes)
     }
@@ -168,6 +175,7 @@ impl Partition {
             leader,
             epoch,
             anchor,
+            is_new: self.is_new(),
         }
     }
 
@@ -175,7 +183,7 @@ impl Partition {
     pub fn surveyed(&mut self, log: &Log, config: &MirrorConfig, output: &mut Vec<Batch>) {
         self.set_end(log.offsets.end);
         let Some(progress) = &self.progress else {
-            return self.begin(log, config.offset_reset);
+            return;
         };
         match course::choose(progress, log, self.out_of_range) {
             Course::Continue => {}
@@ -223,16 +231,33 @@ impl Partition {
         }
     }
 
-    fn begin(&mut self, log: &Log, reset: OffsetReset) {
-        let scanned = match reset {
-            OffsetReset::Earliest => log.offsets.start,
-            OffsetReset::Latest => log.offsets.end,
-            OffsetReset::None => {
-                return self.hold("it has no stored position, and auto.offset.reset=none".into());
+    /// Chooses where a new partition starts. Under a start setting it returns the choice, to be stored at once.
+    pub fn begin(&mut self, log: &Log, config: &MirrorConfig) -> Option<(Route, i64)> {
+        self.set_end(log.offsets.end);
+        let scanned = match (log.chosen, &config.start, config.offset_reset) {
+            (Some(chosen), ..) => chosen,
+            (_, Some(Start::Time(_)), _) | (.., OffsetReset::Latest) => log.offsets.end,
+            (.., OffsetReset::Earliest) => log.offsets.start,
+            (.., OffsetReset::None) => {
+                self.hold("it has no stored position, and auto.offset.reset=none".into());
+                return None;
             }
         };
+        let name = &self.name;
+        match &config.start {
+            Some(Start::Group(group)) if log.chosen.is_none() => warn!(
+                partition = %name,
+                "{name} starts at offset {scanned} by auto.offset.reset, since the group {group} has no offset there"
+            ),
+            Some(start) => {
+                info!(partition = %name, "{name} starts at offset {scanned}, by {start}")
+            }
+            None => {}
+        }
+        let stored = config.start.is_some();
         let (source, target) = (log.identity.clone(), self.target.clone());
         self.progress = Some(Progress::new(Mark {
+            position: (stored && scanned > 0).then(|| scanned - 1),
             scanned,
             source,
             target,
@@ -240,6 +265,7 @@ impl Partition {
         }));
         self.report(Report::StartsAt(scanned));
         self.stage = Stage::Reading;
+        stored.then(|| (self.route.clone(), scanned))
     }
 
     /// `same_history` says that the log below `offset` is the one that was read.

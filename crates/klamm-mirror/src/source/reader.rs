@@ -43,6 +43,8 @@ pub(super) struct Reader {
     pace: Pace,
     /// The topics whose aborted records have had their warning.
     warned: HashSet<Arc<str>>,
+    /// The chosen starts that the runtime has yet to hear of.
+    starts: Vec<(Route, i64)>,
 }
 
 impl Reader {
@@ -66,11 +68,16 @@ impl Reader {
             describing: false,
             brokers: BTreeMap::new(),
             warned: HashSet::new(),
+            starts: Vec::new(),
         }
     }
 
     pub fn partitions_mut(&mut self) -> &mut [Partition] {
         &mut self.partitions
+    }
+
+    pub fn take_starts(&mut self) -> Vec<(Route, i64)> {
+        std::mem::take(&mut self.starts)
     }
 
     /// Says whether the receipt may let a job start.
@@ -168,6 +175,9 @@ impl Reader {
                         continue;
                     };
                     match log {
+                        Ok(log) if partition.is_new() => {
+                            self.starts.extend(partition.begin(&log, &self.config))
+                        }
                         Ok(log) => partition.surveyed(&log, &self.config, output),
                         Err(error) => partition.failed(&error),
                     }
@@ -229,9 +239,9 @@ impl Reader {
             }
         }
         jobs.extend(by_leader.into_iter().map(|(node, (tickets, questions))| {
-            let client = self.client.clone();
+            let (client, start) = (self.client.clone(), self.config.start.clone());
             Box::pin(async move {
-                Done::Surveyed(tickets, node, survey(&client, node, questions).await)
+                Done::Surveyed(tickets, node, survey(&client, node, questions, start).await)
             }) as Job
         }));
     }

@@ -10,6 +10,7 @@ use klamm_records::{Decoder, Entry};
 
 use super::course::Log;
 use super::marks::{Anchor, Identity};
+use super::start::Start;
 
 /// A batch that decompresses to more than this gives no anchor.
 const ANCHOR_RAW_BYTES: usize = 16 << 20;
@@ -21,6 +22,8 @@ pub(super) struct Question {
     /// The epoch that was read last.
     pub epoch: Option<i32>,
     pub anchor: Option<Anchor>,
+    /// Whether it has yet to choose where it starts.
+    pub is_new: bool,
 }
 
 /// One answer for each question, in order.
@@ -28,6 +31,7 @@ pub(super) async fn survey(
     client: &Client,
     node: NodeId,
     questions: Vec<Question>,
+    start: Option<Start>,
 ) -> Result<Vec<Result<Log>>> {
     let partitions: Vec<_> = questions
         .iter()
@@ -42,6 +46,13 @@ pub(super) async fn survey(
         client.log_bounds(node, &partitions, Bound::End(Isolation::ReadUncommitted)),
         client.epoch_ends(node, &epochs),
     )?;
+    // After the ends, so that an end stands in for a time only if no record below it is that new.
+    let new = questions.iter().filter(|question| question.is_new);
+    let new = Vec::from_iter(new.map(|question| question.partition.clone()));
+    let mut chosen = match start.filter(|_| !new.is_empty()) {
+        Some(start) => start.offsets(client, node, &new).await.into_iter(),
+        None => Vec::new().into_iter(),
+    };
 
     let (mut epoch_ends, mut fetcher, mut logs) = (epoch_ends.into_iter(), None, Vec::new());
     for ((question, start), end) in questions.into_iter().zip(starts).zip(ends) {
@@ -49,6 +60,7 @@ pub(super) async fn survey(
             .epoch
             .and_then(|_| epoch_ends.next())
             .unwrap_or(Ok(None));
+        let chosen = question.is_new.then(|| chosen.next()).flatten();
         let anchor_replaced = match question.anchor {
             Some(anchor) => {
                 let fetcher = match &mut fetcher {
@@ -66,6 +78,7 @@ pub(super) async fn survey(
                 offsets: start..end?,
                 epoch_end: epoch_end?,
                 anchor_replaced: anchor_replaced?,
+                chosen: chosen.transpose()?.flatten(),
             })
         }));
     }

@@ -122,6 +122,11 @@ impl SourceTask for MirrorSourceTask {
             .ok_or_else(|| Error::new("the task has not started"))?;
         let mut output = Vec::new();
         while output.is_empty() {
+            // Before any fetch for them is planned.
+            let starts = shared.reader.borrow_mut().take_starts();
+            if !starts.is_empty() {
+                return Ok(Output::Starts(starts));
+            }
             let wake_at = shared.reader.borrow_mut().plan(&mut self.jobs);
             tokio::select! {
                 biased;

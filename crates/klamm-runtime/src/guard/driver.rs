@@ -133,6 +133,10 @@ impl Driver {
                     }
                     continue;
                 }
+                Output::Starts(starts) => {
+                    slot.send(TaskEvent::Starts(starts));
+                    continue;
+                }
                 Output::Serialized(_) if !self.launch.config.chain.transforms.is_empty() => {
                     return Err(Fault::Runtime(
                         "the task yields serialised records, to which no transform can be applied"

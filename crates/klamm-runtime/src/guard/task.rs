@@ -34,6 +34,8 @@ pub(crate) enum TaskEvent {
         has_feedback: bool,
     },
     Batches(Vec<Batch>),
+    /// The offsets at which routes start, to be stored at once.
+    Starts(Vec<(Route, i64)>),
     /// Single records, packed.
     Records(Vec<Batch>, Manifest, Permit),
     /// The route's batches before this event were read before its pause.

@@ -18,6 +18,7 @@ mod plugins;
 mod positions;
 mod refusals;
 mod source_loss;
+mod starting;
 mod support;
 mod syncing;
 mod topics;

@@ -329,3 +329,21 @@ fn without_a_file_the_topics_and_acls_of_the_target_stay_as_they_are() {
     assert!(!flow.target.acls().contains(&acl));
     assert_eq!(from.requests(Api::DESCRIBE_ACLS), 0);
 }
+
+#[test]
+fn within_one_cluster_no_acl_is_copied_without_end() {
+    let detour = GUARDED[0].proxy();
+    let flow = Flow::between(&GUARDED[0], &GUARDED[0])
+        .source_at(detour.bootstrap())
+        .with(QUICK)
+        .with("topics=.*{topic}-endless, {topic}");
+    let acls = ["{topic}", "{topic}-endless"]
+        .map(|topic| flow.expand(&format!("ALLOW READ User:ann * LITERAL TOPIC {topic}")));
+    flow.source.add_acls(&acls);
+
+    let _klamm = flow.start();
+    let expected = format!("ALLOW READ User:ann * LITERAL TOPIC {{A}}.{}", flow.topic);
+    wait_for_equal("the cluster", &[expected].into(), || copied_acls(&flow));
+    wait_for_a_pass(&detour, Api::DESCRIBE_ACLS);
+    assert_eq!(copied_acls(&flow).len(), 1);
+}
