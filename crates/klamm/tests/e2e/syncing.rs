@@ -347,3 +347,36 @@ fn within_one_cluster_no_acl_is_copied_without_end() {
     wait_for_a_pass(&detour, Api::DESCRIBE_ACLS);
     assert_eq!(copied_acls(&flow).len(), 1);
 }
+
+#[test]
+fn missing_rights_are_named_and_stop_neither_data_nor_other_topics() {
+    let strict = Cluster::builder().authorizer().start();
+    let flow = Flow::between(&GUARDED[0], &strict);
+    let wanted = [("retention.ms", "900000000")];
+    for topic in ["{topic}", "{topic}-open"].map(|topic| flow.expand(topic)) {
+        flow.source.create_topic(&topic, 1, &wanted);
+        strict.create_topic(&format!("{}.{topic}", flow.source_alias), 1, &[]);
+    }
+    flow.produce(&records(0..10, 1));
+    let acl = flow.expand("ALLOW READ User:ann * LITERAL TOPIC {topic}");
+    flow.source.add_acls(&[acl]);
+    let rights = [
+        "ALLOW ALL User:* * LITERAL TOPIC {A}.{topic}",
+        "DENY ALTER_CONFIGS User:* * LITERAL TOPIC {A}.{topic}",
+        "ALLOW ALL User:* * LITERAL CLUSTER kafka-cluster",
+        "DENY ALTER User:* * LITERAL CLUSTER kafka-cluster",
+    ];
+    strict.add_acls(&rights.map(|acl| flow.expand(acl)));
+
+    let klamm = flow.start();
+    for (what, code) in [
+        ("cannot sync the configs of", "TOPIC_AUTHORIZATION_FAILED"),
+        ("cannot create the ACL", "CLUSTER_AUTHORIZATION_FAILED"),
+    ] {
+        klamm.wait_for_line(&["WARN", what, &flow.remote, code]);
+    }
+    wait_for_configs(&strict, &format!("{}-open", flow.remote), &wanted);
+    flow.assert_mirrored();
+    assert_eq!(problems(&klamm).len(), 2);
+    assert_eq!(connector(&klamm.status())["state"], "running");
+}
