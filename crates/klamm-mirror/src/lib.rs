@@ -6,6 +6,7 @@ mod filter;
 pub mod flows;
 mod policy;
 pub mod source;
+pub mod verify;
 
 pub use config::{MirrorConfig, OffsetReset};
 pub use filter::Verdict;

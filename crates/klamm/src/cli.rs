@@ -31,6 +31,8 @@ pub enum Command {
     Mirror(MirrorArgs),
     /// Run a Kafka Connect worker, distributed or standalone as its file says
     Worker(WorkerArgs),
+    /// Compare a mirror's topics with their copies. Exits with 0 if they match, and 1 if they differ
+    Verify(VerifyArgs),
 }
 
 #[derive(Args)]
@@ -62,4 +64,25 @@ pub struct MirrorArgs {
     /// Where to serve the status and metrics [default: the file's `listeners`, or 127.0.0.1:8083]
     #[arg(long, value_name = "HOST:PORT")]
     pub listen: Option<String>,
+}
+
+#[derive(Args)]
+pub struct VerifyArgs {
+    /// MirrorMaker 2's mm2.properties
+    pub file: PathBuf,
+    /// Check only the file's flows into these clusters
+    #[arg(long, num_args = 1.., value_name = "ALIAS")]
+    pub clusters: Vec<String>,
+    /// How long after the start to wait for a mirror that is catching up
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    pub wait: u32,
+    /// How long a copy may stand still before what it lacks is missing
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    pub idle: u32,
+    /// The most ranges to list. The totals count all
+    #[arg(long, value_name = "RANGES", default_value_t = 100)]
+    pub limit: usize,
+    /// Print JSON in place of tables
+    #[arg(long)]
+    pub json: bool,
 }

@@ -35,6 +35,7 @@ mod registry;
 mod setup;
 mod signals;
 mod table;
+mod verify;
 mod worker;
 mod worker_file;
 
@@ -90,6 +91,7 @@ fn execute(command: Command, resources: Resources, console: &Console) -> Result<
     let outcome = match command {
         Command::Mirror(args) => runtime.block_on(mirror::run(args, resources, console)),
         Command::Worker(args) => runtime.block_on(worker::run(args, resources)),
+        Command::Verify(args) => runtime.block_on(verify::run(args, resources, console)),
     };
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

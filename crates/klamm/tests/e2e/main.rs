@@ -25,4 +25,5 @@ mod topics;
 mod traffic;
 mod transforming;
 mod troubles;
+mod verifying;
 mod worker;
