@@ -7,9 +7,12 @@
 use std::cmp::Reverse;
 use std::io::Result;
 
-use super::digest::Log;
+use super::digest::{Digest, Log};
 use super::index::{Index, PHRASE};
 use super::report::{Findings, Kind, Room};
+
+/// Runs of this many records are equally good evidence.
+const LONG_RUN: u64 = 8 * PHRASE;
 
 /// The number of a record in the source, and of one in the target.
 type Place = (u64, u64);
@@ -98,12 +101,20 @@ impl Aligner {
     /// The first place at which the logs agree.
     fn meet(&mut self, logs: Logs<'_>) -> Result<Option<Place>> {
         let [source, target] = logs;
-        // Many copies have the offsets of their originals, which spares the indexes.
+        // An undamaged copy needs no index. Many have the offsets of their originals.
         let offset = source.get(0)?.offset.max(target.get(0)?.offset);
         let level = (source.number_at(offset)?, target.number_at(offset)?);
-        let length = run(logs, level, u64::MAX)?;
-        if length > 0 && (level.0 + length == source.len() || level.1 + length == target.len()) {
+        if runs_out(logs, level)? {
             return Ok(Some(level));
+        }
+        let firsts = [
+            scan(source, &target.get(0)?)?.map(|s| (s, 0)),
+            scan(target, &source.get(0)?)?.map(|t| (0, t)),
+        ];
+        if let Some(first) = longest(logs, firsts.into_iter().flatten(), u64::MAX)?
+            && runs_out(logs, first)?
+        {
+            return Ok(Some(first));
         }
         let Some((s, t)) = self.rejoin(logs)? else {
             return Ok(None);
@@ -125,23 +136,37 @@ impl Aligner {
         let [source, target] = logs;
         let (from, (mut s, mut t)) = (self.at, self.at);
         self.index(logs, 0)?;
-        while t < target.len() && self.indexes[0].next(target, t, 1, s)?.is_none() {
-            t += 1;
-        }
-        if t == target.len() {
-            return Ok(None);
+        let ahead = loop {
+            if t == target.len() {
+                return Ok(None);
+            }
+            if let Some(ahead) = self.indexes[0].next(target, t, 1, s)? {
+                break ahead;
+            }
+            // A repeat is passed as a whole.
+            t += match self.indexes[0].previous(target, t, 1, s)? {
+                Some(first) => run(logs, (first, t), s - first)?.max(1),
+                None => 1,
+            };
+        };
+        // A long run from a record that the source has only once leaves no doubt.
+        let once = self.indexes[0].next(target, t, 1, 0)? == Some(ahead)
+            && self.indexes[0].next(target, t, 1, ahead + 1)?.is_none();
+        if once && run(logs, (ahead, t), LONG_RUN)? == LONG_RUN {
+            return Ok(Some((ahead, t)));
         }
         self.index(logs, 1)?;
         while s < source.len() && self.indexes[1].next(source, s, 1, t)?.is_none() {
             s += 1;
         }
 
-        // Records that were changed in place may look like their neighbours.
-        let (mut places, agree) = (vec![(s, t)], run(logs, (s, t), 1)? == 1);
-        if !agree || self.indexes[0].next(source, s, 1, s + 1)?.is_some() {
-            let replaced = (s - from.0).max(t - from.1);
-            places.push((from.0 + replaced, from.1 + replaced));
+        let agree = run(logs, (s, t), 1)? == 1;
+        if agree && self.indexes[0].next(source, s, 1, s + 1)?.is_none() {
+            return Ok(Some((s, t)));
         }
+        // Records look alike or are out of order, so several places compete.
+        let replaced = (s - from.0).max(t - from.1);
+        let mut places = vec![(s, t), (from.0 + replaced, from.1 + replaced)];
         if !agree {
             places.extend((1..=PHRASE).map(|steps| (s + steps, t + steps)));
         }
@@ -151,7 +176,7 @@ impl Aligner {
             places.extend(in_source.map(|s| (s, t)));
             places.extend(in_target.map(|t| (s, t)));
         }
-        longest(logs, places, 8 * PHRASE)
+        longest(logs, places, LONG_RUN)
     }
 
     /// Reports all up to `to`.
@@ -221,6 +246,22 @@ fn run([source, target]: Logs<'_>, (s, t): Place, most: u64) -> Result<u64> {
         steps += 1;
     }
     Ok(steps)
+}
+
+/// Whether the logs agree from a place on, until one of them ends.
+fn runs_out(logs: Logs<'_>, (s, t): Place) -> Result<bool> {
+    let length = run(logs, (s, t), u64::MAX)?;
+    Ok(length > 0 && (s + length == logs[0].len() || t + length == logs[1].len()))
+}
+
+/// The number of the first record that matches.
+fn scan(log: &Log, wanted: &Digest) -> Result<Option<u64>> {
+    for number in 0..log.len() {
+        if log.get(number)?.matches(wanted) {
+            return Ok(Some(number));
+        }
+    }
+    Ok(None)
 }
 
 /// The place with the longest run, and the nearest among equals.

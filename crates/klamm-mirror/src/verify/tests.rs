@@ -153,6 +153,13 @@ fn a_stray_copy_of_a_later_record_is_one_extra() {
 }
 
 #[test]
+fn a_long_gap_before_a_long_run_is_missing() {
+    let target = ids(&[0..10, 700..1000]);
+    let found = align(&log(0, &Vec::from_iter(0..1000)), &log(0, &target));
+    assert_eq!(listed(&found), ["Missing 10-699 -"]);
+}
+
+#[test]
 fn identical_records_are_counted() {
     let found = |count| listed(&align(&log(0, &[7; 300]), &log(0, &vec![7; count])));
     assert_eq!(found(200), ["Missing 200-299 -"]);
