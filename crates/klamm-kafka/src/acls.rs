@@ -18,7 +18,7 @@ macro_rules! codes {
     ($(#[$doc:meta])* $set:ident { $($name:ident = $code:literal),* }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $set(i8);
+        pub struct $set(pub(crate) i8);
 
         impl $set {
             $(pub const $name: Self = Self($code);)*

@@ -86,6 +86,10 @@ impl Client {
         }
     }
 
+    pub(crate) fn nodes(&self) -> Vec<NodeId> {
+        self.state().brokers.keys().copied().collect()
+    }
+
     pub(crate) fn add_broker(&self, node: NodeId, address: String) {
         self.state().brokers.insert(node, address);
     }

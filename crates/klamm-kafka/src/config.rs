@@ -62,6 +62,11 @@ impl ClientConfig {
         })
     }
 
+    /// The bootstrap addresses, separated by commas.
+    pub fn servers(&self) -> String {
+        self.bootstrap.join(",")
+    }
+
     pub fn request_timeout(&self) -> Duration {
         self.request_timeout
     }

@@ -6,6 +6,7 @@
 mod acls;
 mod admin;
 mod alter;
+mod brokers;
 mod client;
 mod config;
 mod connection;
@@ -22,12 +23,14 @@ mod partitioner;
 mod pipe;
 mod produce;
 mod retry;
+mod rights;
 mod transport;
 mod window;
 
 pub use acls::{Acl, Operation, PatternType, Permission, ResourceType};
 pub use admin::{ConfigEntry, ConfigOrigin, NewTopic, ensure_topic};
 pub use alter::Alteration;
+pub use brokers::GroupState;
 pub use client::Client;
 pub use config::ClientConfig;
 pub use consumer::{
@@ -37,7 +40,10 @@ pub use error::{Code, Error, Result};
 pub use fetch::{FetchLimits, FetchPosition, Fetched, FetchedPartition, Fetcher};
 pub use group::{Coordinator, GroupOptions, Join, Position, Seat};
 pub use isolation::{Fate, Isolation, TransactionFilter};
-pub use log::{LogRecord, LogTable, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log};
+pub use log::{
+    LogRecord, LogTable, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log,
+    rehearse_compacted,
+};
 pub use metadata::{Leader, Metadata, NodeId, Topic, TopicId, TopicPartition};
 pub use offsets::{Bound, EpochEnd};
 pub use pack::Packer;
@@ -45,4 +51,5 @@ pub use partitioner::partition_for_key;
 pub use pipe::{Pipe, PipeEvent};
 pub use produce::{Outgoing, Refusal, Verdict, now_ms};
 pub use retry::{Backoff, retry};
+pub use rights::Right;
 pub use window::{MAX_IN_FLIGHT, Step, Surprise, Window};

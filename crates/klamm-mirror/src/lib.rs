@@ -1,6 +1,7 @@
 //! The mirror connectors, and flows from `mm2.properties`.
 
 mod acls;
+pub mod check;
 mod config;
 mod filter;
 pub mod flows;

@@ -3,6 +3,7 @@
 
 mod config;
 pub mod control;
+pub mod footprint;
 mod group;
 mod guard;
 mod launch;

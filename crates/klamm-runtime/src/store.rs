@@ -13,6 +13,7 @@ mod statuses;
 use klamm_kafka::LogRecord;
 
 pub(crate) use self::config::{Change, ConfigLog};
+pub use self::file::inspect_file;
 pub(crate) use self::log::{Log, Writer};
 pub(crate) use self::offsets::OffsetStore;
 #[cfg(test)]

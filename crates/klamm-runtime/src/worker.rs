@@ -17,6 +17,7 @@ use tracing::Instrument;
 use self::prepare::{prepare, wait_for};
 use crate::config::Mode;
 use crate::control::NewConnector;
+use crate::footprint::{self, Inspection};
 use crate::group::{Membership, Occupancy, Standing, hold_all_work, rotate_keys};
 use crate::guard::{Fault, Guard, Threads};
 use crate::producer::Rebuilders;
@@ -169,6 +170,11 @@ impl IdleWorker {
         Control::new(self.services.clone())
             .objections(connector)
             .await
+    }
+
+    /// Describes a connector that has passed the [`check`](Self::check).
+    pub async fn inspect(&self, connector: &NewConnector) -> Result<Inspection, SettingError> {
+        footprint::inspect(&self.services, connector).await
     }
 
     /// Must be called on the Tokio runtime that is to do the worker's I/O. Waits for no cluster.

@@ -29,6 +29,8 @@ pub enum LogFormat {
 pub enum Command {
     /// Copy topics between Kafka clusters
     Mirror(MirrorArgs),
+    /// Explain a file and test it against its clusters, changing nothing. Exits with 1 if something will not work
+    Check(CheckArgs),
     /// Run a Kafka Connect worker, distributed or standalone as its file says
     Worker(WorkerArgs),
     /// Compare a mirror's topics with their copies. Exits with 0 if they match, and 1 if they differ
@@ -42,6 +44,21 @@ pub struct WorkerArgs {
     /// For a standalone worker, a file of properties or JSON for each connector to start with
     #[arg(value_name = "CONNECTOR")]
     pub connectors: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// An mm2.properties, or a Connect worker's file
+    pub file: PathBuf,
+    /// For a standalone worker, its connectors' files
+    #[arg(value_name = "CONNECTOR")]
+    pub connectors: Vec<PathBuf>,
+    /// Check only the file's flows into these clusters
+    #[arg(long, num_args = 1.., value_name = "ALIAS")]
+    pub clusters: Vec<String>,
+    /// Print everything as JSON, in place of tables
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

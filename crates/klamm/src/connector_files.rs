@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use klamm_config::ConnectorFile;
+use klamm_config::{ConnectorFile, File, Notice};
 use klamm_runtime::control::NewConnector;
 use klamm_runtime::{IdleWorker, TargetState};
 
@@ -19,6 +19,10 @@ pub struct ConnectorFiles(Vec<ConnectorFile>);
 
 impl ConnectorFiles {
     pub fn read(paths: &[PathBuf]) -> Result<Self, Failure> {
+        Self::read_with(paths, |warning| tracing::warn!("{}", with_help(warning)))
+    }
+
+    pub fn read_with(paths: &[PathBuf], mut warn: impl FnMut(&Notice)) -> Result<Self, Failure> {
         let mut files = Vec::<ConnectorFile>::new();
         for path in paths {
             let file = ConnectorFile::read(path)?;
@@ -29,27 +33,29 @@ impl ConnectorFiles {
                 );
                 return Err(file.config.notice("name", cause).into());
             }
-            for warning in &file.warnings {
-                tracing::warn!("{}", with_help(warning));
-            }
+            file.warnings.iter().for_each(&mut warn);
             files.push(file);
         }
         Ok(Self(files))
     }
 
+    pub fn configs(&self) -> impl Iterator<Item = &File> {
+        self.0.iter().map(|file| &file.config)
+    }
+
     /// Validates each as the REST API would. Of a file's errors, all but the first are only logged.
-    pub async fn check(self, worker: &IdleWorker) -> Result<Vec<NewConnector>, Failure> {
+    pub async fn check(&self, worker: &IdleWorker) -> Result<Vec<NewConnector>, Failure> {
         let mut connectors = Vec::new();
         for ConnectorFile {
             name,
             config,
             request,
             ..
-        } in self.0
+        } in &self.0
         {
             let target = request.settings.choice("initial_state", &INITIAL_STATES);
             let connector = NewConnector {
-                name,
+                name: name.clone(),
                 settings: config.settings.clone(),
                 target: target.map_err(|error| request.blame(&error))?,
             };

@@ -23,6 +23,7 @@
 #[cfg(panic = "abort")]
 compile_error!("Klamm needs `panic = \"unwind\"`, so that a plugin's panic fails only its task");
 
+mod check;
 mod cli;
 mod connector_files;
 mod failure;
@@ -89,6 +90,7 @@ fn execute(command: Command, resources: Resources, console: &Console) -> Result<
         .build();
     let runtime = runtime.map_err(|error| Failure::Run(format!("cannot start: {error}")))?;
     let outcome = match command {
+        Command::Check(args) => runtime.block_on(check::run(args, resources, console)),
         Command::Mirror(args) => runtime.block_on(mirror::run(args, resources, console)),
         Command::Worker(args) => runtime.block_on(worker::run(args, resources)),
         Command::Verify(args) => runtime.block_on(verify::run(args, resources, console)),

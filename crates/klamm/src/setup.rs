@@ -52,22 +52,7 @@ impl Setup {
         path: &Path,
         clusters: &[String],
     ) -> Result<Self, Failure> {
-        let mut file = File::read(path)?;
-        resolve_file(resources, &mut file)
-            .await
-            .map_err(|error| file.blame(&error))?;
-        let plan = Plan::new(file, clusters)?;
-        let flows = plan.flows.iter().map(|flow| {
-            configure(resources.registry(), flow).map_err(|fault| match fault {
-                Fault::Worker(error) => Failure::from(plan.blame_worker(flow, &error)),
-                Fault::Connector(error) => Failure::from(plan.blame_connector(flow, &error)),
-            })
-        });
-        let flows: Vec<_> = flows.collect::<Result<_, _>>()?;
-        for (flow, config) in plan.flows.iter().zip(&flows) {
-            let tried = try_plugins(resources, &config.worker, &flow.connector).await;
-            tried.map_err(|error| plan.blame_connector(flow, &error))?;
-        }
+        let (plan, flows) = plan_flows(resources, File::read(path)?, clusters).await?;
         for warning in &plan.warnings {
             tracing::warn!("{}", with_help(warning));
         }
@@ -113,6 +98,30 @@ impl Setup {
             listeners: Vec::new(),
         })
     }
+}
+
+/// The flows of a file, each with its checked configuration.
+pub async fn plan_flows(
+    resources: &Resources,
+    mut file: File,
+    clusters: &[String],
+) -> Result<(Plan, Vec<FlowConfig>), Failure> {
+    resolve_file(resources, &mut file)
+        .await
+        .map_err(|error| file.blame(&error))?;
+    let plan = Plan::new(file, clusters)?;
+    let flows = plan.flows.iter().map(|flow| {
+        configure(resources.registry(), flow).map_err(|fault| match fault {
+            Fault::Worker(error) => Failure::from(plan.blame_worker(flow, &error)),
+            Fault::Connector(error) => Failure::from(plan.blame_connector(flow, &error)),
+        })
+    });
+    let flows: Vec<_> = flows.collect::<Result<_, _>>()?;
+    for (flow, config) in plan.flows.iter().zip(&flows) {
+        let tried = try_plugins(resources, &config.worker, &flow.connector).await;
+        tried.map_err(|error| plan.blame_connector(flow, &error))?;
+    }
+    Ok((plan, flows))
 }
 
 fn configure(registry: &Registry, flow: &Flow) -> Result<FlowConfig, Fault> {

@@ -19,18 +19,7 @@ pub async fn run(args: WorkerArgs, resources: Resources) -> Result<(), Failure> 
         file = WorkerFile::load(&args.file, &resources) => file?,
         () = signals.next() => return Ok(()),
     };
-    if let Some(connector) = args
-        .connectors
-        .first()
-        .filter(|_| !file.config.is_standalone())
-    {
-        return Err(Failure::Refused(format!(
-            "{}: only a standalone worker takes connector files, and {} describes a distributed one. \
-             Create its connectors with POST /connectors",
-            connector.display(),
-            args.file.display()
-        )));
-    }
+    file.accepts_connectors(&args.file, &args.connectors)?;
     let connector_files = ConnectorFiles::read(&args.connectors)?;
     let listeners = bind_all(&file.listeners).await?;
     let admin_listeners = bind_all(file.admin_listeners.as_deref().unwrap_or_default()).await?;

@@ -1,10 +1,10 @@
 //! From a worker's file to a checked configuration.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use klamm_api::host::MemoryPool;
 use klamm_api::{SettingError, Settings};
-use klamm_config::{File, listeners};
+use klamm_config::{File, Notice, listeners};
 use klamm_runtime::{Resources, WorkerConfig, resolve_file};
 
 use crate::failure::Failure;
@@ -23,7 +23,7 @@ const KEYS: &str = "bootstrap.servers security.protocol client.id request.timeou
     listeners admin.listeners rest.advertised.host.name rest.advertised.port rest.advertised.listener config.providers \
     config.providers.* topic.tracking.enable topic.tracking.allow.reset topic.creation.enable \
     connector.client.config.override.policy connector.client.config.override.allowlist exactly.once.source.support \
-    producer.* admin.* klamm.memory.bytes klamm.auto.restart klamm.auto.restart.max.backoff.ms klamm.plugin.call.timeout.ms";
+    producer.* consumer.* admin.* klamm.memory.bytes klamm.auto.restart klamm.auto.restart.max.backoff.ms klamm.plugin.call.timeout.ms";
 
 /// Those of them that only a distributed worker reads.
 const GROUP_KEYS: &str = "config.storage.* offset.storage.* status.storage.* session.timeout.ms heartbeat.interval.ms \
@@ -43,8 +43,21 @@ pub struct WorkerFile {
 
 impl WorkerFile {
     pub async fn load(path: &Path, resources: &Resources) -> Result<Self, Failure> {
-        let mut file = File::read(path)?;
-        resolve_file(resources, &mut file)
+        let mut warnings = Vec::new();
+        let loaded = Self::judge(&mut File::read(path)?, resources, &mut warnings).await;
+        for warning in &warnings {
+            tracing::warn!("{}", with_help(warning));
+        }
+        loaded
+    }
+
+    /// Adds to `warnings` the keys without effect, even if it refuses the file.
+    pub async fn judge(
+        file: &mut File,
+        resources: &Resources,
+        warnings: &mut Vec<Notice>,
+    ) -> Result<Self, Failure> {
+        resolve_file(resources, file)
             .await
             .map_err(|error| file.blame(&error))?;
         let mut unresolved = file.unresolved.iter();
@@ -52,24 +65,32 @@ impl WorkerFile {
         {
             return Err(file.notice(key, cause).into());
         }
-        let parsed = Self::parse(&file.settings, resources).map_err(|error| file.blame(&error));
-        // A mistyped key may be the cause of the error.
+        // A mistyped key may be the cause of an error.
         for (key, _) in file.settings.iter().filter(|(key, _)| !is_among(KEYS, key)) {
             let mut notice = file.notice(key, "has no effect in this version");
             notice.help = nearest(key).map(|known| format!("did you mean {known}?"));
-            tracing::warn!("{}", with_help(&notice));
+            warnings.push(notice);
         }
-        let parsed = parsed?;
+        let parsed = Self::parse(&file.settings, resources).map_err(|error| file.blame(&error))?;
         let is_idle = |key: &str| {
             parsed.config.is_standalone() && key != OFFSETS_FILE && is_among(GROUP_KEYS, key)
         };
         for (key, _) in file.settings.iter().filter(|(key, _)| is_idle(key)) {
-            tracing::warn!(
-                "{}",
-                file.notice(key, "has no effect on a standalone worker")
-            );
+            warnings.push(file.notice(key, "has no effect on a standalone worker"));
         }
         Ok(parsed)
+    }
+
+    pub fn accepts_connectors(&self, own: &Path, paths: &[PathBuf]) -> Result<(), Failure> {
+        match paths.first() {
+            Some(connector) if !self.config.is_standalone() => Err(Failure::Refused(format!(
+                "{}: only a standalone worker takes connector files, and {} describes a distributed one. \
+                 Create its connectors with POST /connectors",
+                connector.display(),
+                own.display()
+            ))),
+            _ => Ok(()),
+        }
     }
 
     fn parse(settings: &Settings, resources: &Resources) -> Result<Self, SettingError> {

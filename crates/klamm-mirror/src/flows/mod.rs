@@ -6,6 +6,7 @@
 )]
 
 mod direct;
+mod effective;
 mod keys;
 mod layers;
 mod lint;
@@ -20,6 +21,7 @@ use klamm_api::{SettingError, Settings};
 use klamm_config::File;
 pub use klamm_config::Notice;
 
+pub use self::effective::Effective;
 use self::layers::Layered;
 use self::lint::Lint;
 use self::loops::{Edge, Finding};

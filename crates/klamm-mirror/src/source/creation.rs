@@ -12,13 +12,13 @@ use crate::MirrorConfig;
 /// A controller refuses a request that makes 10,000 metadata records, one for each partition and config.
 const RECORDS_PER_REQUEST: usize = 2_000;
 
-pub(super) struct Missing {
+pub(crate) struct Missing {
     pub topic: Arc<str>,
     pub remote: Arc<str>,
     pub partitions: i32,
 }
 
-pub(super) struct Creator {
+pub(crate) struct Creator {
     source: Client,
     target: Client,
 }
@@ -40,14 +40,7 @@ impl Creator {
             .collect();
         let described = missing.iter().zip(self.source.topic_configs(&names).await?);
         let topics: Vec<Result<NewTopic>> = described
-            .map(|(missing, configs)| {
-                Ok(NewTopic {
-                    name: missing.remote.clone(),
-                    partitions: missing.partitions,
-                    replication_factor: config.replication_factor,
-                    configs: copied_configs(config, configs?),
-                })
-            })
+            .map(|(missing, configs)| Ok(new_topic(config, missing, configs?)))
             .collect();
 
         let creatable: Vec<_> = topics.iter().flatten().cloned().collect();
@@ -69,26 +62,13 @@ impl Creator {
         Ok(results)
     }
 
-    /// A refusal names one key at most, in words that differ between versions, so the configs are tried one by one.
-    /// `refused` spares later topics that search.
     async fn create_without_refused(
         &self,
         mut topic: NewTopic,
         refused: &mut HashSet<(String, String)>,
     ) -> Result<Result<()>> {
         let wanted = topic.configs.clone();
-        topic
-            .configs
-            .retain(|key, value| !refused.contains(&(key.clone(), value.clone())));
-        if !self.accepts_configs(&topic).await? {
-            for (key, value) in std::mem::take(&mut topic.configs) {
-                topic.configs.insert(key.clone(), value.clone());
-                if !self.accepts_configs(&topic).await? {
-                    topic.configs.remove(&key);
-                    refused.insert((key, value));
-                }
-            }
-        }
+        self.drop_refused(&mut topic, refused).await?;
         let created = self
             .target
             .create_topics(slice::from_ref(&topic), false)
@@ -106,6 +86,28 @@ impl Creator {
             warn!(topic = %name, "created {name} without the configs that cluster {cluster} refuses: {keys}");
         }
         Ok(created)
+    }
+
+    /// A refusal names one key at most, in words that differ between versions, so the configs are tried one by one.
+    /// `refused` spares later topics that search.
+    pub async fn drop_refused(
+        &self,
+        topic: &mut NewTopic,
+        refused: &mut HashSet<(String, String)>,
+    ) -> Result<()> {
+        topic
+            .configs
+            .retain(|key, value| !refused.contains(&(key.clone(), value.clone())));
+        if !self.accepts_configs(topic).await? {
+            for (key, value) in std::mem::take(&mut topic.configs) {
+                topic.configs.insert(key.clone(), value.clone());
+                if !self.accepts_configs(topic).await? {
+                    topic.configs.remove(&key);
+                    refused.insert((key, value));
+                }
+            }
+        }
+        Ok(())
     }
 
     async fn accepts_configs(&self, topic: &NewTopic) -> Result<bool> {
@@ -137,7 +139,20 @@ fn copied_configs(
     copied.map(|(key, entry)| (key, entry.value)).collect()
 }
 
-fn requests(topics: &[NewTopic]) -> impl Iterator<Item = &[NewTopic]> {
+pub(crate) fn new_topic(
+    config: &MirrorConfig,
+    missing: &Missing,
+    source: BTreeMap<String, ConfigEntry>,
+) -> NewTopic {
+    NewTopic {
+        name: missing.remote.clone(),
+        partitions: missing.partitions,
+        replication_factor: config.replication_factor,
+        configs: copied_configs(config, source),
+    }
+}
+
+pub(crate) fn requests(topics: &[NewTopic]) -> impl Iterator<Item = &[NewTopic]> {
     let records = |topic: &NewTopic| 1 + topic.partitions as usize + topic.configs.len();
     let mut rest = topics;
     std::iter::from_fn(move || {

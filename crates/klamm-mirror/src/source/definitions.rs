@@ -84,7 +84,7 @@ const KEYS: &[(&str, SettingType, Importance, Absent, &str)] = &[
         "With true, no topic gets a prefix, and heartbeats topics obey the filters."),
 ];
 
-pub(super) fn all() -> Vec<Definition> {
+pub(crate) fn all() -> Vec<Definition> {
     let definitions = KEYS.iter().map(|(name, kind, importance, absent, text)| {
         let definition = Definition::new(name, *kind, *importance, text);
         match absent {

@@ -124,6 +124,20 @@ pub(super) fn resume(name: &str, position: Option<i64>, stored: Option<&Bytes>) 
     marks.find(|mark| mark.position == position).or(alone)
 }
 
+/// The topic of a flow's marks, as it is created on a target with this many brokers.
+pub fn state_topic(config: &MirrorConfig, brokers: usize) -> NewTopic {
+    NewTopic {
+        name: config.state_topic.as_str().into(),
+        partitions: 1,
+        // No position is stored while this topic is down, so it has the offsets topic's usual replicas.
+        replication_factor: config
+            .replication_factor
+            .max(3)
+            .min(brokers.try_into().unwrap_or(i16::MAX)),
+        configs: [("segment.bytes".into(), SEGMENT_BYTES.to_string())].into(),
+    }
+}
+
 /// The topic of one flow's marks.
 pub(super) struct MarkTopic(Arc<str>);
 
@@ -135,17 +149,7 @@ impl MarkTopic {
             let brokers = retry("looking up the target", || target.metadata(&[]))
                 .await?
                 .broker_count;
-            let topic = NewTopic {
-                name: name.clone(),
-                partitions: 1,
-                // No position is stored while this topic is down, so it has the offsets topic's usual replicas.
-                replication_factor: config
-                    .replication_factor
-                    .max(3)
-                    .min(brokers.try_into().unwrap_or(i16::MAX)),
-                configs: [("segment.bytes".into(), SEGMENT_BYTES.to_string())].into(),
-            };
-            match ensure_compacted(target, topic).await? {
+            match ensure_compacted(target, state_topic(config, brokers)).await? {
                 true => Ok(LogTable::new()),
                 false => read_log(target, &name).await,
             }

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use klamm_kafka::LogTable;
+use rustix::fs::{Access, access};
 
 use super::serialized;
 
@@ -28,31 +29,14 @@ pub(super) struct WriteFailure {
 impl TableFile {
     /// Locks and reads the file, and writes it once to see that this can be done. A missing file is an empty table.
     pub fn open(path: &Path) -> Result<(Self, LogTable), String> {
-        let path = resolve(path).map_err(|error| format!("cannot find its directory: {error}"))?;
-        // A write would put a file in the place of a device, and a read would wait for a pipe.
-        if fs::metadata(&path).is_ok_and(|found| !found.is_file()) {
-            return Err("it is not a regular file".into());
-        }
+        let path = locate(path)?;
         let file = Self {
             _lock: lock(&path.with_added_extension("lock"))?,
             path,
         };
-        let table = file.read()?;
+        let table = read(&file.path)?;
         file.replace(&table).map_err(|failure| failure.cause)?;
         Ok((file, table))
-    }
-
-    fn read(&self) -> Result<LogTable, String> {
-        let mut bytes = Vec::new();
-        let limit = MAX_BYTES as u64 + 1;
-        match File::open(&self.path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(LogTable::new()),
-            Err(error) => Err(format!("cannot read it: {error}")),
-            Ok(size) if size > MAX_BYTES => Err(too_large()),
-            Ok(_) => serialized::decode(&bytes).map_err(|damage| {
-                format!("{damage}. Restore it from a copy, or remove it to have every source start from its beginning")
-            }),
-        }
     }
 
     /// Returns once the disk has the table. At any moment the file holds either it or the one before.
@@ -92,6 +76,38 @@ impl TableFile {
         file.write_all(bytes)?;
         file.sync_all()
     }
+}
+
+/// Reads an offsets file as a worker would, but neither locks nor writes it. Returns its number of entries if it exists.
+pub fn inspect_file(path: &Path) -> Result<Option<usize>, String> {
+    let path = locate(path)?;
+    let entries = read(&path)?.len();
+    let directory = directory(&path);
+    access(directory, Access::WRITE_OK | Access::EXEC_OK)
+        .map_err(|error| format!("cannot create files in {}: {error}", directory.display()))?;
+    Ok(path.exists().then_some(entries))
+}
+
+fn locate(path: &Path) -> Result<PathBuf, String> {
+    let path = resolve(path).map_err(|error| format!("cannot find its directory: {error}"))?;
+    // A write would put a file in the place of a device, and a read would wait for a pipe.
+    if fs::metadata(&path).is_ok_and(|found| !found.is_file()) {
+        return Err("it is not a regular file".into());
+    }
+    Ok(path)
+}
+
+fn read(path: &Path) -> Result<LogTable, String> {
+    let mut bytes = Vec::new();
+    let limit = MAX_BYTES as u64 + 1;
+    match File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(LogTable::new()),
+            Err(error) => Err(format!("cannot read it: {error}")),
+            Ok(size) if size > MAX_BYTES => Err(too_large()),
+            Ok(_) => serialized::decode(&bytes).map_err(|damage| {
+                format!("{damage}. Restore it from a copy, or remove it to have every source start from its beginning")
+            }),
+        }
 }
 
 fn too_large() -> String {

@@ -3,6 +3,7 @@
 //! All subjects are in one test binary, so that they share its clusters.
 
 mod batches;
+mod checking;
 mod cli;
 mod conformance;
 mod copying;

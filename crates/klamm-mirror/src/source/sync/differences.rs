@@ -9,7 +9,7 @@ use crate::MirrorConfig;
 type Configs = BTreeMap<String, ConfigEntry>;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Difference {
+pub(crate) struct Difference {
     pub key: String,
     /// What is in effect on the target, if it knows the key.
     pub old: Option<String>,
@@ -18,7 +18,7 @@ pub(super) struct Difference {
 }
 
 /// `topic` is the name on the source.
-pub(super) fn between(
+pub(crate) fn between(
     config: &MirrorConfig,
     topic: &str,
     source: Configs,

@@ -5,7 +5,7 @@
 
 mod acls;
 mod configs;
-mod differences;
+pub(crate) mod differences;
 mod findings;
 
 use std::collections::BTreeSet;

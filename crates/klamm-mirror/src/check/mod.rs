@@ -1,0 +1,13 @@
+//! What a flow would do with the clusters as they are. Nothing here changes a cluster.
+
+mod failover;
+mod fit;
+mod needs;
+mod rehearsal;
+mod topics;
+
+pub use self::failover::lacking_after_failover;
+pub use self::fit::Misfit;
+pub use self::needs::{Need, Role, needs};
+pub use self::topics::{Outlook, Survey, Topic};
+pub use crate::source::marks::state_topic;

@@ -1,0 +1,76 @@
+//! `klamm check`: explains a file and tests it against its clusters, changing nothing.
+
+mod flow;
+mod probe;
+mod report;
+mod show;
+mod worker;
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish};
+use klamm_config::File;
+use klamm_runtime::Resources;
+
+use crate::cli::CheckArgs;
+use crate::failure::Failure;
+use crate::logging::Console;
+
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+pub async fn run(args: CheckArgs, resources: Resources, console: &Console) -> Result<(), Failure> {
+    let file = File::read(&args.file)?;
+    let is_mirror = (file.settings.iter()).any(|(key, _)| key == "clusters" || key.contains("->"));
+    let misplaced = match is_mirror {
+        true if !args.connectors.is_empty() => Some("a mirror's, which takes no connector files"),
+        false if !args.clusters.is_empty() => Some("a worker's, which takes no --clusters"),
+        _ => None,
+    };
+    if let Some(cause) = misplaced {
+        return Err(Failure::Refused(format!(
+            "{} is {cause}",
+            args.file.display()
+        )));
+    }
+
+    let bar = (console.bars).add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let checking = async {
+        match is_mirror {
+            true => flow::check_file(file, &args.clusters, &resources, &bar).await,
+            false => worker::check_file(file, &args.connectors, &resources, &bar).await,
+        }
+    };
+    let report = tokio::select! {
+        report = checking => report,
+        never = log_progress(&bar) => match never {},
+    };
+    bar.finish_and_clear();
+    let report = report?;
+
+    if args.json {
+        let mut json = serde_json::to_value(&report).expect("a report is plain data");
+        console.secrets.scrub_json(&mut json);
+        // A closed pipe does not change the outcome.
+        let _ = writeln!(std::io::stdout(), "{json:#}");
+    } else {
+        show::print(&report, &console.secrets);
+    }
+    match report.errors {
+        0 => Ok(()),
+        1 => Err(Failure::Run("1 thing will not work".into())),
+        errors => Err(Failure::Run(format!("{errors} things will not work"))),
+    }
+}
+
+/// Without a terminal, the log says now and then what the check waits for.
+async fn log_progress(bar: &ProgressBar) -> Infallible {
+    loop {
+        tokio::time::sleep(LOG_INTERVAL).await;
+        if bar.is_hidden() {
+            tracing::info!("{}", bar.message());
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Checking the flows of an `mm2.properties`, and a mirror connector wherever it runs.
+
+use futures_util::future::join_all;
+use indicatif::ProgressBar;
+use klamm_config::File;
+use klamm_kafka::{Client, ClientConfig, Operation, ResourceType};
+use klamm_mirror::check::{self, Need, Outlook, Role, Survey};
+use klamm_mirror::source::Clients;
+use klamm_mirror::{MirrorConfig, Plan};
+use klamm_runtime::{Resources, WorkerConfig};
+
+use super::probe::need;
+use super::report::{Lacking, Part, Report, Severity, Topic};
+use crate::failure::Failure;
+use crate::setup::plan_flows;
+
+/// What a mirror connector would run with.
+pub struct Mirror<'a> {
+    pub config: MirrorConfig,
+    pub clients: &'a Clients,
+    pub producer: ClientConfig,
+    pub worker: &'a WorkerConfig,
+}
+
+pub async fn check_file(
+    file: File,
+    clusters: &[String],
+    resources: &Resources,
+    bar: &ProgressBar,
+) -> Result<Report, Failure> {
+    let (plan, configs): (Plan, _) = plan_flows(resources, file, clusters).await?;
+    let mut checks = Vec::new();
+    for (flow, configured) in plan.flows.iter().zip(&configs) {
+        let blame = |error| plan.blame_connector(flow, &error);
+        let footprint = (configured.worker).footprint(resources.registry(), &flow.connector);
+        let mirror = Mirror {
+            config: MirrorConfig::parse(&flow.connector).map_err(blame)?,
+            clients: &configured.clients,
+            producer: footprint.map_err(blame)?.producer,
+            worker: &configured.worker,
+        };
+        let mut part = Part::new("flow", format!("{}->{}", flow.source, flow.target));
+        for setting in plan.effective(flow, &mirror.config) {
+            let origin = setting.origin.as_deref().map(|key| (plan.file(), key));
+            part.set(setting.scope, &setting.key, &setting.value, origin);
+        }
+        part.set_defaults("worker", &mirror.worker.values());
+        checks.push(async move {
+            part.check_mirror(&mirror, bar).await;
+            part
+        });
+    }
+    Ok(Report::new(
+        "mirror",
+        &plan.warnings,
+        join_all(checks).await,
+    ))
+}
+
+impl Part {
+    pub async fn check_mirror(&mut self, mirror: &Mirror<'_>, bar: &ProgressBar) {
+        let (name, config, clients) = (self.name.clone(), &mirror.config, mirror.clients);
+        let step = |doing: &str| bar.set_message(format!("{name}: {doing}"));
+        step("connecting");
+        let [source, target, consumer, producer, worker] = self
+            .connect([
+                &clients.source_admin,
+                &clients.target_admin,
+                &clients.source_consumer,
+                &mirror.producer,
+                mirror.worker.client(),
+            ])
+            .await;
+        step("looking at the internal topics");
+        if let Some(client) = &worker {
+            self.check_stores(client, mirror.worker).await;
+        }
+        if let Some(target) = &target {
+            self.check_state_topic(config, target).await;
+        }
+        if let Some(producer) = &producer {
+            self.require_producing(producer).await;
+        }
+
+        step("listing the topics");
+        let Some(source) = source else { return };
+        let Some(mut survey) = self.answer("topics", Survey::of_source(config, &source).await)
+        else {
+            return;
+        };
+        if let Some(target) = &target {
+            step(&format!(
+                "asking the target about {} topics",
+                survey.topics.len()
+            ));
+            self.answer("topics", survey.ask_target(config, &source, target).await);
+        }
+        for topic in &survey.topics {
+            self.list(topic, target.as_ref());
+        }
+        if self.topics.iter().all(|topic| topic.copy.is_none()) {
+            let cause =
+                "no topic matches the filters; the source shows only those that Klamm may describe";
+            self.find(Severity::Warning, "topic", "topics", cause);
+        }
+
+        step("asking about rights");
+        let needs = check::needs(config, &survey.topics);
+        for (role, client) in [
+            (Role::Consumer, consumer.as_ref()),
+            (Role::SourceAdmin, Some(&source)),
+            (Role::TargetAdmin, target.as_ref()),
+            (Role::Producer, producer.as_ref()),
+        ] {
+            let own = needs.iter().filter(|(whose, _)| *whose == role);
+            if let Some(client) = client {
+                self.require(client, own.map(|(_, need)| need.clone()).collect())
+                    .await;
+            }
+        }
+        if let Some(target) = &target {
+            step("comparing ACLs");
+            self.check_failover(config, &survey, &source, target).await;
+        }
+    }
+
+    /// A flow runs without this topic, but not with one that it can read and cannot write.
+    async fn check_state_topic(&mut self, config: &MirrorConfig, target: &Client) {
+        let name = &config.state_topic;
+        let Some(metadata) = self.answer(name, target.metadata(&[]).await) else {
+            return;
+        };
+        let topic = check::state_topic(config, metadata.broker_count);
+        let Some(found) = self.store(target, topic, false).await else {
+            return;
+        };
+        let on_topic = |operation, is_essential| Need {
+            is_essential,
+            ..need(
+                ResourceType::TOPIC,
+                name,
+                operation,
+                "notice a source that changes between runs",
+            )
+        };
+        self.require(target, vec![on_topic(Operation::READ, false)])
+            .await;
+        let may_read = self
+            .rights
+            .last()
+            .is_none_or(|right| right.granted != Some(false));
+        let is_used = may_read || found.is_none();
+        self.require(target, vec![on_topic(Operation::WRITE, is_used)])
+            .await;
+    }
+
+    fn list(&mut self, topic: &check::Topic, target: Option<&Client>) {
+        let check::Topic {
+            name,
+            remote,
+            outlook,
+            ..
+        } = topic;
+        let (mirrored, reason): (_, String) = match outlook {
+            Outlook::NotSelected(verdict) => (false, verdict.to_string()),
+            Outlook::Selected => (true, "it is selected; the target was not asked".into()),
+            Outlook::Exists => (true, "its copy exists".into()),
+            Outlook::Grows(present) => (
+                true,
+                format!(
+                    "its copy will grow from {present} to {} partitions",
+                    topic.partitions
+                ),
+            ),
+            Outlook::Created(_) => (true, "its copy will be created".into()),
+            Outlook::Refused(error) => (false, format!("its copy cannot be created: {error}")),
+            Outlook::Unreadable(error) => (false, format!("it cannot be described: {error}")),
+            Outlook::Unusable(error) => (false, format!("its copy cannot be used: {error}")),
+            Outlook::Endless => (
+                false,
+                "source and target are one cluster, so its copy would be copied again without end"
+                    .into(),
+            ),
+        };
+        let is_denied = matches!(outlook, Outlook::Refused(error) if error.is_denied());
+        if let (Outlook::Created(_) | Outlook::Refused(_), Some(target)) = (outlook, target) {
+            let needed = need(ResourceType::TOPIC, remote, Operation::CREATE, "create it");
+            self.judge(target, needed, Some(!is_denied));
+        }
+        match outlook {
+            Outlook::NotSelected(klamm_mirror::Verdict::Undecided) => {
+                self.find(Severity::Warning, "topic", name, &reason)
+            }
+            Outlook::Created(left_out) if !left_out.is_empty() => {
+                let cause = format!(
+                    "its copy will lack configs that the target refuses: {}",
+                    left_out.join(", ")
+                );
+                self.find(Severity::Warning, "topic", name, cause)
+            }
+            Outlook::NotSelected(_) => {}
+            _ if mirrored || is_denied => {}
+            _ => self.find(Severity::Error, "topic", name, &reason),
+        }
+        for misfit in &topic.misfits {
+            let severity = if misfit.is_default {
+                Severity::Warning
+            } else {
+                Severity::Error
+            };
+            self.find(severity, "topic", name, &misfit.cause);
+        }
+        self.topics.push(Topic {
+            name: name.to_string(),
+            partitions: topic.partitions,
+            copy: (!matches!(outlook, Outlook::NotSelected(_))).then(|| remote.to_string()),
+            mirrored,
+            reason,
+        });
+    }
+
+    async fn check_failover(
+        &mut self,
+        config: &MirrorConfig,
+        survey: &Survey,
+        source: &Client,
+        target: &Client,
+    ) {
+        let (before, after) = match tokio::join!(source.acls(None), target.acls(None)) {
+            (Ok(None), _) | (_, Ok(None)) => return,
+            (Ok(Some(before)), Ok(Some(after))) => (before, after),
+            (Err(error), _) | (_, Err(error)) => {
+                let cause = format!("cannot tell what clients will lack after a failover: {error}");
+                return self.find(Severity::Warning, "failover", "ACLs", cause);
+            }
+        };
+        let lacking = check::lacking_after_failover(config, &survey.topics, &before, &after);
+        if !lacking.is_empty() {
+            let cause = format!(
+                "after a failover, clients will lack {} of the rights that they have on the source",
+                lacking.len()
+            );
+            self.find(Severity::Warning, "failover", "ACLs", cause);
+        }
+        self.failover.extend(lacking.into_iter().map(|acl| Lacking {
+            operation: acl.operation.to_string(),
+            resource: acl.resource.to_string(),
+            pattern: acl.pattern.to_string(),
+            principal: acl.principal,
+            host: acl.host,
+            name: acl.name,
+        }));
+    }
+}

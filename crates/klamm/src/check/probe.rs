@@ -1,0 +1,220 @@
+//! The questions that any part asks of a cluster: whether it answers, what it allows, and what it has of the part's own.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use klamm_kafka::{
+    Client, ClientConfig, Error, NewTopic, Operation, ResourceType, Right, rehearse_compacted,
+};
+use klamm_mirror::check::Need;
+use klamm_runtime::WorkerConfig;
+
+use super::report::{self, Cluster, Part, Severity};
+
+pub fn need(
+    resource: ResourceType,
+    name: &str,
+    operation: Operation,
+    purpose: &'static str,
+) -> Need {
+    let name = name.into();
+    Need {
+        right: Right {
+            resource,
+            name,
+            operation,
+        },
+        purpose,
+        is_essential: true,
+    }
+}
+
+impl Part {
+    /// A client for each cluster that answers. Those with the same addresses are tried once.
+    pub async fn connect<const N: usize>(
+        &mut self,
+        configs: [&ClientConfig; N],
+    ) -> [Option<Client>; N] {
+        let clients = configs.map(|config| (config.servers(), Client::new(config.clone())));
+        let distinct = BTreeMap::from_iter(clients.iter().rev().cloned());
+        let attempts = distinct.values().map(async |client| {
+            let metadata = client.metadata(&[]).await?;
+            Ok::<_, Error>((metadata, client.unreachable_brokers().await))
+        });
+        let mut reached = Vec::new();
+        for ((servers, client), attempt) in distinct.iter().zip(join_all(attempts).await) {
+            let (metadata, errors) = attempt.map_or_else(
+                |error| (None, vec![error]),
+                |(metadata, errors)| (Some(metadata), errors),
+            );
+            for error in errors {
+                self.find(Severity::Error, "cluster", client.cluster(), error);
+            }
+            reached.extend(metadata.is_some().then_some(servers));
+            self.clusters.push(Cluster {
+                name: client.cluster().into(),
+                servers: servers.clone(),
+                brokers: metadata.as_ref().map(|metadata| metadata.broker_count),
+                id: metadata.and_then(|metadata| metadata.cluster_id),
+            });
+        }
+        clients.map(|(servers, client)| reached.contains(&&servers).then_some(client))
+    }
+
+    /// A question that got no answer is an error, since what it would have shown stays unknown.
+    pub fn answer<T>(&mut self, subject: &str, answer: Result<T, Error>) -> Option<T> {
+        let note = |error: &Error| {
+            self.find(
+                Severity::Error,
+                "cluster",
+                subject,
+                format!("cannot be checked: {error}"),
+            )
+        };
+        answer.inspect_err(note).ok()
+    }
+
+    pub async fn require(&mut self, client: &Client, needs: Vec<Need>) {
+        let rights = Vec::from_iter(needs.iter().map(|need| need.right.clone()));
+        let answers = self.answer("rights", client.permits(&rights).await);
+        for (need, granted) in needs.into_iter().zip(answers.unwrap_or_default()) {
+            self.judge(client, need, granted);
+        }
+    }
+
+    pub fn judge(&mut self, client: &Client, need: Need, granted: Option<bool>) {
+        let Right {
+            resource,
+            name,
+            operation,
+        } = need.right;
+        let (cluster, purpose) = (client.cluster(), need.purpose);
+        let right =
+            format!("{operation} on this {resource} of cluster {cluster}, needed to {purpose}");
+        match (granted, need.is_essential) {
+            (Some(false), true) => {
+                self.find(Severity::Error, "right", &name, format!("lacks {right}"))
+            }
+            (Some(false), false) => {
+                self.find(Severity::Warning, "right", &name, format!("lacks {right}"))
+            }
+            (None, true) => self.find(
+                Severity::Warning,
+                "right",
+                &name,
+                format!("cannot confirm {right}"),
+            ),
+            _ => {}
+        }
+        self.rights.push(report::Right {
+            cluster: cluster.into(),
+            resource: resource.to_string(),
+            name: name.to_string(),
+            operation: operation.to_string(),
+            purpose,
+            granted,
+        });
+    }
+
+    /// What a client needs in order to produce at all.
+    pub async fn require_producing(&mut self, client: &Client) {
+        if self.answer("rights", client.guards_idempotence().await) == Some(true) {
+            let needed = need(
+                ResourceType::CLUSTER,
+                Right::CLUSTER,
+                Operation::IDEMPOTENT_WRITE,
+                "produce",
+            );
+            self.require(client, vec![needed]).await;
+        }
+    }
+
+    /// Looks at a compacted topic that is created if it is missing. `Some` if it will do, with its partitions if it exists.
+    pub async fn store(
+        &mut self,
+        client: &Client,
+        topic: NewTopic,
+        is_essential: bool,
+    ) -> Option<Option<usize>> {
+        let name: Arc<str> = topic.name.clone();
+        let outcome = rehearse_compacted(client, topic).await;
+        let state = match &outcome {
+            Ok(Some(partitions)) => format!("exists, partitions: {partitions}"),
+            Ok(None) => "will be created".into(),
+            Err(error) => {
+                let is_barred =
+                    error.is_denied() || error.code() == Some(klamm_kafka::Code::PolicyViolation);
+                let severity = if is_barred && !is_essential {
+                    Severity::Warning
+                } else {
+                    Severity::Error
+                };
+                self.find(
+                    severity,
+                    "state",
+                    &name,
+                    format!("cannot be used or created: {error}"),
+                );
+                "cannot be used".into()
+            }
+        };
+        self.note("topic", &name, state);
+        outcome.ok()
+    }
+
+    /// A distributed worker's three topics and its group.
+    pub async fn check_stores(&mut self, client: &Client, config: &WorkerConfig) {
+        let (Some(topics), Some(group)) = (config.topics(), config.group()) else {
+            return;
+        };
+        let mut needs = vec![need(
+            ResourceType::GROUP,
+            &group.id,
+            Operation::READ,
+            "join it",
+        )];
+        for topic in topics {
+            let found = self.store(client, topic.clone(), true).await;
+            if let Some(Some(count @ 2..)) = found.filter(|_| topic.name == topics[0].name) {
+                let cause =
+                    format!("the config topic has {count} partitions, and must have exactly one");
+                self.find(Severity::Error, "state", &topic.name, cause);
+            }
+            needs.extend([Operation::READ, Operation::WRITE].map(|operation| {
+                need(
+                    ResourceType::TOPIC,
+                    &topic.name,
+                    operation,
+                    "keep the worker's state",
+                )
+            }));
+        }
+        self.require(client, needs).await;
+
+        let state = match client.group_state(&group.id).await {
+            Ok(None) => "does not exist yet".into(),
+            Ok(Some(found)) => {
+                if found.members > 0 && found.protocol_type != group.protocol_type {
+                    let cause = format!(
+                        "its members are of type {}, so no worker can join",
+                        found.protocol_type
+                    );
+                    self.find(Severity::Error, "state", &group.id, cause);
+                } else if found.members > 0
+                    && !found.protocol.is_empty()
+                    && !config.can_join(&found.protocol)
+                {
+                    let cause = format!(
+                        "its members use the protocol {}, so Klamm can join only once they have left",
+                        found.protocol
+                    );
+                    self.find(Severity::Warning, "state", &group.id, cause);
+                }
+                format!("{}, members: {}", found.state, found.members)
+            }
+            Err(error) => format!("unknown: {error}"),
+        };
+        self.note("group", &group.id, state);
+    }
+}

@@ -1,0 +1,173 @@
+//! Checking a Connect worker's file, and a standalone worker's connectors.
+
+use std::path::PathBuf;
+
+use indicatif::ProgressBar;
+use klamm_config::File;
+use klamm_kafka::{Code, Operation, ResourceType, Subscription};
+use klamm_mirror::MirrorConfig;
+use klamm_mirror::source::{self, Clients};
+use klamm_runtime::footprint::{Footprint, inspect_file};
+use klamm_runtime::{Identity, IdleWorker, Resources};
+
+use super::flow::Mirror;
+use super::probe::need;
+use super::report::{HIDDEN, Part, Plugin, Report, Severity};
+use crate::connector_files::ConnectorFiles;
+use crate::failure::Failure;
+use crate::logging::with_help;
+use crate::worker_file::WorkerFile;
+
+pub async fn check_file(
+    mut file: File,
+    paths: &[PathBuf],
+    resources: &Resources,
+    bar: &ProgressBar,
+) -> Result<Report, Failure> {
+    let mut notices = Vec::new();
+    let loaded = WorkerFile::judge(&mut file, resources, &mut notices).await;
+    let worker = loaded.inspect_err(|_| {
+        (notices.iter()).for_each(|notice| tracing::warn!("{}", with_help(notice)))
+    })?;
+    worker.accepts_connectors(&file.path, paths)?;
+    let WorkerFile { config, memory, .. } = worker;
+    let mut part = Part::new(
+        "worker",
+        config.group().map_or("standalone", |group| &group.id),
+    );
+    for (key, value) in file.settings.iter() {
+        if !(notices.iter()).any(|notice| notice.key.as_deref() == Some(key)) {
+            part.set("worker", key, value, Some((&file, key)));
+        }
+    }
+    part.set_defaults("worker", &config.values());
+
+    let files = ConnectorFiles::read_with(paths, |notice| notices.push(notice.clone()))?;
+    let identity = Identity {
+        id: String::new(),
+        url: String::new(),
+        courier: None,
+    };
+    let idle = IdleWorker::new(config.clone(), identity, resources.clone(), memory);
+    let connectors = files.check(&idle).await?;
+
+    bar.set_message("worker: connecting");
+    if let [Some(client)] = part.connect([config.client()]).await {
+        bar.set_message("worker: looking at the internal topics");
+        part.check_stores(&client, &config).await;
+    }
+    if let Some(path) = config.offsets_file() {
+        let name = path.display().to_string();
+        match inspect_file(path) {
+            Ok(Some(entries)) => part.note("file", &name, format!("exists, offsets: {entries}")),
+            Ok(None) => part.note("file", &name, "will be created"),
+            Err(cause) => part.find(Severity::Error, "state", &name, cause),
+        }
+    }
+
+    let mut parts = vec![part];
+    for (connector, file) in connectors.iter().zip(files.configs()) {
+        let blame = |error| file.blame(&error);
+        let inspection = idle.inspect(connector).await.map_err(blame)?;
+        let mut part = Part::new("connector", &connector.name);
+        for (key, value) in connector.settings.iter() {
+            part.set("connector", key, value, Some((file, key)));
+        }
+        for setting in &mut part.settings {
+            if inspection.passwords.contains(&setting.key) {
+                setting.value = HIDDEN.into();
+            }
+        }
+        part.set_defaults("connector", &inspection.defaults);
+        if inspection.footprint.class == source::CLASS {
+            let mirror = MirrorConfig::parse(&inspection.resolved).map_err(blame)?;
+            let mirror = Mirror {
+                clients: &Clients::parse(&mirror, &connector.name).map_err(blame)?,
+                config: mirror,
+                producer: inspection.footprint.producer,
+                worker: &config,
+            };
+            part.check_mirror(&mirror, bar).await;
+        } else {
+            bar.set_message(format!("{}: asking about rights", connector.name));
+            part.check_connector(inspection.footprint).await;
+        }
+        parts.push(part);
+    }
+
+    let mode = if config.is_standalone() {
+        "standalone"
+    } else {
+        "distributed"
+    };
+    let plugins = resources.registry().plugins().map(|(kind, class)| Plugin {
+        kind,
+        class: class.into(),
+    });
+    Ok(Report {
+        plugins: plugins.collect(),
+        ..Report::new(mode, &notices, parts)
+    })
+}
+
+impl Part {
+    /// Only a running source knows which topics it writes.
+    async fn check_connector(&mut self, footprint: Footprint) {
+        let Some(sink) = footprint.sink else {
+            if let [Some(producer)] = self.connect([&footprint.producer]).await {
+                self.require_producing(&producer).await;
+            }
+            return;
+        };
+        let writer = sink
+            .dead_letters
+            .as_ref()
+            .map_or(&sink.consumer, |_| &footprint.producer);
+        let [consumer, producer] = self.connect([&sink.consumer, writer]).await;
+        if let Some(consumer) = consumer {
+            let topics = match sink.subscription {
+                Subscription::Named(topics) => topics,
+                Subscription::Matching(matches) => {
+                    let metadata = self.answer("topics", consumer.all_metadata().await);
+                    let names = metadata.iter().flat_map(|metadata| metadata.topic_names());
+                    names.filter(|name| matches(name)).cloned().collect()
+                }
+            };
+            let reads = topics.iter().map(|topic| {
+                need(
+                    ResourceType::TOPIC,
+                    topic,
+                    Operation::READ,
+                    "read its records",
+                )
+            });
+            let joins = need(ResourceType::GROUP, &sink.group, Operation::READ, "join it");
+            self.require(&consumer, reads.chain([joins]).collect())
+                .await;
+        }
+        if let (Some(topic), Some(producer)) = (sink.dead_letters, producer) {
+            let name = topic.name.clone();
+            let writes = need(
+                ResourceType::TOPIC,
+                &name,
+                Operation::WRITE,
+                "write dead letters",
+            );
+            self.require(&producer, vec![writes]).await;
+            let metadata = self.answer(&name, producer.metadata(std::slice::from_ref(&name)).await);
+            let is_missing =
+                |error: klamm_kafka::Error| error.code() == Some(Code::UnknownTopicOrPartition);
+            if metadata.is_some_and(|metadata| metadata.topic(&name).is_err_and(is_missing)) {
+                let answers = self.answer(&name, producer.create_topics(&[topic], true).await);
+                for error in answers.into_iter().flatten().filter_map(Result::err) {
+                    self.find(
+                        Severity::Error,
+                        "topic",
+                        &name,
+                        format!("cannot be created: {error}"),
+                    );
+                }
+            }
+        }
+    }
+}
