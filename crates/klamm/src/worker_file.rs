@@ -12,7 +12,7 @@ use crate::logging::with_help;
 
 const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
 /// Reading further ahead makes one connector no faster.
-const DEFAULT_LARGEST_SHARE: usize = 48 << 20;
+const DEFAULT_LARGEST_SHARE: usize = 32 << 20;
 
 /// The keys that a worker reads. One that ends in `*` stands for every key that starts so.
 const KEYS: &str = "bootstrap.servers security.protocol client.id request.timeout.ms socket.connection.setup.timeout.ms \
