@@ -7,6 +7,7 @@ use klamm_api::{SettingError, Settings};
 use klamm_config::JavaRegex;
 
 use crate::filter::{self, Pins, TopicFilter, Verdict};
+use crate::internal;
 use crate::policy::{KEEP_ALL_NAMES, ReplicationPolicy};
 use crate::source::Start;
 
@@ -111,13 +112,6 @@ impl MirrorConfig {
         let fetch_max_wait = settings
             .integer(&consumer("fetch.max.wait.ms"), 0..=MAX as u64)?
             .unwrap_or(500);
-        let replication_factor = settings
-            .integer("replication.factor", -1..=i16::MAX)?
-            .unwrap_or(2);
-        if replication_factor == 0 {
-            let cause = "expected at least 1, or -1 for the target's default";
-            return Err(SettingError::new("replication.factor", cause));
-        }
         Ok(Self {
             enabled: settings.boolean("enabled")?.unwrap_or(true),
             source_alias: source_alias.into(),
@@ -126,7 +120,7 @@ impl MirrorConfig {
                 .unwrap_or("target")
                 .into(),
             policy: ReplicationPolicy::parse(settings, source_alias)?,
-            replication_factor,
+            replication_factor: internal::replication_factor(settings, "replication.factor", 2)?,
             refresh_interval: interval(settings, "refresh.topics", 5)?,
             config_sync_interval: interval(settings, "sync.topic.configs", 600)?,
             acl_sync_interval: interval(settings, "sync.topic.acls", 600)?,
@@ -206,7 +200,7 @@ impl MirrorConfig {
 }
 
 /// The pause of a job that has `<stem>.enabled` and `<stem>.interval.seconds`, unless either turns it off.
-fn interval(
+pub(crate) fn interval(
     settings: &Settings,
     stem: &str,
     default_seconds: i64,
@@ -251,7 +245,11 @@ pub(crate) fn is_connection_key(key: &str) -> bool {
         || key.starts_with("sasl.")
 }
 
-fn client(settings: &Settings, side: &str, role: &str) -> Result<Settings, SettingError> {
+pub(crate) fn client(
+    settings: &Settings,
+    side: &str,
+    role: &str,
+) -> Result<Settings, SettingError> {
     let prefixes = [
         format!("{side}.cluster."),
         format!("{role}."),

@@ -5,9 +5,11 @@ pub mod check;
 mod config;
 mod filter;
 pub mod flows;
+mod internal;
 mod policy;
 pub mod source;
 pub mod verify;
+mod wire;
 
 pub use config::{MirrorConfig, OffsetReset};
 pub use filter::Verdict;

@@ -63,6 +63,12 @@ impl ReplicationPolicy {
         }
     }
 
+    /// The topic of offset syncs on one cluster of a flow, which is named after the `other` one.
+    pub fn offset_syncs_topic(&self, other: &str) -> String {
+        let separator = &self.internal_separator;
+        format!("mm2-offset-syncs{separator}{other}{separator}internal")
+    }
+
     /// Whether ordinary topics keep their names, so that a copy looks like an original.
     pub(crate) fn keeps_names(&self) -> bool {
         self.remote_topic("t") == "t"
