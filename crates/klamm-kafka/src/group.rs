@@ -1,5 +1,8 @@
 //! The classic group protocol's requests. What the bytes of metadata and assignments mean is the caller's affair.
 
+mod admin;
+mod advance;
+mod batches;
 mod offsets;
 
 use std::time::Duration;
@@ -13,6 +16,9 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::{Request, StrBytes};
 
+pub use self::admin::{GroupAdmin, GroupListing, PerGroup};
+pub use self::advance::Advance;
+pub use self::batches::{Commit, Commits};
 pub use self::offsets::Position;
 use crate::client::To;
 use crate::{Client, Code, NodeId, Result, config};

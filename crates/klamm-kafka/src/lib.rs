@@ -38,7 +38,10 @@ pub use consumer::{
 };
 pub use error::{Code, Error, Result};
 pub use fetch::{FetchLimits, FetchPosition, Fetched, FetchedPartition, Fetcher};
-pub use group::{Coordinator, GroupOptions, Join, Position, Seat};
+pub use group::{
+    Advance, Commit, Commits, Coordinator, GroupAdmin, GroupListing, GroupOptions, Join, PerGroup,
+    Position, Seat,
+};
 pub use isolation::{Fate, Isolation, TransactionFilter};
 pub use log::{
     LogRecord, LogTable, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log,

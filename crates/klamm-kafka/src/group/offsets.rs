@@ -10,13 +10,14 @@ use kafka_protocol::messages::offset_delete_request::{
 };
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::{
-    ApiKey, DeleteGroupsRequest, OffsetCommitRequest, OffsetDeleteRequest, OffsetFetchRequest,
+    ApiKey, DeleteGroupsRequest, OffsetCommitRequest, OffsetCommitResponse, OffsetDeleteRequest,
+    OffsetFetchRequest,
 };
 
 use super::{Coordinator, Seat, text};
 use crate::client::To;
 use crate::metadata::{by_topic, topic_name};
-use crate::{Code, Result, TopicId, TopicPartition};
+use crate::{Client, Code, Result, TopicId, TopicPartition};
 
 /// The offset of the next record to read, and what tells the log that it belongs to from another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -117,18 +118,8 @@ impl Coordinator {
             .client
             .call(To::Node(self.node), &request, 6..=8)
             .await?;
-        let answers = reply.topics.iter().flat_map(|topic| {
-            topic.partitions.iter().map(|answer| {
-                (
-                    (topic.name.as_str(), answer.partition_index),
-                    self.client.check(answer.error_code, None),
-                )
-            })
-        });
-        Ok(self.client.per_item(
-            offsets.iter().map(|(partition, _)| partition.key()),
-            answers,
-        ))
+        let partitions = offsets.iter().map(|(partition, _)| partition);
+        Ok(self.client.commit_results(partitions, &reply))
     }
 
     /// Removes the offsets of topics that no member reads. Needs Kafka 2.4.
@@ -177,5 +168,23 @@ impl Coordinator {
             Some(Code::GroupIdNotFound | Code::UnknownTopicOrPartition) => Ok(()),
             _ => self.client.check(code, None),
         }
+    }
+}
+
+impl Client {
+    pub(super) fn commit_results<'a>(
+        &self,
+        asked: impl Iterator<Item = &'a TopicPartition>,
+        reply: &'a OffsetCommitResponse,
+    ) -> Vec<Result<()>> {
+        let answers = reply.topics.iter().flat_map(|topic| {
+            topic.partitions.iter().map(|answer| {
+                (
+                    (topic.name.as_str(), answer.partition_index),
+                    self.check(answer.error_code, None),
+                )
+            })
+        });
+        self.per_item(asked.map(TopicPartition::key), answers)
     }
 }

@@ -25,6 +25,7 @@ const LIMITS: FetchLimits = FetchLimits {
 const MAX_BATCH_RAW_BYTES: usize = 32 << 20;
 
 type Leaders = BTreeMap<NodeId, Vec<TopicPartition>>;
+type Timed = (i64, Option<i64>, LogRecord);
 
 /// The latest committed value of every key. Waits for transactions that are open when it starts.
 pub async fn read_log(client: &Client, topic: &Arc<str>) -> Result<LogTable> {
@@ -81,7 +82,14 @@ impl LogTail {
 
     /// Gives `apply` the committed records that have a key, each with its offset, in order within each partition.
     /// Retries every failure. Only one may run.
-    pub async fn follow(&self, apply: impl FnMut(Vec<(i64, LogRecord)>)) -> Infallible {
+    pub async fn follow(&self, mut apply: impl FnMut(Vec<(i64, LogRecord)>)) -> Infallible {
+        let untimed = |(offset, _, record)| (offset, record);
+        self.follow_timed(|records| apply(records.into_iter().map(untimed).collect()))
+            .await
+    }
+
+    /// The same, with each record's timestamp after its offset.
+    pub async fn follow_timed(&self, apply: impl FnMut(Vec<Timed>)) -> Infallible {
         let (apply, mut backoff) = (Mutex::new(apply), Backoff::default());
         loop {
             let followed = async {
@@ -179,7 +187,7 @@ impl LogTail {
         &self,
         node: NodeId,
         partitions: Vec<TopicPartition>,
-        apply: &Mutex<impl FnMut(Vec<(i64, LogRecord)>)>,
+        apply: &Mutex<impl FnMut(Vec<Timed>)>,
     ) -> Result<Infallible> {
         let mut fetcher = Fetcher::connect(&self.client, node).await?;
         let position = |partition: TopicPartition| FetchPosition {
@@ -248,7 +256,7 @@ fn open(
     mut fetched: FetchedPartition,
     offset: &mut i64,
     decoder: &mut Decoder,
-    records: &mut Vec<(i64, LogRecord)>,
+    records: &mut Vec<Timed>,
 ) -> Result<(), klamm_records::Error> {
     let mut rest = &fetched.records[..];
     while let Some(entry) = Entry::first(rest)? {
@@ -260,7 +268,7 @@ fn open(
                         Bytes::copy_from_slice(key),
                         record.value.map(Bytes::copy_from_slice),
                     );
-                    records.push((record.offset, LogRecord { key, value }));
+                    records.push((record.offset, record.timestamp, LogRecord { key, value }));
                 }
             }
         }
