@@ -26,6 +26,11 @@ impl ConnectorContext {
     pub fn set_problems(&self, problems: Vec<String>) {
         self.0.set_problems(problems);
     }
+
+    /// Whether Java's workers are in the group at the moment, so that a task may run as the Java class of its name.
+    pub fn has_java_workers(&self) -> bool {
+        self.0.has_java_workers()
+    }
 }
 
 /// Something that an operator must be able to see about a route.
@@ -87,6 +92,16 @@ impl SourceContext {
     /// Passes `report` to the log, the status and the metrics.
     pub fn report(&self, route: &Route, report: Report) {
         self.0.report(route, report);
+    }
+
+    /// Replaces the troubles that the status lists for the task. The new ones are logged.
+    pub fn set_problems(&self, problems: Vec<String>) {
+        self.0.set_problems(problems);
+    }
+
+    /// For a task that works in rounds: one has succeeded. The status and the metrics show how long ago.
+    pub fn mark_synced(&self) {
+        self.0.mark_synced();
     }
 }
 

@@ -17,6 +17,9 @@ pub trait ConnectorHost: Send + Sync {
     fn reconfigure_tasks(&self);
     fn fail(&self, error: Error);
     fn set_problems(&self, problems: Vec<String>);
+    fn has_java_workers(&self) -> bool {
+        false
+    }
 }
 
 /// Serves a [`SourceContext`].
@@ -27,6 +30,8 @@ pub trait SourceHost: Send + Sync {
     /// Returns the new route's index.
     fn add_route(&self, name: &str, topic: &str, partition: i32) -> usize;
     fn report(&self, route: &Route, report: Report);
+    fn set_problems(&self, _problems: Vec<String>) {}
+    fn mark_synced(&self) {}
 }
 
 pub fn connector_context(host: Arc<dyn ConnectorHost>) -> ConnectorContext {

@@ -88,6 +88,12 @@ const METRICS: &[Metric] = &[
         held,
     ),
     Metric(
+        "last_sync_age_seconds",
+        Gauge,
+        "Time since a checkpoint task last completed a round for all its groups",
+        sync_age,
+    ),
+    Metric(
         "memory_bytes",
         Gauge,
         "Bytes held against the memory budget",
@@ -125,6 +131,14 @@ fn lag(connector: &ConnectorStatus) -> Vec<(Labels, u64)> {
             ],
             route.lag(),
         )
+    });
+    series.collect()
+}
+
+fn sync_age(connector: &ConnectorStatus) -> Vec<(Labels, u64)> {
+    let series = connector.tasks.iter().filter_map(|task| {
+        let labels = vec![("task", task.id.to_string())];
+        Some((labels, task.last_sync_age_ms? / 1000))
     });
     series.collect()
 }

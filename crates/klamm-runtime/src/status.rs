@@ -79,7 +79,15 @@ pub struct TaskStatus {
     pub waiting_for: Option<String>,
     /// How long ago the target last acknowledged a record.
     pub last_record_age_ms: Option<u64>,
+    /// How long ago a task that works in rounds last completed one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_sync_age_ms: Option<u64>,
+    /// Troubles that last, such as an offset that cannot be translated.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
     pub routes: Vec<RouteStatus>,
+    #[serde(skip)]
+    last_sync: Option<tokio::time::Instant>,
     #[serde(skip)]
     last_record: Option<tokio::time::Instant>,
     /// Whether a stop now would leave the next start to repeat records.

@@ -66,4 +66,12 @@ impl SourceHost for Host {
     fn report(&self, route: &Route, report: Report) {
         self.board.report(route, report);
     }
+
+    fn set_problems(&self, problems: Vec<String>) {
+        self.board.set_problems(problems);
+    }
+
+    fn mark_synced(&self) {
+        self.board.synced();
+    }
 }

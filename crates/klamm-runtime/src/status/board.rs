@@ -46,6 +46,7 @@ impl Board {
         for task in &mut status.tasks {
             task.call = calls.get(&Some(task.id)).and_then(Calls::running);
             task.last_record_age_ms = task.last_record.map(|at| at.elapsed().as_millis() as u64);
+            task.last_sync_age_ms = task.last_sync.map(|at| at.elapsed().as_millis() as u64);
         }
         status
     }
@@ -83,13 +84,7 @@ impl Board {
 
     pub fn set_problems(&self, problems: Vec<String>) {
         let earlier = std::mem::replace(&mut lock(&self.0.status).problems, problems.clone());
-        let earlier: std::collections::HashSet<_> = earlier.into_iter().collect();
-        for problem in problems
-            .iter()
-            .filter(|problem| !earlier.contains(*problem))
-        {
-            warn!("{problem}");
-        }
+        log_new(&problems, earlier);
     }
 
     pub fn set_warnings(&self, warnings: Vec<String>) {
@@ -128,6 +123,13 @@ impl Board {
     }
 }
 
+fn log_new(problems: &[String], earlier: Vec<String>) {
+    let earlier = std::collections::HashSet::<_>::from_iter(earlier);
+    for problem in problems.iter().filter(|own| !earlier.contains(*own)) {
+        warn!("{problem}");
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct TaskBoard {
     board: Board,
@@ -159,6 +161,18 @@ impl TaskBoard {
 
     pub fn wrote(&self) {
         self.update(|task, _| task.last_record = Some(tokio::time::Instant::now()));
+    }
+
+    pub fn synced(&self) {
+        self.update(|task, _| task.last_sync = Some(tokio::time::Instant::now()));
+    }
+
+    pub fn set_problems(&self, problems: Vec<String>) {
+        let replace =
+            |task: &mut TaskStatus| std::mem::replace(&mut task.problems, problems.clone());
+        if let Some(earlier) = self.update(|task, _| replace(task)) {
+            log_new(&problems, earlier);
+        }
     }
 
     /// Counts the records that a sink has taken.

@@ -2,6 +2,7 @@
 
 use std::future::pending;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -13,6 +14,7 @@ use tracing::warn;
 
 use super::publish::keep_published;
 use super::unit::{SLOW_START, Unit};
+use crate::group::Standing;
 use crate::guard::Fault;
 use crate::secrets::Resolved;
 use crate::status::Board;
@@ -53,6 +55,8 @@ pub(super) async fn run(unit: &Unit, connector: &Connector) -> Result<(), Fault>
         board: board.clone(),
         reconfigure: Notify::new(),
         failures,
+        standing: services.standing.subscribe(),
+        has_java: AtomicBool::new(false),
     });
     let mut instance = services.guard.start_connector(
         config.clone(),
@@ -152,11 +156,21 @@ struct Host {
     reconfigure: Notify,
     /// Closed once the instance is stopped or abandoned.
     failures: mpsc::Sender<Error>,
+    standing: watch::Receiver<Standing>,
+    /// The latest answer, which holds while the worker is between two terms.
+    has_java: AtomicBool,
 }
 
 impl ConnectorHost for Host {
     fn reconfigure_tasks(&self) {
         self.reconfigure.notify_one();
+    }
+
+    fn has_java_workers(&self) -> bool {
+        if let Some(term) = &self.standing.borrow().term {
+            self.has_java.store(term.has_java, Ordering::Relaxed);
+        }
+        self.has_java.load(Ordering::Relaxed)
     }
 
     fn fail(&self, error: Error) {
