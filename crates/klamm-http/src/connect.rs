@@ -1,7 +1,7 @@
 //! Connect's REST API. Its replies gain no fields, because Java's workers and other tools refuse them.
 
 mod body;
-mod cluster;
+pub(crate) mod cluster;
 mod connectors;
 mod internal;
 mod lifecycle;

@@ -36,7 +36,7 @@ pub fn spawn(listener: tokio::net::TcpListener, routes: Router) {
 
 /// The routes of `klamm mirror`, whose configuration is its file.
 pub fn mirror_routes(flows: Arc<[Control]>) -> Router {
-    described(node::routes().with_state(flows))
+    described(node::mirror_routes().with_state(flows))
 }
 
 /// The routes of `klamm worker`.

@@ -7,10 +7,12 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use klamm_runtime::Control;
+use klamm_runtime::control::Health;
 use serde_json::{Value, json};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::connect::cluster::{HealthReply, health_reply};
 use crate::metrics;
 
 type Workers = Arc<[Control]>;
@@ -19,6 +21,24 @@ pub fn routes() -> OpenApiRouter<Workers> {
     OpenApiRouter::new()
         .routes(routes!(node_status))
         .routes(routes!(node_metrics))
+}
+
+pub fn mirror_routes() -> OpenApiRouter<Workers> {
+    routes().routes(routes!(mirror_health))
+}
+
+/// Whether each flow that copies topics is in its group. Those that only write heartbeats count if there is no other
+#[utoipa::path(get, path = "/health", tag = "klamm",
+    responses((status = 200, body = HealthReply), (status = 500, body = HealthReply), (status = 503, body = HealthReply)))]
+async fn mirror_health(State(workers): State<Workers>) -> impl IntoResponse {
+    let copies = workers.iter().any(Control::is_essential);
+    let counted = workers.iter().filter(|flow| flow.is_essential() == copies);
+    let mut troubles = counted.filter_map(|flow| match flow.health() {
+        Health::Healthy => None,
+        Health::Starting(cause) => Some(Health::Starting(format!("{}: {cause}", flow.name()))),
+        Health::Unhealthy(cause) => Some(Health::Unhealthy(format!("{}: {cause}", flow.name()))),
+    });
+    health_reply(&workers[0], troubles.next().unwrap_or(Health::Healthy))
 }
 
 /// What runs on this node, in detail

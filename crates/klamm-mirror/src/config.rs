@@ -16,6 +16,7 @@ pub(crate) const CONVERTERS: [&str; 3] = ["key.converter", "value.converter", "h
 /// `klamm.loop.<loop>.<flow>.topics` and its excludes: the filters of the other flows of a loop.
 pub(crate) const LOOP_PREFIX: &str = "klamm.loop.";
 pub(crate) const RATE_LIMIT: &str = "klamm.max.bytes.per.second";
+pub(crate) const READ_ONLY: &str = "klamm.source.read.only";
 pub(crate) const STATE_TOPIC: &str = "klamm.state.topic";
 
 /// Where to start without a usable position.
@@ -305,7 +306,7 @@ pub(crate) fn same_cluster(a: &Settings, b: &Settings) -> bool {
     !addresses(a).is_disjoint(&addresses(b))
 }
 
-fn refuse_unsupported(settings: &Settings) -> Result<(), SettingError> {
+pub(crate) fn refuse_unsupported(settings: &Settings) -> Result<(), SettingError> {
     for (key, built_in) in [
         ("topic.filter.class", "DefaultTopicFilter"),
         (

@@ -5,6 +5,7 @@ pub mod check;
 mod config;
 mod filter;
 pub mod flows;
+pub mod heartbeat;
 mod internal;
 mod policy;
 pub mod source;

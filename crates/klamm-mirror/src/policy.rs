@@ -5,7 +5,7 @@ use klamm_api::{SettingError, Settings};
 use crate::config::{MIRROR_PACKAGE, unsupported};
 
 pub(crate) const KEEP_ALL_NAMES: &str = "klamm.keep.all.names";
-const HEARTBEATS: &str = "heartbeats";
+pub(crate) const HEARTBEATS: &str = "heartbeats";
 
 /// Kafka's default or identity replication policy, for one flow.
 #[derive(Debug, Clone)]

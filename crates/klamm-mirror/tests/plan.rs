@@ -2,7 +2,8 @@
 
 use klamm_api::SettingError;
 use klamm_config::File;
-use klamm_mirror::{MirrorConfig, Notice, Plan, Verdict};
+use klamm_mirror::heartbeat::{self, HeartbeatConfig};
+use klamm_mirror::{Flow, MirrorConfig, Notice, Plan, Verdict};
 
 /// Five lines, so that what a test adds starts on line 6.
 const BASE: &str = "clusters = A, B, C\r\nA.bootstrap.servers = a:1\r\nB.bootstrap.servers = b:1\r\n\
@@ -11,8 +12,8 @@ const PLACEHOLDER: &str = "${f:secrets:k}";
 const IDENTITY: &str =
     "replication.policy.class = org.apache.kafka.connect.mirror.IdentityReplicationPolicy";
 
-/// Loads the base file and `extra`, in which `;` ends a line.
-fn load_for(extra: &str, clusters: &[String]) -> Result<Plan, Box<Notice>> {
+/// The base file and `extra`, in which `;` ends a line.
+fn file(extra: &str) -> Result<File, Box<Notice>> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, format!("\u{feff}{BASE}{}", extra.replace(';', "\n"))).unwrap();
     let mut file = File::read(file.path())?;
@@ -21,7 +22,11 @@ fn load_for(extra: &str, clusters: &[String]) -> Result<Plan, Box<Notice>> {
         .iter()
         .map(|(key, value)| (key, value.replace(PLACEHOLDER, "hunter2")));
     file.settings.extend(resolved);
-    Ok(Plan::new(file, clusters)?)
+    Ok(file)
+}
+
+fn load_for(extra: &str, clusters: &[String]) -> Result<Plan, Box<Notice>> {
+    Ok(Plan::new(file(extra)?, clusters)?)
 }
 
 fn load(extra: &str) -> Result<Plan, Box<Notice>> {
@@ -139,10 +144,144 @@ fn keys_without_effect_get_the_spelling_that_works() {
 fn harmless_keys_get_no_warning() {
     let plan = load(
         "B.producer.acks = all;emit.checkpoints.enabled = false;groups = g;sync.topic.acls.enabled = false;\
-         C.security.protocol = SSL;B->A.enabled = false;B->A.replication.factor = x;transforms =;\
+         emit.heartbeats.enabled = false;C.security.protocol = SSL;B->A.enabled = false;B->A.replication.factor = x;transforms =;\
          security.protocol = SSL;A.security.protocol = plaintext;B.security.protocol = PLAINTEXT",
     );
     assert_eq!(plan.unwrap().warnings, []);
+}
+
+/// Each pair that runs, with a star if it copies topics, and where its heartbeats go if it writes any.
+fn pairs(plan: &Plan) -> String {
+    let describe = |flow: &Flow, mark| {
+        let own = flow
+            .companions
+            .iter()
+            .find(|own| own.class == heartbeat::CLASS);
+        let config = own.map(|own| HeartbeatConfig::parse(&own.settings).unwrap());
+        let place = config.map(|config| config.admin.servers()[..1].to_owned());
+        format!(
+            "{}{}{mark}{}",
+            flow.source,
+            flow.target,
+            place.unwrap_or_default()
+        )
+    };
+    let flows = plan.flows.iter().map(|flow| describe(flow, "*"));
+    let others = plan.heartbeat_flows.iter().map(|flow| describe(flow, ":"));
+    Vec::from_iter(flows.chain(others)).join(" ")
+}
+
+#[test]
+fn every_pair_writes_heartbeats_unless_the_file_spares_its_target() {
+    for (text, expected) in [
+        ("", "AB*b AC:c BA:a BC:c CA:a CB:b"),
+        ("clusters = A, B;B->A.enabled = false", "AB*b BA:a"),
+        ("clusters = A, B;B->A.enabled = true", "AB*b BA*a"),
+        (
+            "clusters = A, B;B->A.emit.heartbeats.enabled = false",
+            "AB*b",
+        ),
+        ("emit.heartbeats.enabled = false", "AB*"),
+        ("emit.heartbeats.interval.seconds = -1", "AB*"),
+        (
+            "emit.heartbeats.enabled = false;C->A.emit.heartbeats.enabled = true",
+            "AB* CA:a",
+        ),
+        ("A->B.klamm.source.read.only = true", "AB*b AC:c BC:c CB:b"),
+        (
+            "klamm.source.read.only = true;B->C.enabled = true",
+            "AB*b BC*c AC:c",
+        ),
+        ("klamm.heartbeats.topic.location = source", "AB*a"),
+        (
+            "A->B.klamm.heartbeats.topic.location = source",
+            "AB*a AC:c BC:c CB:b",
+        ),
+        (
+            "A.offset.storage.replication.factor = 1;B->A.producer.override.client.id = me;clusters = A, B",
+            "AB*b BA:a",
+        ),
+    ] {
+        let plan = load(text).expect(text);
+        assert_eq!(pairs(&plan), expected, "{text}");
+        assert!(
+            plan.warnings.iter().all(|notice| notice.line < Some(6)),
+            "{plan:?}"
+        );
+    }
+    assert_eq!(pairs(&load_for("", &["B".into()]).unwrap()), "AB*b CB:b");
+}
+
+#[test]
+fn a_node_may_have_only_heartbeats_to_write() {
+    let into_source = ["A".to_owned()];
+    let plan = Plan::for_node(file("").unwrap(), &into_source).unwrap();
+    assert_eq!(pairs(&plan), "BA:a CA:a");
+    assert!(plan.warnings[0].message.contains("only writes heartbeats"));
+    assert!(load_for("", &into_source).is_err());
+    for text in ["klamm.source.read.only = true", "A->B.enabled = false"] {
+        assert!(Plan::for_node(file(text).unwrap(), &into_source).is_err());
+    }
+}
+
+#[test]
+fn heartbeats_that_cannot_run_are_left_out_with_one_warning() {
+    for (line, expected, switch) in [
+        ("C.security.protocol = SSL", "AB*b BA:a CA:a CB:b", "A->C"),
+        ("B.group.id = one", "AB*b AC:c BA:a BC:c CA:a", "C->B"),
+        ("heartbeats.topic.replication.factor = many", "AB*", "A->B"),
+    ] {
+        let plan = load(line).unwrap();
+        assert_eq!(pairs(&plan), expected, "{line}");
+        let [warning] = &plan.warnings[..] else {
+            panic!("{line}: {:?}", plan.warnings)
+        };
+        let switch = format!("{switch}.emit.heartbeats.enabled=false");
+        assert_eq!(warning.line, Some(6));
+        assert!(
+            warning.help.as_ref().unwrap().contains(&switch),
+            "{warning:?}"
+        );
+    }
+}
+
+#[test]
+fn what_would_write_to_a_read_only_source_is_refused() {
+    for line in [
+        "B->A.emit.heartbeats.enabled = true",
+        "offset-syncs.topic.location = source",
+        "A->B.klamm.heartbeats.topic.location = source",
+    ] {
+        let error = load(&format!("{line};A->B.klamm.source.read.only = true")).expect_err(line);
+        assert!(
+            error.line == Some(6) && error.message.contains("klamm.source.read.only"),
+            "{error}"
+        );
+    }
+    assert_eq!(
+        load("klamm.source.read.only = yes").unwrap_err().line,
+        Some(6)
+    );
+}
+
+#[test]
+fn heartbeats_pass_no_transform_and_keep_their_placeholders() {
+    let plan = load(&format!(
+        "transforms = r;transforms.r.type = RegexRouter;A->B.value.converter = JsonConverter;name = own;\
+         B.admin.client.id = {PLACEHOLDER}"
+    ));
+    let stored = &plan.unwrap().flows[0].companions[0].stored;
+    let values = ["name", "transforms", "target.admin.client.id"].map(|key| stored.raw(key));
+    assert_eq!(
+        values,
+        [Some("MirrorHeartbeatConnector"), None, Some(PLACEHOLDER)]
+    );
+    assert!(
+        stored
+            .raw("value.converter")
+            .unwrap()
+            .ends_with("ByteArrayConverter")
+    );
 }
 
 #[test]

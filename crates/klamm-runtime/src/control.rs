@@ -72,6 +72,16 @@ impl Control {
             .map_err(ControlError::BadRequest)
     }
 
+    /// What logs and the status call the worker.
+    pub fn name(&self) -> &str {
+        &self.0.config.name
+    }
+
+    /// False for a flow that only writes heartbeats.
+    pub fn is_essential(&self) -> bool {
+        self.0.config.is_essential()
+    }
+
     pub fn health(&self) -> Health {
         let (standing, abandoned) = (
             self.0.standing.borrow(),
@@ -96,14 +106,19 @@ impl Control {
     /// What runs on this worker, in detail.
     pub fn status(&self) -> WorkerStatus {
         let standing = self.0.standing.borrow().clone();
+        let mut connectors = self.0.homes.snapshot();
+        for connector in &mut connectors {
+            connector.off_switch = self.0.config.companions.get(&*connector.name).cloned();
+        }
         WorkerStatus {
+            essential: self.is_essential(),
             name: self.0.config.name.clone(),
             worker_id: self.0.identity.id.clone(),
             generation: standing.term.as_ref().map(|term| term.generation),
             leader: standing.leads(),
             waiting_for: standing.trouble,
             abandoned_threads: self.0.resources.threads.abandoned(),
-            connectors: self.0.homes.snapshot(),
+            connectors,
         }
     }
 

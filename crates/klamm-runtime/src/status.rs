@@ -13,6 +13,8 @@ pub(crate) use self::board::{Board, TaskBoard};
 pub struct WorkerStatus {
     pub name: String,
     pub worker_id: String,
+    /// False for a flow that only writes heartbeats.
+    pub essential: bool,
     /// The group's, while this worker is a member.
     pub generation: Option<i32>,
     pub leader: bool,
@@ -42,6 +44,9 @@ pub enum State {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct ConnectorStatus {
     pub name: String,
+    /// If a mirror can do without it, the setting that turns it off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub off_switch: Option<String>,
     #[serde(flatten)]
     pub state: State,
     /// The plugin call that is running.
@@ -60,6 +65,20 @@ pub struct ConnectorStatus {
 impl ConnectorStatus {
     pub fn routes(&self) -> impl Iterator<Item = &RouteStatus> {
         self.tasks.iter().flat_map(|task| &task.routes)
+    }
+
+    /// The first reason why it, or a task of it, is not doing its work.
+    pub fn trouble(&self) -> Option<&str> {
+        let states = self.tasks.iter().map(|task| &task.state);
+        let traces = states.chain([&self.state]).filter_map(|state| match state {
+            State::Failed { trace } => Some(trace),
+            _ => None,
+        });
+        let waits = self.tasks.iter().flat_map(|task| &task.waiting_for);
+        let holds = (self.routes())
+            .flat_map(|route| route.held_at_source.iter().chain(&route.held_at_target));
+        let mut all = self.problems.iter().chain(traces).chain(waits).chain(holds);
+        all.next().map(String::as_str)
     }
 
     /// How many source offsets are known and not yet settled.

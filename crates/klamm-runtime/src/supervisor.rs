@@ -92,7 +92,7 @@ impl Supervisor {
                 Some(ended) = self.runs.join_next() => {
                     let mut ended = Some(ended);
                     while let Some((work, stored)) = ended.map(|ended| ended.expect("a run catches its panics")) {
-                        clean &= stored || !draining;
+                        clean &= stored || !draining || services.config.companions.contains_key(&work.connector);
                         self.slots.remove(&work).into_iter().flat_map(|slot| slot.waiting).for_each(|done| _ = done.send(true));
                         ended = self.runs.try_join_next();
                     }

@@ -28,6 +28,8 @@ use crate::{Control, Courier, Level, Loggers, Registry, Secrets, WorkerConfig};
 
 /// How long a stop waits for its last statuses to be stored.
 pub(crate) const STATUS_PATIENCE: Duration = Duration::from_secs(2);
+/// What each of a flow's companions may hold beside the budget, of which an equal share would slow the copy.
+const COMPANION_BYTES: usize = 1 << 20;
 
 /// What the workers of one process share.
 #[derive(Clone)]
@@ -157,7 +159,10 @@ impl IdleWorker {
             .iter()
             .flat_map(|own| own.keys())
         {
-            services.homes.open(name, &services.memory);
+            match services.config.companions.contains_key(name) {
+                true => services.homes.open(name, &MemoryPool::new(COMPANION_BYTES)),
+                false => services.homes.open(name, &services.memory),
+            };
         }
         Self {
             services,

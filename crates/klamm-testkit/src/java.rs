@@ -32,6 +32,7 @@ const HELPERS: &[(&str, &str)] = &[
     ("Operate.java", include_str!("../java/Operate.java")),
     ("Plugins.java", include_str!("../java/Plugins.java")),
     ("Produce.java", include_str!("../java/Produce.java")),
+    ("Remote.java", include_str!("../java/Remote.java")),
     ("Tagged.java", include_str!("../java/Tagged.java")),
     (
         "UnvouchingSource.java",
@@ -144,7 +145,7 @@ impl Helper {
 
     /// Sends a line and returns the line that answers it. A failure is blamed on `what`.
     #[track_caller]
-    fn ask(&mut self, line: &str, what: &str) -> String {
+    pub(crate) fn ask(&mut self, line: &str, what: &str) -> String {
         self.tell(line);
         let _ = self.input.flush();
         match self.replies.recv_timeout(PATIENCE) {

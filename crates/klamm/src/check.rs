@@ -1,6 +1,7 @@
 //! `klamm check`: explains a file and tests it against its clusters, changing nothing.
 
 mod flow;
+mod heartbeats;
 mod probe;
 mod report;
 mod show;

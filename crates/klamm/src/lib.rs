@@ -25,6 +25,7 @@ compile_error!("Klamm needs `panic = \"unwind\"`, so that a plugin's panic fails
 
 mod check;
 mod cli;
+mod companions;
 mod connector_files;
 mod failure;
 mod listen;

@@ -1,23 +1,27 @@
 //! `klamm mirror`: one worker for each flow, until a signal.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use klamm_api::host::MemoryPool;
 use klamm_kafka::{Client, ClientConfig};
 use klamm_runtime::{Control, Identity, IdleWorker, Resources, Worker};
 use tokio::net::TcpListener;
+use tokio::time::timeout;
 use tracing::warn;
 
 use crate::cli::MirrorArgs;
 use crate::failure::Failure;
 use crate::listen::{bind, bind_all, host_name};
 use crate::logging::Console;
-use crate::progress;
 use crate::setup::{FlowConfig, Setup};
 use crate::signals::Signals;
+use crate::{companions, progress};
 
 const DEFAULT_LISTENER: &str = "127.0.0.1:8083";
+/// How long a stop waits for the workers that only write heartbeats, which have nothing to lose.
+const HEARTBEATS_PATIENCE: Duration = Duration::from_secs(3);
 
 pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> Result<(), Failure> {
     let mut signals = Signals::listen()
@@ -38,13 +42,21 @@ pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> R
         },
         MemoryPool::new(setup.memory_bytes),
     );
+    let start = |config| {
+        IdleWorker::new(config, identity.clone(), resources.clone(), memory.clone())
+            .start(Vec::new())
+    };
     let (mut workers, mut clusters) = (Vec::new(), Vec::new());
     for FlowConfig { worker, clients } in setup.flows {
         clusters.extend([clients.source_admin, clients.target_admin]);
-        let idle = IdleWorker::new(worker, identity.clone(), resources.clone(), memory.clone());
-        workers.push(idle.start(Vec::new()));
+        workers.push(start(worker));
     }
-    let statuses: Arc<[Control]> = workers.iter().map(Worker::control).collect();
+    let beating = Vec::from_iter(setup.heartbeat_flows.into_iter().map(start));
+    let statuses: Arc<[Control]> = workers
+        .iter()
+        .chain(&beating)
+        .map(Worker::control)
+        .collect();
     for listener in listeners {
         klamm_http::spawn(listener, klamm_http::mirror_routes(statuses.clone()));
     }
@@ -53,8 +65,14 @@ pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> R
         () = signals.next() => Ok(()),
         Err(failure) = try_join_all(clusters.into_iter().map(refuse_if_too_old)) => Err(failure),
         never = progress::show(&console.bars, &statuses) => match never {},
+        never = companions::watch(&statuses) => match never {},
     };
-    outcome.and(signals.drain(workers).await)
+    let beating = join_all(beating.into_iter().map(Worker::shutdown));
+    let (drained, _) = tokio::join!(
+        signals.drain(workers),
+        timeout(HEARTBEATS_PATIENCE, beating)
+    );
+    outcome.and(drained)
 }
 
 /// An address that was asked for must work. The default one may be taken, since mirroring does not depend on it.

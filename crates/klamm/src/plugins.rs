@@ -1,6 +1,7 @@
 //! The plugins that every binary has.
 
 use klamm_avro::AvroConverter;
+use klamm_mirror::heartbeat::{self, MirrorHeartbeatConnector, MirrorHeartbeatTask};
 use klamm_mirror::source::{self, MirrorSourceConnector, MirrorSourceTask};
 use klamm_plugins::{
     CONVERTERS, DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider,
@@ -12,6 +13,10 @@ use klamm_runtime::{PluginKind, Registry};
 pub fn built_in() -> Registry {
     Registry::default()
         .with_source::<MirrorSourceConnector, MirrorSourceTask>(source::CLASS, source::TASK_CLASS)
+        .with_source::<MirrorHeartbeatConnector, MirrorHeartbeatTask>(
+            heartbeat::CLASS,
+            heartbeat::TASK_CLASS,
+        )
         .with_source::<FileStreamSourceConnector, FileStreamSourceTask>(
             FileStreamSourceConnector::CLASS,
             FileStreamSourceTask::CLASS,

@@ -38,7 +38,8 @@ impl Sample {
             held: 0,
             connected: false,
         };
-        for connector in workers.iter().flat_map(|worker| worker.status().connectors) {
+        let connectors = workers.iter().flat_map(|worker| worker.status().connectors);
+        for connector in connectors.filter(|connector| connector.off_switch.is_none()) {
             sample.records += connector.totals.copied_records;
             sample.bytes += connector.totals.bytes();
             sample.lag += connector.lag();
@@ -74,7 +75,7 @@ impl Sample {
 
 /// Runs until it is dropped.
 pub async fn show(bars: &MultiProgress, workers: &[Control]) -> Infallible {
-    if bars.is_hidden() {
+    if bars.is_hidden() || !workers.iter().any(Control::is_essential) {
         log(workers).await
     } else {
         draw(bars, workers).await

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use klamm_api::{SettingError, Settings};
-use klamm_config::File;
+use klamm_config::{File, Notice};
 use klamm_kafka::{Client, ClientConfig, retry};
-use klamm_mirror::flows::DEFAULT_MEMORY_BYTES;
+use klamm_mirror::flows::{Companion, DEFAULT_MEMORY_BYTES};
 use klamm_mirror::source::Clients;
 use klamm_mirror::{Flow, MirrorConfig, Plan};
 use klamm_runtime::{
@@ -18,6 +18,7 @@ use crate::logging::with_help;
 
 pub struct Setup {
     pub flows: Vec<FlowConfig>,
+    pub heartbeat_flows: Vec<WorkerConfig>,
     pub memory_bytes: usize,
     pub listeners: Vec<String>,
 }
@@ -52,15 +53,11 @@ impl Setup {
         path: &Path,
         clusters: &[String],
     ) -> Result<Self, Failure> {
-        let (plan, flows) = plan_flows(resources, File::read(path)?, clusters).await?;
+        let (plan, setup) = plan_flows(resources, File::read(path)?, clusters).await?;
         for warning in &plan.warnings {
             tracing::warn!("{}", with_help(warning));
         }
-        Ok(Self {
-            flows,
-            memory_bytes: plan.memory_bytes,
-            listeners: plan.listeners,
-        })
+        Ok(setup)
     }
 
     async fn between(
@@ -94,46 +91,91 @@ impl Setup {
         let flows = vec![flow(&source_id)?];
         Ok(Self {
             flows,
+            heartbeat_flows: Vec::new(),
             memory_bytes: DEFAULT_MEMORY_BYTES,
             listeners: Vec::new(),
         })
     }
 }
 
-/// The flows of a file, each with its checked configuration.
+/// The flows of a file, and in the same order their checked configurations.
 pub async fn plan_flows(
     resources: &Resources,
     mut file: File,
     clusters: &[String],
-) -> Result<(Plan, Vec<FlowConfig>), Failure> {
+) -> Result<(Plan, Setup), Failure> {
     resolve_file(resources, &mut file)
         .await
         .map_err(|error| file.blame(&error))?;
-    let plan = Plan::new(file, clusters)?;
-    let flows = plan.flows.iter().map(|flow| {
-        configure(resources.registry(), flow).map_err(|fault| match fault {
-            Fault::Worker(error) => Failure::from(plan.blame_worker(flow, &error)),
-            Fault::Connector(error) => Failure::from(plan.blame_connector(flow, &error)),
-        })
-    });
-    let flows: Vec<_> = flows.collect::<Result<_, _>>()?;
-    for (flow, config) in plan.flows.iter().zip(&flows) {
+    let (mut plan, registry) = (Plan::for_node(file, clusters)?, resources.registry());
+    let mut flows = Vec::new();
+    for flow in &plan.flows {
+        let config = configure(registry, flow).map_err(|fault| fault.blame(&plan, flow))?;
         let tried = try_plugins(resources, &config.worker, &flow.connector).await;
         tried.map_err(|error| plan.blame_connector(flow, &error))?;
+        flows.push(config);
     }
-    Ok((plan, flows))
+    // Nothing about a pair that only writes heartbeats may keep the others from running.
+    let mut heartbeat_flows = Vec::new();
+    for flow in std::mem::take(&mut plan.heartbeat_flows) {
+        match configure_worker(registry, &flow, None) {
+            Ok(worker) => {
+                heartbeat_flows.push(worker);
+                plan.heartbeat_flows.push(flow);
+            }
+            Err(fault) => {
+                let notice = fault.blame(&plan, &flow);
+                flow.companions[0].leave_out(notice, &mut plan.warnings);
+            }
+        }
+    }
+    if flows.is_empty() && heartbeat_flows.is_empty() {
+        return Err(plan.warnings.pop().expect("each pair has left one").into());
+    }
+    let setup = Setup {
+        flows,
+        heartbeat_flows,
+        memory_bytes: plan.memory_bytes,
+        listeners: plan.listeners.clone(),
+    };
+    Ok((plan, setup))
+}
+
+impl Fault {
+    fn blame(&self, plan: &Plan, flow: &Flow) -> Notice {
+        match self {
+            Self::Worker(error) => plan.blame_worker(flow, error),
+            Self::Connector(error) => plan.blame_connector(flow, error),
+        }
+    }
+}
+
+/// The flow's worker, with its companions and perhaps the connector that copies.
+fn configure_worker(
+    registry: &Registry,
+    flow: &Flow,
+    copier: Option<(&str, &Settings)>,
+) -> Result<WorkerConfig, Fault> {
+    let mut worker =
+        WorkerConfig::mirror((&flow.name(), &flow.target), registry, &flow.worker, copier)
+            .map_err(Fault::Worker)?;
+    for Companion {
+        name,
+        off_switch,
+        settings,
+        stored,
+        ..
+    } in &flow.companions
+    {
+        check_connector(&worker, registry, settings).map_err(Fault::Connector)?;
+        worker.add_companion(name, stored, off_switch);
+    }
+    Ok(worker)
 }
 
 fn configure(registry: &Registry, flow: &Flow) -> Result<FlowConfig, Fault> {
-    let name = format!("{}->{}", flow.source, flow.target);
-    let connector = flow.connector.required("name").map_err(Fault::Connector)?;
-    let worker = WorkerConfig::mirror(
-        (&name, &flow.target),
-        registry,
-        &flow.worker,
-        (connector, &flow.stored),
-    )
-    .map_err(Fault::Worker)?;
+    let name = flow.connector.required("name").map_err(Fault::Connector)?;
+    let worker = configure_worker(registry, flow, Some((name, &flow.stored)))?;
     check_connector(&worker, registry, &flow.connector).map_err(Fault::Connector)?;
     let clients =
         MirrorConfig::parse(&flow.connector).and_then(|config| Clients::parse(&config, "klamm"));

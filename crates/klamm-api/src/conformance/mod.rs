@@ -44,4 +44,4 @@ pub use self::converter::converter;
 pub use self::provider::provider;
 pub use self::records::{predicate, transform};
 pub use self::sink::sink;
-pub use self::source::source;
+pub use self::source::{live_source, source};

@@ -32,31 +32,52 @@ where
     );
     let settings = settings.clone();
     trial::run(async move |trial| {
-        let settings = connector::check::<C, Subject<T>>(trial, &settings).await?;
-        let mut subject = Subject::<T>::open(trial, &settings, Stored::new(), count).await?;
-        let mut all = Vec::new();
-        while all.len() < count {
-            all.push(subject.next(trial).await?);
-        }
-        subject.rewind(trial).await?;
-        subject.close(trial).await?;
-
+        let (settings, all) = read::<C, T>(trial, &settings, count).await?;
         let mut cuts = vec![1, count / 2, count - 1];
         cuts.dedup();
         for cut in cuts {
             resume::<T>(trial, &settings, &all[..cut], &all[cut..]).await?;
         }
-        for json in connector::ODD_JSON {
-            let odd = |(partition, _)| (partition, SourceOffset::from_json(json.into()));
-            let context = source_with(positions(&all).into_iter().map(odd).collect());
-            let (mut task, input) = (T::default(), ("the stored offset", json));
-            let _ = trial
-                .may_await("start", &input, task.start(&settings, context))
-                .await?;
-            trial.must_await("stop", &input, task.stop()).await?;
-        }
         Ok(all)
     })
+}
+
+/// Like [`source`], for a source that cannot be read twice, such as a clock. All is checked but resuming.
+#[track_caller]
+pub fn live_source<C, T>(settings: &Settings, count: usize) -> Vec<Record>
+where
+    C: Connector + Default + 'static,
+    T: SourceTask + Default + 'static,
+{
+    let settings = settings.clone();
+    trial::run(async move |trial| Ok(read::<C, T>(trial, &settings, count).await?.1))
+}
+
+/// Returns the task's settings and its first records.
+async fn read<C: Connector + Default, T: SourceTask + Default>(
+    trial: &Trial,
+    settings: &Settings,
+    count: usize,
+) -> Checked<(Settings, Vec<Record>)> {
+    let settings = connector::check::<C, Subject<T>>(trial, settings).await?;
+    let mut subject = Subject::<T>::open(trial, &settings, Stored::new(), count).await?;
+    let mut all = Vec::new();
+    while all.len() < count {
+        all.push(subject.next(trial).await?);
+    }
+    subject.rewind(trial).await?;
+    subject.close(trial).await?;
+
+    for json in connector::ODD_JSON {
+        let odd = |(partition, _)| (partition, SourceOffset::from_json(json.into()));
+        let context = source_with(positions(&all).into_iter().map(odd).collect());
+        let (mut task, input) = (T::default(), ("the stored offset", json));
+        let _ = trial
+            .may_await("start", &input, task.start(&settings, context))
+            .await?;
+        trial.must_await("stop", &input, task.stop()).await?;
+    }
+    Ok((settings, all))
 }
 
 /// What is stored once these records are acknowledged.

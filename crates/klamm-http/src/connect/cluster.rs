@@ -36,7 +36,7 @@ async fn server_info(State(control): State<Control>) -> Json<ServerInfo> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct HealthReply {
+pub struct HealthReply {
     /// `healthy`, `starting` or `unhealthy`.
     status: &'static str,
     message: String,
@@ -46,7 +46,11 @@ struct HealthReply {
 #[utoipa::path(get, path = "/health", tag = "worker",
     responses((status = 200, body = HealthReply), (status = 500, body = HealthReply), (status = 503, body = HealthReply)))]
 async fn health(State(control): State<Control>) -> (StatusCode, Json<HealthReply>) {
-    let (code, status, message) = match control.health() {
+    health_reply(&control, control.health())
+}
+
+pub fn health_reply(control: &Control, health: Health) -> (StatusCode, Json<HealthReply>) {
+    let (code, status, message) = match health {
         Health::Healthy => (
             StatusCode::OK,
             "healthy",

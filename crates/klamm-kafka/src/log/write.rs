@@ -67,7 +67,16 @@ impl LogWriter {
         records: &[LogRecord],
         limit: Duration,
     ) -> Result<Vec<(i32, i64)>, WriteFailure> {
-        let cause = match tokio::time::timeout(limit, self.write(records)).await {
+        self.append_within(&self.whole(records), limit).await
+    }
+
+    /// The same for [`append`](Self::append).
+    pub async fn append_within(
+        &mut self,
+        records: &[SerializedRecord],
+        limit: Duration,
+    ) -> Result<Vec<(i32, i64)>, WriteFailure> {
+        let cause = match tokio::time::timeout(limit, self.append(records)).await {
             Ok(Ok(ends)) => return Ok(ends),
             Ok(Err(error)) => error.to_string(),
             Err(_) => self.note(None).unwrap_or_else(|| {
@@ -88,6 +97,10 @@ impl LogWriter {
     /// Once every record is acknowledged, returns the offset after the last in each partition.
     /// After an error or a cancellation, any of them may be stored.
     pub async fn write(&mut self, records: &[LogRecord]) -> Result<Vec<(i32, i64)>> {
+        self.append(&self.whole(records)).await
+    }
+
+    fn whole(&self, records: &[LogRecord]) -> Vec<SerializedRecord> {
         let whole = |record: &LogRecord| {
             SerializedRecord::new(
                 self.topic.clone(),
@@ -95,8 +108,7 @@ impl LogWriter {
                 record.value.clone(),
             )
         };
-        self.append(&Vec::from_iter(records.iter().map(whole)))
-            .await
+        records.iter().map(whole).collect()
     }
 
     /// Like [`write`](Self::write), with headers and timestamps. The records' own topics and partitions play no part.

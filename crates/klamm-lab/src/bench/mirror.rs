@@ -102,7 +102,8 @@ impl Running {
     pub fn batch_megabytes(&self, action: &str) -> f64 {
         match self {
             Self::Klamm(klamm) => {
-                klamm.metric("klamm_batch_bytes_total", &[("action", action)]) / 1e6
+                let labels = [("connector", "MirrorSourceConnector"), ("action", action)];
+                klamm.metric("klamm_batch_bytes_total", &labels) / 1e6
             }
             Self::Java(_) => 0.0,
         }

@@ -76,7 +76,9 @@ impl Rig {
         // A group of its own spares each mirror the wait for its killed predecessor's session.
         let (topic, group) = (&run.backlog.topic, unique("bench"));
         let properties = mm2_properties(("A", &from), ("B", &to))
-            + &format!("A->B.topics={topic}\nA.group.id={group}\nB.group.id={group}\n");
+            + &format!("A->B.topics={topic}\nA.group.id={group}\nB.group.id={group}\n")
+            // All mirrors write heartbeats. One that found that topic in mid-run would restart its tasks to copy it.
+            + "heartbeats.replication.enabled=false\n";
 
         let copy = format!("A.{topic}");
         let figures = watch(run, &properties, Wire::connect(&self.target, &copy)?)?;

@@ -6,6 +6,7 @@ use klamm_kafka::{Operation, ResourceType, Right};
 
 use super::{Outlook, Topic};
 use crate::MirrorConfig;
+use crate::heartbeat::HeartbeatConfig;
 use crate::source::Start;
 
 /// Which of a flow's clients needs a right.
@@ -24,6 +25,20 @@ pub struct Need {
     pub purpose: &'static str,
     /// Whether something fails without it. Otherwise records are copied all the same.
     pub is_essential: bool,
+}
+
+/// What the producer of heartbeats needs.
+pub fn heartbeat_needs(config: &HeartbeatConfig) -> Vec<Need> {
+    let write = Need {
+        right: Right {
+            resource: ResourceType::TOPIC,
+            name: config.topic.name.clone(),
+            operation: Operation::WRITE,
+        },
+        purpose: "write heartbeats",
+        is_essential: true,
+    };
+    Vec::from_iter(config.interval.map(|_| write))
 }
 
 /// Those of `topics` that are selected decide which resources the needs name.

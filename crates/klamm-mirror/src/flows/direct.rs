@@ -1,7 +1,7 @@
 //! The flow of `klamm mirror --from --to`.
 
 use super::{Flow, layers};
-use crate::config::MIRROR_PACKAGE;
+use crate::config::{MIRROR_PACKAGE, READ_ONLY};
 use crate::policy::KEEP_ALL_NAMES;
 
 impl Flow {
@@ -27,6 +27,7 @@ impl Flow {
                 &format!("{MIRROR_PACKAGE}IdentityReplicationPolicy"),
             ),
             (KEEP_ALL_NAMES, "true"),
+            (READ_ONLY, "true"),
             // Under their own names, the topics may be ones that the target's owner has set up.
             ("sync.topic.configs.enabled", "false"),
             ("sync.topic.acls.enabled", "false"),

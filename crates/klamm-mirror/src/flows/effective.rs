@@ -7,8 +7,8 @@ use super::keys::Effect;
 use super::layers::Layered;
 use super::spelling::{Scope, Spelled};
 use super::{Flow, Plan};
-use crate::MirrorConfig;
 use crate::source::definitions;
+use crate::{MirrorConfig, heartbeat};
 
 /// Keys under these are listed for the client that they reach.
 const CLIENTS: [&str; 5] = ["source.", "target.", "consumer.", "producer.", "admin."];
@@ -91,7 +91,11 @@ fn is_for_client(key: &str) -> bool {
 /// Of a key and its old name, only the one that counts.
 fn with_defaults(connector: &Settings) -> Settings {
     let mut all = Settings::new();
-    for definition in definitions::all() {
+    for definition in [definitions::all(), heartbeat::definitions::all()]
+        .into_iter()
+        .flatten()
+        .rev()
+    {
         all.extend((definition.default_value()).map(|value| (definition.name(), value)));
     }
     all.extend(connector.iter());

@@ -53,7 +53,6 @@ const fn missing(does: &'static str, switch: Option<&'static str>, on_in_java: b
     })
 }
 
-const HEARTBEATS: Effect = missing("emit heartbeats", Some("emit.heartbeats"), true);
 const CHECKPOINTS: Effect = missing("emit checkpoints", Some("emit.checkpoints"), true);
 const GROUP_SYNC: Effect = missing(
     "sync consumer group offsets",
@@ -84,7 +83,8 @@ const KEYS: &[(Home, Effect, &str)] = &[
         klamm.start.time klamm.start.group klamm.auto.restart klamm.auto.restart.max.backoff.ms config.action.reload"),
     (Home::Connector, Renamed("topics.exclude"), "topics.blacklist"),
     (Home::Connector, Renamed("config.properties.exclude"), "config.properties.blacklist"),
-    (Home::Connector, HEARTBEATS, "emit.heartbeats.enabled emit.heartbeats.interval.seconds heartbeats.topic.replication.factor"),
+    (Home::Connector, Works, "emit.heartbeats.enabled emit.heartbeats.interval.seconds heartbeats.topic.replication.factor \
+        klamm.heartbeats.topic.location klamm.source.read.only"),
     (Home::Connector, CHECKPOINTS, "emit.checkpoints.enabled emit.checkpoints.interval.seconds \
         checkpoints.topic.replication.factor groups groups.exclude groups.blacklist group.filter.class \
         refresh.groups.enabled refresh.groups.interval.seconds"),
@@ -98,7 +98,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Connector, Ignored("a fetch waits for the consumer's fetch.max.wait.ms"), "consumer.poll.timeout.ms"),
     (Home::Connector, Ignored(METRICS), "metric.reporters metric.names.formats add.source.alias.to.metrics auto.include.jmx.reporter"),
     (Home::Connector, Always(&["true"], "Klamm never runs more than tasks.max tasks"), "tasks.max.enforce"),
-    (Home::Connector, Ignored("every flow runs the source connector"), "connector.class"),
+    (Home::Connector, Ignored("a flow chooses its connectors itself"), "connector.class"),
 
     (Home::Flow, Works, "use.defaults.from klamm.state.topic"),
     (Home::Flow, Ignored(AT_LEAST_ONCE), "exactly.once.support transaction.boundary transaction.boundary.interval.ms"),
@@ -130,7 +130,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Consumer, Ignored("Klamm fetches whole batches, bounded in bytes"), "max.poll.records max.poll.interval.ms"),
     (Home::Consumer, Ignored("this version fetches from partition leaders"), "client.rack"),
     (Home::Consumer, Always(&["true"], "Klamm handles checksums and internal topics itself"), "check.crcs exclude.internal.topics"),
-    (Home::Consumer, Always(&["false"], "nothing is written to the source"), "enable.auto.commit allow.auto.create.topics"),
+    (Home::Consumer, Always(&["false"], "the consumer commits nothing and creates no topic"), "enable.auto.commit allow.auto.create.topics"),
     (Home::Consumer, Ignored("the consumer joins no group"), "group.id group.instance.id group.protocol \
         session.timeout.ms heartbeat.interval.ms auto.commit.interval.ms partition.assignment.strategy"),
     (Home::Consumer, Ignored("bytes are copied as they are"), "key.deserializer value.deserializer"),

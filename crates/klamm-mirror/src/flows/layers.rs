@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use klamm_api::Settings;
+use klamm_api::{SettingError, Settings};
 use klamm_config::File;
 
-use super::{Flow, keys};
+use super::{Flow, Notice, keys};
 use crate::config::{CONVERTERS, MIRROR_PACKAGE, STATE_TOPIC, is_connection_key, state_topic};
 
+pub(super) const BYTE_CONVERTER: &str = "org.apache.kafka.connect.converters.ByteArrayConverter";
 const ROLES: [&str; 3] = ["producer", "consumer", "admin"];
 
 /// For each key of a derived configuration, the key of the file that gives its value.
@@ -75,11 +76,26 @@ impl Layered {
                 .iter()
                 .filter_map(|(key, origin)| Some((key, &file.entry(origin)?.value))),
         );
+        for settings in [&mut flow.connector, &mut flow.stored] {
+            settings.set("connector.class", crate::source::CLASS);
+        }
         flow
     }
 
+    /// Points an error about a key of the connector at the line that gave the value.
+    pub(super) fn blame_connector(&self, file: &File, error: &SettingError) -> Notice {
+        let key = self.connector_origin(error.key());
+        file.blame(&SettingError::new(key, error.cause()))
+    }
+
+    /// The same for a key of the worker.
+    pub(super) fn blame_worker(&self, file: &File, error: &SettingError) -> Notice {
+        let key = self.worker_origin(error.key());
+        file.blame(&SettingError::new(key, error.cause()))
+    }
+
     pub(super) fn name(&self) -> String {
-        format!("{}->{}", self.flow.source, self.flow.target)
+        self.flow.name()
     }
 
     pub(super) fn uses(&self, file_key: &str) -> bool {
@@ -142,12 +158,7 @@ pub(super) fn defaults(source: &str, target: &str) -> Flow {
             format!("mm2-status.{source}.internal"),
         ),
     ]);
-    worker.extend(CONVERTERS.map(|key| {
-        (
-            key,
-            "org.apache.kafka.connect.converters.ByteArrayConverter",
-        )
-    }));
+    worker.extend(CONVERTERS.map(|key| (key, BYTE_CONVERTER)));
     let connector = Settings::from_iter([
         ("name", "MirrorSourceConnector"),
         (
@@ -166,6 +177,7 @@ pub(super) fn defaults(source: &str, target: &str) -> Flow {
         worker,
         connector,
         stored: Settings::new(),
+        companions: Vec::new(),
     }
 }
 

@@ -5,7 +5,7 @@ use klamm_config::may_be_secret;
 use klamm_config::properties::Entry;
 
 use super::Notice;
-use super::keys::{self, Effect, Feature};
+use super::keys::{self, Effect, Feature, Home};
 use super::layers::Layered;
 use super::spelling::{Scope, Spelled};
 use crate::config::{is_connection_key, refuse_security};
@@ -15,8 +15,10 @@ pub(super) struct Lint<'a> {
     pub(super) file: &'a File,
     /// Longest first.
     pub(super) aliases: &'a [&'a str],
-    /// The flows that run here. Never empty.
+    /// The enabled flows that run here.
     pub(super) running: &'a [&'a Layered],
+    /// The pairs that run here for their heartbeats alone. One of the two lists has an entry.
+    pub(super) beating: &'a [Layered],
 }
 
 impl Lint<'_> {
@@ -164,11 +166,8 @@ impl Lint<'_> {
     }
 
     fn suggestion(&self, spelled: Spelled) -> Option<String> {
-        let flow = &self
-            .flows(spelled.scope)
-            .next()
-            .unwrap_or(self.running[0])
-            .flow;
+        let flows = self.flows(spelled.scope).chain(self.flows(Scope::Top));
+        let flow = &flows.chain(self.beating).next()?.flow;
         match spelled.scope {
             Scope::Flow(source, target) => spelled.suggestion(source, target),
             _ => spelled.suggestion(&flow.source, &flow.target),
@@ -246,7 +245,12 @@ impl Lint<'_> {
                 .raw(&format!("{source}->{target}.enabled"))
                 .is_some();
             let help = format!("add {source}->{target}.enabled = true");
-            let forgotten = off && !says_so && matches!(effect, Effect::Works);
+            let mut beating = self.beating.iter().map(|pair| &pair.flow);
+            let serves_heartbeats = spelled.rest.contains("heartbeats.")
+                || (spelled.rest.contains("producer.") || spelled.rest.contains("admin."))
+                    && beating.any(|pair| pair.source == source && pair.target == target);
+            let forgotten =
+                off && !says_so && !serves_heartbeats && matches!(effect, Effect::Works);
             return without_effect("the flow is not enabled")
                 .filter(|_| forgotten)
                 .map(|notice| notice.help(help));
@@ -295,10 +299,23 @@ impl Lint<'_> {
                     }
                 };
                 let Some(flow) = self.flows(spelled.scope).find(|flow| end(flow)) else {
-                    let notice = without_effect(format!(
-                        "no flow here {} {alias}",
-                        if on_source { "reads from" } else { "writes to" }
-                    ));
+                    let gets_heartbeats = self.beating.iter().any(|pair| pair.flow.target == alias);
+                    let notice = match spelled.rest.strip_prefix("producer.") {
+                        _ if on_source => {
+                            without_effect(format!("no flow here reads from {alias}"))
+                        }
+                        // Offset syncs and heartbeats have producers on a source, which take the keys of any client.
+                        Some(name)
+                            if keys::lookup(name).all(|(home, _)| home != Home::Producer) =>
+                        {
+                            return None;
+                        }
+                        Some(_) if gets_heartbeats => self
+                            .file
+                            .notice(key, format!("applies only to the heartbeats for {alias}")),
+                        None if gets_heartbeats => return None,
+                        _ => without_effect(format!("no flow here writes to {alias}")),
+                    };
                     let better = self
                         .suggestion(spelled)
                         .filter(|_| !spelled.rest.contains("bootstrap"));

@@ -5,8 +5,10 @@
     reason = "a file is loaded once, so the size of a notice costs nothing"
 )]
 
+mod companions;
 mod direct;
 mod effective;
+mod heartbeats;
 mod keys;
 mod layers;
 mod lint;
@@ -21,6 +23,8 @@ use klamm_api::{SettingError, Settings};
 use klamm_config::File;
 pub use klamm_config::Notice;
 
+pub use self::companions::Companion;
+use self::companions::Kind;
 pub use self::effective::Effective;
 use self::layers::Layered;
 use self::lint::Lint;
@@ -31,8 +35,10 @@ use crate::config::{refuse_exactly_once, refuse_producer_key, refuse_security};
 
 /// What a file tells one node to do.
 pub struct Plan {
-    /// The enabled flows into the chosen clusters. Never empty.
+    /// The enabled flows into the chosen clusters. Empty only in a plan [for a node](Self::for_node).
     pub flows: Vec<Flow>,
+    /// The pairs into those clusters that are not enabled, and run only their one companion, for heartbeats.
+    pub heartbeat_flows: Vec<Flow>,
     /// In the order of their lines.
     pub warnings: Vec<Notice>,
     /// The byte budget that the flows share.
@@ -53,14 +59,32 @@ pub struct Flow {
     pub connector: Settings,
     /// The same with its placeholders, as the config topic is to hold it.
     pub stored: Settings,
+    pub companions: Vec<Companion>,
+}
+
+impl Flow {
+    pub fn name(&self) -> String {
+        format!("{}->{}", self.source, self.target)
+    }
 }
 
 impl Plan {
     /// Checks a file whose placeholders are resolved. Only flows into `target_clusters` run, or all if it is empty.
     pub fn new(file: File, target_clusters: &[String]) -> Result<Self, Notice> {
+        Self::build(file, target_clusters, false)
+    }
+
+    /// The same, but a node may be left with only the heartbeats of flows that others run.
+    pub fn for_node(file: File, target_clusters: &[String]) -> Result<Self, Notice> {
+        Self::build(file, target_clusters, true)
+    }
+
+    fn build(file: File, target_clusters: &[String], heartbeats_do: bool) -> Result<Self, Notice> {
         let mut aliases = aliases(&file, target_clusters)?;
-        let mut warnings = Vec::new();
-        let mut edges = Vec::new();
+        let runs_here =
+            |flow: &Flow| target_clusters.is_empty() || target_clusters.contains(&flow.target);
+        let (mut warnings, mut edges) = (Vec::new(), Vec::new());
+        let (mut enabled, mut others) = (Vec::new(), Vec::new());
         for (source, target) in aliases
             .iter()
             .flat_map(|source| aliases.iter().map(move |target| (source, target)))
@@ -69,17 +93,14 @@ impl Plan {
             if source == target {
                 continue;
             } else if let Err(error) = layered.flow.connector.boolean("enabled") {
-                let notice = file.blame(&SettingError::new(
-                    layered.connector_origin("enabled"),
-                    error.cause(),
-                ));
+                let notice = layered.blame_connector(&file, &error);
                 warnings.push(Notice {
                     message: format!("the flow does not run: {}", notice.message),
                     ..notice
                 });
             } else if is_enabled(&file.settings, &layered.flow) {
-                let runs_here = target_clusters.is_empty()
-                    || target_clusters.iter().any(|alias| alias == target);
+                enabled.push(layered.flow.clone());
+                let runs_here = runs_here(&layered.flow);
                 match validate(&file, &layered) {
                     Ok(config) => edges.push(Edge {
                         layered,
@@ -89,10 +110,30 @@ impl Plan {
                     Err(notice) if runs_here => return Err(notice),
                     Err(notice) => warnings.push(notice),
                 }
+            } else if runs_here(&layered.flow) {
+                others.push(layered);
+            }
+        }
+
+        let (mut beating, mut heartbeat_flows) = (Vec::new(), Vec::new());
+        others.retain(|pair| {
+            !enabled.is_empty() && heartbeats::runs(&file.settings, &pair.flow, &enabled)
+        });
+        for pair in others {
+            let fit = validate_shared(&file, &pair)
+                .and_then(|()| heartbeats::refuse_sharing(&file, &pair, &edges, &beating));
+            let flow = accompany(&file, &pair, &[companions::HEARTBEATS], fit, &mut warnings);
+            if !flow.companions.is_empty() {
+                heartbeat_flows.push(flow);
+                beating.push(pair);
             }
         }
         if !edges.iter().any(|edge| edge.runs_here) {
-            return Err(nothing_to_run(&file, &aliases, target_clusters, warnings));
+            if beating.is_empty() || !heartbeats_do {
+                return Err(nothing_to_run(&file, &aliases, target_clusters, warnings));
+            }
+            let message = "no flow into the clusters of --clusters is enabled, so this node only writes heartbeats";
+            warnings.push(Notice::new(&file.path, message));
         }
         warnings.extend(guard_loops(&file, &mut edges)?);
 
@@ -101,22 +142,24 @@ impl Plan {
             .filter(|edge| edge.runs_here)
             .map(|edge| &edge.layered)
             .collect();
+        let flows = (running.iter())
+            .map(|layered| accompany(&file, layered, companions::ALL, Ok(()), &mut warnings))
+            .collect();
         aliases.sort_by_key(|alias| std::cmp::Reverse(alias.len()));
         warnings.extend(
             Lint {
                 file: &file,
                 aliases: &aliases,
                 running: &running,
+                beating: &beating,
             }
             .run()?,
         );
         warnings.sort_by_key(|notice| notice.line);
         warnings.dedup();
         Ok(Self {
-            flows: running
-                .iter()
-                .map(|layered| layered.finish(&file))
-                .collect(),
+            flows,
+            heartbeat_flows,
             warnings,
             memory_bytes: node::memory_bytes(&file.settings, running.len())
                 .map_err(|error| file.blame(&error))?,
@@ -129,25 +172,45 @@ impl Plan {
 
     /// Points an error about a key of `flow.worker` at the line that gave the value.
     pub fn blame_worker(&self, flow: &Flow, error: &SettingError) -> Notice {
-        let key = Layered::new(&self.file.settings, &flow.source, &flow.target)
-            .worker_origin(error.key());
-        self.file.blame(&SettingError::new(key, error.cause()))
+        Layered::new(&self.file.settings, &flow.source, &flow.target)
+            .blame_worker(&self.file, error)
     }
 
-    /// Points an error about a key of `flow.connector` at the line that gave the value.
+    /// Points an error about a key of `flow.connector`, or of a companion, at the line that gave the value.
     ///
     /// Errors of the connector's clients have the keys `source.consumer.*`, `source.admin.*` and `target.admin.*`.
     pub fn blame_connector(&self, flow: &Flow, error: &SettingError) -> Notice {
-        let key = Layered::new(&self.file.settings, &flow.source, &flow.target)
-            .connector_origin(error.key());
-        self.file.blame(&SettingError::new(key, error.cause()))
+        Layered::new(&self.file.settings, &flow.source, &flow.target)
+            .blame_connector(&self.file, error)
     }
+}
+
+/// The flow as it is to run, with those of `kinds` that it wants. None of them runs unless the flow is `fit`.
+fn accompany(
+    file: &File,
+    layered: &Layered,
+    kinds: &[Kind],
+    fit: Result<(), Notice>,
+    warnings: &mut Vec<Notice>,
+) -> Flow {
+    let mut flow = layered.finish(file);
+    for kind in kinds {
+        let (companion, is_wanted) = kind.of(&flow);
+        let is_wanted = is_wanted.map_err(|error| layered.blame_connector(file, &error));
+        match fit.clone().and(is_wanted) {
+            Ok(true) => flow.companions.push(companion),
+            Ok(false) => {}
+            Err(notice) => companion.leave_out(notice, warnings),
+        }
+    }
+    flow
 }
 
 impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Plan")
             .field("flows", &self.flows)
+            .field("heartbeat_flows", &self.heartbeat_flows)
             .field("warnings", &self.warnings)
             .finish_non_exhaustive()
     }
@@ -232,25 +295,26 @@ fn nothing_to_run(
 }
 
 fn validate(file: &File, layered: &Layered) -> Result<MirrorConfig, Notice> {
+    refuse_unresolved(file, layered)?;
+    heartbeats::refuse_writes(file, layered)?;
+    let config = MirrorConfig::parse(&layered.flow.connector)
+        .map_err(|error| layered.blame_connector(file, &error))?;
+    validate_shared(file, layered).map(|()| config)
+}
+
+/// What all connectors of a pair depend on.
+fn validate_shared(file: &File, layered: &Layered) -> Result<(), Notice> {
+    refuse_unresolved(file, layered)?;
+    validate_worker(&layered.flow).map_err(|error| layered.blame_worker(file, &error))
+}
+
+fn refuse_unresolved(file: &File, layered: &Layered) -> Result<(), Notice> {
     for (key, failure) in &file.unresolved {
         if let Some(cause) = failure.as_ref().filter(|_| layered.uses(key)) {
             return Err(file.notice(key, cause));
         }
     }
-    let connector = &layered.flow.connector;
-    let config = MirrorConfig::parse(connector).map_err(|error| {
-        file.blame(&SettingError::new(
-            layered.connector_origin(error.key()),
-            error.cause(),
-        ))
-    })?;
-    validate_worker(&layered.flow).map_err(|error| {
-        file.blame(&SettingError::new(
-            layered.worker_origin(error.key()),
-            error.cause(),
-        ))
-    })?;
-    Ok(config)
+    Ok(())
 }
 
 fn validate_worker(

@@ -76,6 +76,8 @@ impl<'a> Spelled<'a> {
                     ("consumer.", Home::Consumer),
                     ("source.consumer.", Home::Consumer),
                     ("producer.override.", Home::Producer),
+                    ("source.producer.", Home::Client),
+                    ("target.producer.", Home::Client),
                     ("admin.", Home::Client),
                     ("source.admin.", Home::Client),
                     ("target.admin.", Home::Client),

@@ -22,7 +22,7 @@ mod start;
 mod survey;
 pub(crate) mod sync;
 mod task;
-mod validation;
+pub(crate) mod validation;
 
 pub use self::clients::Clients;
 pub use self::connector::MirrorSourceConnector;

@@ -19,7 +19,7 @@ pub(super) fn mistake(settings: &Settings) -> Option<SettingError> {
 }
 
 /// Moves the blame from a client's most specific key to the one that gave it the value.
-fn as_written(settings: &Settings, error: SettingError) -> SettingError {
+pub(crate) fn as_written(settings: &Settings, error: SettingError) -> SettingError {
     let [side, role, name] = error.key().splitn(3, '.').collect::<Vec<_>>()[..] else {
         return error;
     };

@@ -25,6 +25,8 @@ pub struct WorkerConfig {
     pub(crate) mode: Mode,
     /// A mirror's connectors, which the leader stores and beside which nothing runs.
     pub(crate) own_connectors: Option<BTreeMap<Arc<str>, Settings>>,
+    /// Those of them that the mirror can do without, each with the setting that turns it off.
+    pub(crate) companions: BTreeMap<Arc<str>, String>,
     pub(crate) flush_interval: Duration,
     /// How long a stopping task may take over its last commit.
     pub(crate) flush_timeout: Duration,
@@ -73,15 +75,31 @@ impl WorkerConfig {
         (name, cluster): (&str, &str),
         registry: &Registry,
         settings: &Settings,
-        (connector_name, connector): (&str, &Settings),
+        connector: Option<(&str, &Settings)>,
     ) -> Result<Self, SettingError> {
         Self::parse(
             (name, cluster),
             Mode::Distributed(Box::new(Distributed::parse(settings, true)?)),
             registry,
             settings,
-            Some([(connector_name.into(), connector.clone())].into()),
+            Some(BTreeMap::from_iter(
+                connector.map(|(name, settings)| (name.into(), settings.clone())),
+            )),
         )
+    }
+
+    /// Gives a flow a connector that moves little data, and whose failure is not the flow's.
+    pub fn add_companion(&mut self, name: &str, settings: &Settings, off_switch: &str) {
+        let own = self.own_connectors.get_or_insert_default();
+        if !own.contains_key(name) {
+            own.insert(name.into(), settings.clone());
+            self.companions.insert(name.into(), off_switch.into());
+        }
+    }
+
+    /// False for a flow that has only companions.
+    pub fn is_essential(&self) -> bool {
+        (self.own_connectors.as_ref()).is_none_or(|own| own.len() > self.companions.len())
     }
 
     fn parse(
@@ -105,6 +123,7 @@ impl WorkerConfig {
             client: ClientConfig::parse(cluster, &format!("connect-{name}"), settings)?,
             mode,
             own_connectors,
+            companions: BTreeMap::new(),
             flush_interval: millis_or(settings, "offset.flush.interval.ms", 1_000)?
                 .max(Duration::from_millis(10)),
             flush_timeout: millis_or(settings, "offset.flush.timeout.ms", 5_000)?,

@@ -2,11 +2,14 @@
 
 use futures_util::future::join_all;
 use indicatif::ProgressBar;
+use klamm_api::SettingError;
 use klamm_config::File;
 use klamm_kafka::{Client, ClientConfig, Operation, ResourceType};
 use klamm_mirror::check::{self, Need, Outlook, Role, Survey};
+use klamm_mirror::flows::Companion;
+use klamm_mirror::heartbeat::{self, HeartbeatConfig};
 use klamm_mirror::source::Clients;
-use klamm_mirror::{MirrorConfig, Plan};
+use klamm_mirror::{Flow, MirrorConfig};
 use klamm_runtime::{Resources, WorkerConfig};
 
 use super::probe::need;
@@ -28,9 +31,9 @@ pub async fn check_file(
     resources: &Resources,
     bar: &ProgressBar,
 ) -> Result<Report, Failure> {
-    let (plan, configs): (Plan, _) = plan_flows(resources, file, clusters).await?;
+    let (plan, setup) = plan_flows(resources, file, clusters).await?;
     let mut checks = Vec::new();
-    for (flow, configured) in plan.flows.iter().zip(&configs) {
+    for (flow, configured) in plan.flows.iter().zip(&setup.flows) {
         let blame = |error| plan.blame_connector(flow, &error);
         let footprint = (configured.worker).footprint(resources.registry(), &flow.connector);
         let mirror = Mirror {
@@ -39,7 +42,7 @@ pub async fn check_file(
             producer: footprint.map_err(blame)?.producer,
             worker: &configured.worker,
         };
-        let mut part = Part::new("flow", format!("{}->{}", flow.source, flow.target));
+        let mut part = Part::new("flow", flow.name());
         for setting in plan.effective(flow, &mirror.config) {
             let origin = setting.origin.as_deref().map(|key| (plan.file(), key));
             part.set(setting.scope, &setting.key, &setting.value, origin);
@@ -47,17 +50,57 @@ pub async fn check_file(
         part.set_defaults("worker", &mirror.worker.values());
         checks.push(async move {
             part.check_mirror(&mirror, bar).await;
+            part.check_companions(flow, mirror.worker, resources).await;
             part
         });
     }
-    Ok(Report::new(
-        "mirror",
-        &plan.warnings,
-        join_all(checks).await,
-    ))
+    let beating = plan.heartbeat_flows.iter().zip(&setup.heartbeat_flows);
+    let beating = beating.map(async |(flow, worker)| {
+        let mut part = Part::new("heartbeats", flow.name());
+        part.check_companions(flow, worker, resources).await;
+        part
+    });
+    let (mut parts, beating) = tokio::join!(join_all(checks), join_all(beating));
+    parts.extend(beating);
+    Ok(Report::new("mirror", &plan.warnings, parts))
 }
 
 impl Part {
+    async fn check_companions(
+        &mut self,
+        flow: &Flow,
+        worker: &WorkerConfig,
+        resources: &Resources,
+    ) {
+        for Companion {
+            name,
+            class,
+            off_switch,
+            settings,
+            ..
+        } in &flow.companions
+        {
+            let mut own = Part::default();
+            own.note("connector", name, format!("runs, unless {off_switch}"));
+            if !worker.is_essential() {
+                let [Some(client)] = own.connect([worker.client()]).await else {
+                    return self.absorb_optional(own, off_switch);
+                };
+                own.check_stores(&client, worker).await;
+            }
+            let checked = async {
+                let producer = worker.footprint(resources.registry(), settings)?.producer;
+                if *class == heartbeat::CLASS {
+                    own.check_heartbeats(&HeartbeatConfig::parse(settings)?, &producer)
+                        .await;
+                }
+                Ok::<_, SettingError>(())
+            };
+            checked.await.expect("the plan has checked these settings");
+            self.absorb_optional(own, off_switch);
+        }
+    }
+
     pub async fn check_mirror(&mut self, mirror: &Mirror<'_>, bar: &ProgressBar) {
         let (name, config, clients) = (self.name.clone(), &mirror.config, mirror.clients);
         let step = |doing: &str| bar.set_message(format!("{name}: {doing}"));

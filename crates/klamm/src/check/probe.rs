@@ -1,11 +1,12 @@
 //! The questions that any part asks of a cluster: whether it answers, what it allows, and what it has of the part's own.
 
 use std::collections::BTreeMap;
+use std::slice;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 use klamm_kafka::{
-    Client, ClientConfig, Error, NewTopic, Operation, ResourceType, Right, rehearse_compacted,
+    Client, ClientConfig, Code, Error, NewTopic, Operation, ResourceType, Right, rehearse_compacted,
 };
 use klamm_mirror::check::Need;
 use klamm_runtime::WorkerConfig;
@@ -130,6 +131,25 @@ impl Part {
         }
     }
 
+    /// Looks at a topic that is created if it is missing. `Some` if it will do, with whether it exists.
+    pub async fn provide(&mut self, client: &Client, topic: &NewTopic) -> Option<bool> {
+        let name = &topic.name;
+        let metadata = self.answer(name, client.metadata(slice::from_ref(name)).await)?;
+        match metadata.topic(name) {
+            Err(error) if error.code() == Some(Code::UnknownTopicOrPartition) => {}
+            // The right that is missing gets a finding of its own.
+            Err(error) if error.is_denied() => return None,
+            _ => return Some(true),
+        }
+        let rehearsal = client.create_topics(slice::from_ref(topic), true).await;
+        if let Err(error) = self.answer(name, rehearsal)?.remove(0) {
+            let cause = format!("cannot be created: {error}");
+            self.find(Severity::Error, "topic", name, cause);
+            return None;
+        }
+        Some(false)
+    }
+
     /// Looks at a compacted topic that is created if it is missing. `Some` if it will do, with its partitions if it exists.
     pub async fn store(
         &mut self,
@@ -143,8 +163,7 @@ impl Part {
             Ok(Some(partitions)) => format!("exists, partitions: {partitions}"),
             Ok(None) => "will be created".into(),
             Err(error) => {
-                let is_barred =
-                    error.is_denied() || error.code() == Some(klamm_kafka::Code::PolicyViolation);
+                let is_barred = error.is_denied() || error.code() == Some(Code::PolicyViolation);
                 let severity = if is_barred && !is_essential {
                     Severity::Warning
                 } else {

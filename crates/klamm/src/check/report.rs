@@ -18,7 +18,7 @@ pub struct Report {
     pub plugins: Vec<Plugin>,
 }
 
-/// A flow, a worker or a standalone worker's connector.
+/// A flow, a pair that only writes heartbeats, a worker or a standalone worker's connector.
 #[derive(Default, Serialize)]
 pub struct Part {
     pub kind: &'static str,

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use indicatif::ProgressBar;
 use klamm_config::File;
-use klamm_kafka::{Code, Operation, ResourceType, Subscription};
+use klamm_kafka::{Operation, ResourceType, Subscription};
 use klamm_mirror::MirrorConfig;
+use klamm_mirror::heartbeat::{self, HeartbeatConfig};
 use klamm_mirror::source::{self, Clients};
 use klamm_runtime::footprint::{Footprint, inspect_file};
 use klamm_runtime::{Identity, IdleWorker, Resources};
@@ -88,6 +89,10 @@ pub async fn check_file(
                 worker: &config,
             };
             part.check_mirror(&mirror, bar).await;
+        } else if inspection.footprint.class == heartbeat::CLASS {
+            let config = HeartbeatConfig::parse(&inspection.resolved).map_err(blame)?;
+            part.check_heartbeats(&config, &inspection.footprint.producer)
+                .await;
         } else {
             bar.set_message(format!("{}: asking about rights", connector.name));
             part.check_connector(inspection.footprint).await;
@@ -154,20 +159,7 @@ impl Part {
                 "write dead letters",
             );
             self.require(&producer, vec![writes]).await;
-            let metadata = self.answer(&name, producer.metadata(std::slice::from_ref(&name)).await);
-            let is_missing =
-                |error: klamm_kafka::Error| error.code() == Some(Code::UnknownTopicOrPartition);
-            if metadata.is_some_and(|metadata| metadata.topic(&name).is_err_and(is_missing)) {
-                let answers = self.answer(&name, producer.create_topics(&[topic], true).await);
-                for error in answers.into_iter().flatten().filter_map(Result::err) {
-                    self.find(
-                        Severity::Error,
-                        "topic",
-                        &name,
-                        format!("cannot be created: {error}"),
-                    );
-                }
-            }
+            self.provide(&producer, &topic).await;
         }
     }
 }

@@ -41,6 +41,7 @@ fn a_file_runs_as_an_editor_saved_it() {
         "{A}->{B}.topics = no-such-topic, \\",
         "                  {topic} ",
         "heartbeats.replication.enabled = FALSE",
+        "emit.heartbeats.enabled = False",
         "offset.storage.partitions = 1 ",
         "offset.storage.replication.factor = 1",
         "replication.factor = 1",

@@ -11,6 +11,7 @@ mod decisions;
 mod direct;
 mod faults;
 mod handover;
+mod heartbeats;
 mod limits;
 mod logs;
 mod merging;

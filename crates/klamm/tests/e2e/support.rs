@@ -1,12 +1,26 @@
 //! A flow with names of its own, and readings of what Klamm did with it.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use klamm_testkit::{
     Cluster, Isolation, Klamm, KlammCommand, PATIENCE, Record, assert_copied, mm2_properties,
     source, target, unique, wait_for,
 };
 use serde_json::Value;
+
+/// Leaves a file with one worker and one connector for each enabled flow. Heartbeats that anyone left on a shared
+/// cluster would get past the filter.
+pub const ONLY_COPYING: &str = "emit.heartbeats.enabled=false
+emit.checkpoints.enabled=false
+heartbeats.replication.enabled=false
+";
+
+/// The clusters that tests of heartbeats share, since that topic has one name for all. Do not stop their brokers.
+pub fn beating() -> &'static [Cluster; 2] {
+    static CLUSTERS: OnceLock<[Cluster; 2]> = OnceLock::new();
+    CLUSTERS.get_or_init(|| Cluster::builder().start_pair().into())
+}
 
 /// Describes a run of the binary under test.
 pub fn klamm() -> KlammCommand {
@@ -84,11 +98,8 @@ impl<'a> Flow<'a> {
             (&self.source_alias, &self.source_servers),
             (&self.target_alias, &self.target_servers),
         );
-        // Heartbeats that a Java peer left on a shared cluster would get past the filter.
-        let own = self.expand(
-            "topics={topic}.*\nheartbeats.replication.enabled=false\noffset.storage.partitions=1\n",
-        );
-        clusters + &own + &self.lines
+        let own = self.expand("topics={topic}.*\noffset.storage.partitions=1\n");
+        clusters + &own + ONLY_COPYING + &self.lines
     }
 
     pub fn start(&self) -> Klamm {
@@ -165,9 +176,14 @@ impl<'a> Flow<'a> {
     }
 }
 
-/// The mirror connector of the first flow in a status.
+/// The source connector of the first flow in a status.
 pub fn connector(status: &Value) -> &Value {
-    &status["workers"][0]["connectors"][0]
+    let mut all = status["workers"][0]["connectors"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    all.find(|own| own["off_switch"].is_null())
+        .unwrap_or(&Value::Null)
 }
 
 /// The routes of all tasks of [`connector`].

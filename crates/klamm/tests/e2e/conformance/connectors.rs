@@ -1,6 +1,7 @@
 //! The cases of sources and sinks.
 
 use klamm_api::{Data, Record, conformance};
+use klamm_mirror::heartbeat::{self, MirrorHeartbeatConnector, MirrorHeartbeatTask};
 use klamm_mirror::source::{self as mirror, MirrorSourceConnector, MirrorSourceTask};
 use klamm_plugins::{
     FileStreamSinkConnector, FileStreamSinkTask, FileStreamSourceConnector, FileStreamSourceTask,
@@ -8,12 +9,13 @@ use klamm_plugins::{
 use klamm_testkit::{ScratchDir, records};
 
 use super::{settings, uncovered};
-use crate::support::Flow;
+use crate::support::{Flow, beating};
 
 pub fn source(class: &str) {
     match class {
         FileStreamSourceConnector::CLASS => file_source(),
         mirror::CLASS => mirror_source(),
+        heartbeat::CLASS => mirror_heartbeats(),
         _ => uncovered(class),
     }
 }
@@ -58,6 +60,22 @@ fn mirror_source() {
             Vec::from_iter(0..10)
         );
     }
+}
+
+fn mirror_heartbeats() {
+    let keys = settings(&[
+        ("source.cluster.alias", "A"),
+        ("target.cluster.alias", "B"),
+        (
+            "target.cluster.bootstrap.servers",
+            &beating()[0].bootstrap(),
+        ),
+        ("heartbeats.topic.replication.factor", "1"),
+    ]);
+    let read = conformance::live_source::<MirrorHeartbeatConnector, MirrorHeartbeatTask>(&keys, 2);
+    let key = Data::bytes(Some(b"\0\x01A\0\x01B"[..].into()));
+    assert!(read.iter().all(|beat| *beat.key() == key));
+    assert!(read[0].timestamp() < read[1].timestamp());
 }
 
 fn file_sink() {

@@ -1,0 +1,102 @@
+//! The task: one heartbeat in each interval.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_api::{
+    Bytes, Data, Output, Record, Report, Result, Route, Settings, SourceContext, SourcePartition,
+    SourceTask, async_trait,
+};
+use klamm_kafka::{Backoff, Client, LogWriter, now_ms};
+use tokio::time::{Interval, MissedTickBehavior};
+
+use super::{HeartbeatConfig, record};
+
+#[derive(Default)]
+pub struct MirrorHeartbeatTask(Option<Beating>);
+
+struct Beating {
+    ticks: Interval,
+    topic: Arc<str>,
+    key: Bytes,
+    partition: SourcePartition,
+    to_source: Option<ToSource>,
+}
+
+/// The way to the source, past the worker: its producer and its transactions belong to the cluster of its offsets.
+struct ToSource {
+    writer: LogWriter,
+    patience: Duration,
+    backoff: Backoff,
+    context: SourceContext,
+    route: Route,
+}
+
+#[async_trait(?Send)]
+impl SourceTask for MirrorHeartbeatTask {
+    async fn start(&mut self, settings: &Settings, context: SourceContext) -> Result<()> {
+        let config = HeartbeatConfig::parse(settings)?;
+        let Some(interval) = config.interval else {
+            return Ok(());
+        };
+        let (source, target) = (&config.source_alias, &config.target_alias);
+        let (topic, partition) = (config.topic.name, record::partition(source, target));
+        let mut ticks = tokio::time::interval(interval);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let to_source = config.source_producer.map(|producer| ToSource {
+            route: context.route(format!("{topic}-0"), partition.clone(), &topic, 0),
+            patience: producer.request_timeout(),
+            writer: LogWriter::new(Client::new(producer), topic.clone()),
+            backoff: Backoff::new(Duration::from_millis(500), Duration::from_secs(10)),
+            context,
+        });
+        self.0 = Some(Beating {
+            key: record::key(source, target),
+            ticks,
+            topic,
+            partition,
+            to_source,
+        });
+        Ok(())
+    }
+
+    async fn poll(&mut self) -> Result<Output> {
+        let Some(beating) = &mut self.0 else {
+            return pending().await;
+        };
+        beating.ticks.tick().await;
+        let now = now_ms();
+        let Some(to_source) = &mut beating.to_source else {
+            let beat = beat(&beating.topic, &beating.key, now, Data::bytes);
+            let beat = beat.with_position(beating.partition.clone(), record::offset());
+            return Ok(Output::Typed(vec![beat]));
+        };
+        to_source
+            .write(beat(&beating.topic, &beating.key, now, |bytes| bytes))
+            .await;
+        Ok(Output::Typed(Vec::new()))
+    }
+}
+
+fn beat<D>(topic: &Arc<str>, key: &Bytes, now: i64, wrap: fn(Option<Bytes>) -> D) -> Record<D> {
+    let [key, value] = [key.clone(), record::value(now)].map(|bytes| wrap(Some(bytes)));
+    Record::new(topic.clone(), key, value)
+        .with_partition(0)
+        .with_timestamp(now)
+}
+
+impl ToSource {
+    /// A heartbeat that fails is given up, since the next one says more.
+    async fn write(&mut self, beat: Record<Option<Bytes>>) {
+        let cause = match self.writer.append_within(&[beat], self.patience).await {
+            Ok(_) => {
+                self.backoff.reset();
+                return self.context.report(&self.route, Report::Released);
+            }
+            Err(failure) => failure.to_string(),
+        };
+        self.context.report(&self.route, Report::Held(cause));
+        tokio::time::sleep(self.backoff.delay()).await;
+    }
+}
