@@ -153,6 +153,7 @@ pub struct Receipt {
     runs: Vec<Run>,
     through: i64,
     last_copied: Option<i64>,
+    has_strays: bool,
 }
 
 impl Receipt {
@@ -164,6 +165,7 @@ impl Receipt {
             runs: Vec::new(),
             through,
             last_copied: None,
+            has_strays: false,
         }
     }
 
@@ -177,7 +179,7 @@ impl Receipt {
     #[doc(hidden)]
     pub fn add(&mut self, source: Range<i64>, target: i64) {
         let count = source.end - source.start;
-        self.add_scattered(source.end - 1);
+        self.pass(source.end - 1);
         match self.runs.last_mut() {
             Some(run)
                 if run.source + run.count == source.start && run.target + run.count == target =>
@@ -192,10 +194,16 @@ impl Receipt {
         }
     }
 
-    /// Notes that records up to source offset `last` were stored, by a path that keeps no runs.
+    /// Notes that the position may move to `last`, whether or not that record is in a run.
     #[doc(hidden)]
-    pub fn add_scattered(&mut self, last: i64) {
-        self.last_copied = Some(last);
+    pub fn pass(&mut self, last: i64) {
+        self.last_copied = self.last_copied.max(Some(last));
+    }
+
+    /// Notes that some records went to other partitions than the route's.
+    #[doc(hidden)]
+    pub fn note_strays(&mut self) {
+        self.has_strays = true;
     }
 
     /// The route that this is about.
@@ -204,10 +212,13 @@ impl Receipt {
     }
 
     /// Where the copied records are, after all merging, splitting and skipping, in source order.
-    ///
-    /// Empty if transforms or converters had the batches opened, since those may send each record anywhere.
     pub fn runs(&self) -> &[Run] {
         &self.runs
+    }
+
+    /// Whether transforms sent records to other partitions than the route's. Those are in no run.
+    pub fn has_strays(&self) -> bool {
+        self.has_strays
     }
 
     /// The first source offset that is not settled. A settled offset in no run was a gap, or was skipped.

@@ -2,6 +2,9 @@
 //!
 //! Each call returns one result for each partition, in the order asked.
 
+use std::collections::BTreeMap;
+
+use futures_util::future::join_all;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::offset_for_leader_epoch_request::{
     OffsetForLeaderPartition, OffsetForLeaderTopic,
@@ -10,7 +13,7 @@ use kafka_protocol::messages::{BrokerId, ListOffsetsRequest, OffsetForLeaderEpoc
 
 use crate::client::To;
 use crate::metadata::{by_topic, topic_name};
-use crate::{Client, Isolation, NodeId, Result, TopicPartition};
+use crate::{Client, Isolation, Metadata, NodeId, Result, TopicPartition};
 
 /// Identifies a client, as opposed to a follower or a debugging tool.
 const CONSUMER: BrokerId = BrokerId(-1);
@@ -69,6 +72,34 @@ impl Client {
             })
         });
         Ok(self.per_item(partitions.iter().map(TopicPartition::key), answers))
+    }
+
+    /// Like [`log_bounds`](Self::log_bounds), for partitions of any leaders. A leader that fails affects only its own.
+    pub async fn bounds_at_leaders(
+        &self,
+        metadata: &Metadata,
+        partitions: &[TopicPartition],
+        bound: Bound,
+    ) -> Vec<Result<i64>> {
+        let (mut bounds, mut places) = (Vec::new(), BTreeMap::<NodeId, Vec<usize>>::new());
+        for (place, partition) in partitions.iter().enumerate() {
+            // Each -1 is replaced by its leader's answer.
+            bounds.push(metadata.leader(partition).map(|leader| {
+                places.entry(leader.node).or_default().push(place);
+                -1
+            }));
+        }
+        let asked = places.into_iter().map(async |(node, places)| {
+            let own = Vec::from_iter(places.iter().map(|place| partitions[*place].clone()));
+            (places, self.log_bounds(node, &own, bound).await)
+        });
+        for (places, answers) in join_all(asked).await {
+            let answers = answers.unwrap_or_else(|error| vec![Err(error); places.len()]);
+            for (place, answer) in places.into_iter().zip(answers) {
+                bounds[place] = answer;
+            }
+        }
+        bounds
     }
 
     /// The offset at which each given leader epoch ends in the leader's log, or `None` if it cannot tell.

@@ -7,9 +7,9 @@ use klamm_api::{SettingError, Settings};
 use klamm_config::JavaRegex;
 
 use crate::filter::{self, Pins, TopicFilter, Verdict};
-use crate::internal;
 use crate::policy::{KEEP_ALL_NAMES, ReplicationPolicy};
 use crate::source::Start;
+use crate::{OffsetSyncs, internal, map};
 
 pub(crate) const MIRROR_PACKAGE: &str = "org.apache.kafka.connect.mirror.";
 pub(crate) const CONVERTERS: [&str; 3] = ["key.converter", "value.converter", "header.converter"];
@@ -58,6 +58,8 @@ pub struct MirrorConfig {
     /// Whether to stop when the source has deleted records that were not yet copied.
     pub halt_on_loss: bool,
     pub state_topic: String,
+    pub map_topic: String,
+    pub offset_syncs: Option<OffsetSyncs>,
     pub(crate) topics: TopicFilter,
     pub(crate) pins: Pins,
     pub(crate) start: Option<Start>,
@@ -113,14 +115,17 @@ impl MirrorConfig {
         let fetch_max_wait = settings
             .integer(&consumer("fetch.max.wait.ms"), 0..=MAX as u64)?
             .unwrap_or(500);
+        let target_alias = settings.text("target.cluster.alias").unwrap_or("target");
+        let policy = ReplicationPolicy::parse(settings, source_alias)?;
         Ok(Self {
+            offset_syncs: OffsetSyncs::parse(settings, &policy, (source_alias, target_alias))?,
+            map_topic: settings
+                .text(map::topic::KEY)
+                .map_or_else(|| map::topic::default_name(source_alias), str::to_owned),
             enabled: settings.boolean("enabled")?.unwrap_or(true),
             source_alias: source_alias.into(),
-            target_alias: settings
-                .text("target.cluster.alias")
-                .unwrap_or("target")
-                .into(),
-            policy: ReplicationPolicy::parse(settings, source_alias)?,
+            target_alias: target_alias.into(),
+            policy,
             replication_factor: internal::replication_factor(settings, "replication.factor", 2)?,
             refresh_interval: interval(settings, "refresh.topics", 5)?,
             config_sync_interval: interval(settings, "sync.topic.configs", 600)?,

@@ -63,6 +63,14 @@ impl ReplicationPolicy {
         }
     }
 
+    /// The same policy, for a flow from `alias`.
+    pub(crate) fn for_source(&self, alias: &str) -> Self {
+        Self {
+            source_alias: alias.into(),
+            ..self.clone()
+        }
+    }
+
     /// The topic of offset syncs on one cluster of a flow, which is named after the `other` one.
     pub fn offset_syncs_topic(&self, other: &str) -> String {
         let separator = &self.internal_separator;

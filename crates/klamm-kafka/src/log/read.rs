@@ -118,29 +118,51 @@ impl LogTail {
 
     /// Waits until [`follow`](Self::follow) has applied all that the topic holds now. Retries transient failures.
     pub async fn catch_up(&self) -> Result<()> {
-        let ends = async |leaders: Leaders| {
-            let asked = leaders.into_iter().map(async |(node, partitions)| {
-                let ends = self
-                    .client
-                    .log_bounds(node, &partitions, Bound::End(Isolation::ReadUncommitted))
-                    .await?;
-                let ends = partitions
-                    .iter()
-                    .zip(ends)
-                    .map(|(name, end)| Ok((name.partition, end?)));
-                ends.collect::<Result<Vec<_>>>()
-            });
-            try_join_all(asked).await
-        };
         let known = self.progress.borrow().leaders.clone();
         if let Some(known) = known
-            && let Ok(ends) = ends(known).await
+            && let Ok(ends) = self.ends(&known).await
         {
-            return self.reach(&ends.concat()).await;
+            return self.reach(&ends).await;
         }
         let doing = format!("finding the end of the topic {}", self.topic);
-        let ends = retry(doing, || async { ends(self.leaders().await?).await });
-        self.reach(&ends.await?.concat()).await
+        let ends = retry(doing, || async { self.ends(&self.leaders().await?).await });
+        self.reach(&ends.await?).await
+    }
+
+    /// Gives `apply` what the topic has gained since the last call, where no [`follow`](Self::follow) runs.
+    /// Tries once. After a failure or a cancellation, the next call goes on from what was applied.
+    pub async fn read_on(&self, apply: impl FnMut(Vec<Timed>)) -> Result<()> {
+        let (leaders, apply) = (self.leaders().await?, Mutex::new(apply));
+        let ends = self.ends(&leaders).await?;
+        self.progress.send_modify(|progress| {
+            // A log that has shrunk is read again.
+            progress.next.retain(|own, next| {
+                !ends
+                    .iter()
+                    .any(|(partition, end)| partition == own && end < next)
+            });
+        });
+        let reading = leaders.into_iter();
+        let reading =
+            reading.map(|(node, partitions)| self.follow_leader(node, partitions, &apply));
+        tokio::select! {
+            biased;
+            reached = self.reach(&ends) => reached,
+            failed = try_join_all(reading) => failed.map(drop),
+        }
+    }
+
+    async fn ends(&self, leaders: &Leaders) -> Result<Vec<(i32, i64)>> {
+        let asked = leaders.iter().map(async |(node, partitions)| {
+            let end = Bound::End(Isolation::ReadUncommitted);
+            let ends = self.client.log_bounds(*node, partitions, end).await?;
+            let ends = partitions
+                .iter()
+                .zip(ends)
+                .map(|(name, end)| Ok((name.partition, end?)));
+            ends.collect::<Result<Vec<_>>>()
+        });
+        Ok(try_join_all(asked).await?.concat())
     }
 
     /// Waits until everything below each partition's given offset is applied.

@@ -23,6 +23,7 @@ type Built = (Bytes, i32);
 pub struct LogWriter {
     client: Client,
     topic: Arc<str>,
+    first_only: bool,
     /// Taken for the length of a write, so that a failed or cancelled one leaves no half-used sequences.
     session: Option<Session>,
     /// Whether any of the current write may have reached the log.
@@ -55,9 +56,19 @@ impl LogWriter {
         Self {
             client,
             topic,
+            first_only: false,
             session: None,
             touched: AtomicBool::new(false),
             trouble: Mutex::new(None),
+        }
+    }
+
+    /// Puts every record in partition 0.
+    #[must_use]
+    pub fn to_first_partition(self) -> Self {
+        Self {
+            first_only: true,
+            ..self
         }
     }
 
@@ -187,6 +198,7 @@ impl LogWriter {
     ) -> Result<BTreeMap<i32, VecDeque<Built>>> {
         let now = now_ms();
         let place = |key: &Option<Bytes>| match key {
+            _ if self.first_only => 0,
             Some(key) => partition_for_key(key, partitions),
             None => (now as usize % partitions) as i32,
         };

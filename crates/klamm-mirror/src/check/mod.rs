@@ -10,4 +10,4 @@ pub use self::failover::lacking_after_failover;
 pub use self::fit::Misfit;
 pub use self::needs::{Need, Role, heartbeat_needs, needs};
 pub use self::topics::{Outlook, Survey, Topic};
-pub use crate::source::marks::state_topic;
+pub use crate::source::own_topics::own_topic;

@@ -28,6 +28,7 @@ impl Flow {
             ),
             (KEEP_ALL_NAMES, "true"),
             (READ_ONLY, "true"),
+            ("emit.offset-syncs.enabled", "false"),
             // Under their own names, the topics may be ones that the target's owner has set up.
             ("sync.topic.configs.enabled", "false"),
             ("sync.topic.acls.enabled", "false"),

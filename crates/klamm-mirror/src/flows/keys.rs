@@ -59,7 +59,6 @@ const GROUP_SYNC: Effect = missing(
     Some("sync.group.offsets"),
     false,
 );
-const OFFSET_SYNCS: Effect = missing("emit offset syncs", Some("emit.offset-syncs"), true);
 const NO_PEERS: &str = "Klamm's nodes need no network path to each other";
 const IDEMPOTENT: &str = "the producer is always idempotent, with acks=all";
 const AT_LEAST_ONCE: &str = "this version delivers at least once, without transactions";
@@ -89,7 +88,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
         checkpoints.topic.replication.factor groups groups.exclude groups.blacklist group.filter.class \
         refresh.groups.enabled refresh.groups.interval.seconds"),
     (Home::Connector, GROUP_SYNC, "sync.group.offsets.enabled sync.group.offsets.interval.seconds"),
-    (Home::Connector, OFFSET_SYNCS, "emit.offset-syncs.enabled offset-syncs.topic.location \
+    (Home::Connector, Works, "emit.offset-syncs.enabled offset-syncs.topic.location \
         offset-syncs.topic.replication.factor offset.lag.max"),
     (Home::Connector, Works, "sync.topic.configs.enabled sync.topic.configs.interval.seconds klamm.pinned.topic.configs \
         sync.topic.acls.enabled sync.topic.acls.interval.seconds"),
@@ -100,7 +99,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Connector, Always(&["true"], "Klamm never runs more than tasks.max tasks"), "tasks.max.enforce"),
     (Home::Connector, Ignored("a flow chooses its connectors itself"), "connector.class"),
 
-    (Home::Flow, Works, "use.defaults.from klamm.state.topic"),
+    (Home::Flow, Works, "use.defaults.from klamm.state.topic klamm.offset.map.topic"),
     (Home::Flow, Ignored(AT_LEAST_ONCE), "exactly.once.support transaction.boundary transaction.boundary.interval.ms"),
     (Home::Flow, Ignored("positions are kept in the worker's offset.storage.topic"), "offsets.storage.topic"),
 

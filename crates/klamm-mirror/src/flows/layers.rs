@@ -7,6 +7,7 @@ use klamm_config::File;
 
 use super::{Flow, Notice, keys};
 use crate::config::{CONVERTERS, MIRROR_PACKAGE, STATE_TOPIC, is_connection_key, state_topic};
+use crate::map;
 
 pub(super) const BYTE_CONVERTER: &str = "org.apache.kafka.connect.converters.ByteArrayConverter";
 const ROLES: [&str; 3] = ["producer", "consumer", "admin"];
@@ -170,6 +171,7 @@ pub(super) fn defaults(source: &str, target: &str) -> Flow {
         ("enabled", "false"),
         // Named like the offsets topic, since a file may give all its flows one source.cluster.alias.
         (STATE_TOPIC, &state_topic(source)),
+        (map::topic::KEY, &map::topic::default_name(source)),
     ]);
     Flow {
         source: source.into(),

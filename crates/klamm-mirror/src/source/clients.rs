@@ -1,4 +1,4 @@
-//! The settings of the connector's three clients.
+//! The settings of the connector's clients.
 
 use klamm_api::{SettingError, Settings};
 use klamm_kafka::ClientConfig;
@@ -8,10 +8,13 @@ use crate::MirrorConfig;
 /// What every client allows for connecting, unless it is told otherwise.
 const SETUP_TIMEOUT_MS: u128 = 10_000;
 
+#[derive(Clone)]
 pub struct Clients {
     pub source_consumer: ClientConfig,
     pub source_admin: ClientConfig,
     pub target_admin: ClientConfig,
+    /// Absent if offset syncs are off.
+    pub syncs_producer: Option<ClientConfig>,
 }
 
 impl Clients {
@@ -34,6 +37,15 @@ impl Clients {
             settings.extend(own.iter());
             client(cluster, role, &settings)
         };
+        let syncs_producer = config.offset_syncs.as_ref().map(|syncs| {
+            let side = syncs.write_to.0;
+            client(
+                side.choose(source, target),
+                "offset-syncs-producer",
+                &syncs.producer,
+            )
+            .map_err(|error| error.under(side.choose("source.producer.", "target.producer.")))
+        });
         Ok(Self {
             source_consumer: client(source, "consumer", &config.source_consumer)
                 .map_err(|error| error.under("source.consumer."))?,
@@ -41,6 +53,7 @@ impl Clients {
                 .map_err(|error| error.under("source.admin."))?,
             target_admin: admin(target, "target-admin", &config.target_admin)
                 .map_err(|error| error.under("target.admin."))?,
+            syncs_producer: syncs_producer.transpose()?,
         })
     }
 }

@@ -13,12 +13,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::discovery::Discovery;
 use super::problems::Problems;
-use super::sync::{self, AclSync, ConfigSync};
+use super::sync::{self, AclSync, ConfigSync, SyncsTopic};
 use super::{Clients, assignment, definitions, validation};
-use crate::MirrorConfig;
+use crate::{MirrorConfig, internal};
 
 /// How soon a topic that is not ready on the target is tried again, whatever the refresh interval.
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
+const SYNCS_TOPIC_INTERVAL: Duration = Duration::from_secs(60);
 const DISCOVERY: &str = "look for topics";
 
 #[derive(Default)]
@@ -81,6 +82,14 @@ impl Connector for MirrorSourceConnector {
                 partitions: partitions.clone(),
             };
             jobs.push(sync::spawn(job, interval, problems.clone()));
+        }
+        if let Some(syncs) = &config.offset_syncs {
+            let ((side, topic), (source, target)) = (&syncs.write_to, admins());
+            let job = SyncsTopic {
+                client: side.choose(source, target),
+                topic: internal::topic(topic, syncs.replication_factor),
+            };
+            jobs.push(sync::spawn(job, SYNCS_TOPIC_INTERVAL, problems.clone()));
         }
         if let Some(interval) = config.acl_sync_interval {
             let (source, target) = admins();

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use klamm_kafka::EpochEnd;
 
-use super::marks::{EpochStart, Identity};
+use super::marks::EpochStart;
 use super::progress::Progress;
+use crate::identity::Identity;
 
 /// What the source's leader says about one partition.
 #[derive(Debug, Clone)]
@@ -31,6 +32,8 @@ pub(super) enum Course {
     Lost(Range<i64>),
     /// The log no longer continues what was read, so it is read again from this offset.
     Restart(i64, String),
+    /// The same, but below this offset it is still the log that was read.
+    Fork(i64, String),
 }
 
 /// Where the evidence leaves a doubt, the course repeats records and skips none.
@@ -87,7 +90,7 @@ pub(super) fn choose(progress: &Progress, log: &Log, out_of_range: bool) -> Cour
                 "its leader epochs show that the log was truncated to offset {offset}, after it was copied up to \
                  offset {next}. It is copied again from there, and the target keeps the truncated records"
             );
-            return Course::Restart(offset, cause);
+            return Course::Fork(offset, cause);
         }
         Some(_) => {
             return anew(
@@ -167,7 +170,7 @@ mod tests {
         let (progress, mut log) = copied(topic);
         change(&mut log);
         match choose(&progress, &log, out_of_range) {
-            Course::Restart(offset, _) => Some(offset),
+            Course::Restart(offset, _) | Course::Fork(offset, _) => Some(offset),
             Course::Continue => None,
             other => panic!("{other:?}"),
         }

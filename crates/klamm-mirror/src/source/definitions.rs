@@ -2,7 +2,7 @@
 
 use klamm_api::Definition;
 use klamm_api::Importance::{self, High, Low};
-use klamm_api::SettingType::{self, Boolean, Class, Int, List, Long};
+use klamm_api::SettingType::{self, Boolean, Class, Int, List, Long, Short};
 
 const TEXT: SettingType = SettingType::String;
 
@@ -60,6 +60,14 @@ const KEYS: &[(&str, SettingType, Importance, Absent, &str)] = &[
         "The pause between two syncs of ACLs. A negative number turns them off."),
     ("replication.factor", Int, Low, Means("2"),
         "How many replicas the topics get that the connector creates. -1 leaves it to the target."),
+    ("offset-syncs.topic.replication.factor", Short, Low, Means("3"),
+        "How many replicas the topic of offset syncs gets. -1 leaves it to the cluster."),
+    ("offset.lag.max", Long, Low, Means("100"),
+        "How far apart the newest offset syncs are. Only Java's checkpoint connector depends on them."),
+    ("offset-syncs.topic.location", TEXT, Low, Means("source"),
+        "The cluster that holds the offset syncs: source or target."),
+    ("emit.offset-syncs.enabled", Boolean, Low, Means("true"),
+        "With false, offset syncs are neither written nor read."),
     ("heartbeats.replication.enabled", Boolean, Low, Means("true"),
         "With true, heartbeats topics are copied whatever the filters say."),
 

@@ -3,49 +3,16 @@
 use std::sync::Arc;
 
 use klamm_api::{Bytes, SerializedRecord};
-use klamm_kafka::{
-    Client, Code, LogTable, Metadata, NewTopic, Result, ensure_compacted, read_log, retry,
-};
+use klamm_kafka::{Client, LogTable, Result, read_log};
 use klamm_records::Record;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
+use super::own_topics;
 use crate::MirrorConfig;
+use crate::identity::Identity;
 
 const VERSION: u32 = 1;
-/// Marks are written often, so small segments keep the part that compaction has not reached quick to read.
-const SEGMENT_BYTES: usize = 16 << 20;
-
-/// Tells a topic from another of the same name. An id is absent where the broker has none.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Identity {
-    pub cluster: Option<Arc<str>>,
-    pub topic: Option<Arc<str>>,
-}
-
-impl Identity {
-    pub fn of(metadata: &Metadata, topic: &str) -> Self {
-        let id = metadata.topic(topic).ok().and_then(|topic| topic.id);
-        Self {
-            cluster: metadata.cluster_id.as_deref().map(Arc::from),
-            topic: id.map(|id| id.to_string().into()),
-        }
-    }
-
-    pub fn is_other_cluster(&self, other: &Self) -> bool {
-        self.cluster.is_some() && other.cluster.is_some() && self.cluster != other.cluster
-    }
-
-    pub fn is_other_topic(&self, other: &Self) -> bool {
-        self.topic.is_some() && other.topic.is_some() && self.topic != other.topic
-    }
-
-    /// Takes the ids that `seen` has, and keeps the others.
-    pub fn update(&mut self, seen: &Self) {
-        self.cluster = seen.cluster.clone().or(self.cluster.take());
-        self.topic = seen.topic.clone().or(self.topic.take());
-    }
-}
 
 /// The first offset that was read from a leader epoch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,20 +91,6 @@ pub(super) fn resume(name: &str, position: Option<i64>, stored: Option<&Bytes>) 
     marks.find(|mark| mark.position == position).or(alone)
 }
 
-/// The topic of a flow's marks, as it is created on a target with this many brokers.
-pub fn state_topic(config: &MirrorConfig, brokers: usize) -> NewTopic {
-    NewTopic {
-        name: config.state_topic.as_str().into(),
-        partitions: 1,
-        // No position is stored while this topic is down, so it has the offsets topic's usual replicas.
-        replication_factor: config
-            .replication_factor
-            .max(3)
-            .min(brokers.try_into().unwrap_or(i16::MAX)),
-        configs: [("segment.bytes".into(), SEGMENT_BYTES.to_string())].into(),
-    }
-}
-
 /// The topic of one flow's marks.
 pub(super) struct MarkTopic(Arc<str>);
 
@@ -145,25 +98,9 @@ impl MarkTopic {
     /// Creates the topic if it is missing, and reads it. `None` if the client may not use it.
     pub async fn open(config: &MirrorConfig, target: &Client) -> Result<Option<(Self, LogTable)>> {
         let name: Arc<str> = config.state_topic.as_str().into();
-        let read = async {
-            let brokers = retry("looking up the target", || target.metadata(&[]))
-                .await?
-                .broker_count;
-            match ensure_compacted(target, state_topic(config, brokers)).await? {
-                true => Ok(LogTable::new()),
-                false => read_log(target, &name).await,
-            }
-        };
-        match read.await {
-            Ok(table) => Ok(Some((Self(name), table))),
-            Err(error) if error.is_denied() || error.code() == Some(Code::PolicyViolation) => {
-                warn!(
-                    "cannot use the topic {name}, so a source that changes between runs may go unnoticed: {error}"
-                );
-                Ok(None)
-            }
-            Err(error) => Err(error),
-        }
+        let loss = "a source that changes between runs may go unnoticed";
+        let table = own_topics::open(config, target, &name, loss, read_log(target, &name)).await?;
+        Ok(table.map(|table| (Self(name), table)))
     }
 
     pub fn record(&self, key: Bytes, current: Mark, previous: Option<Mark>) -> SerializedRecord {

@@ -10,11 +10,14 @@ use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::course::{self, Course, Log};
-use super::marks::{Identity, Mark};
+use super::marks::Mark;
 use super::progress::Progress;
 use super::slice::{OpenTransactions, slice};
 use super::start::Start;
 use super::survey::{Question, anchor_in};
+use crate::identity::Identity;
+use crate::map::{Journal, Origin, Segment};
+use crate::syncs::Cadence;
 use crate::{MirrorConfig, OffsetReset};
 
 /// Trouble that lasts this long holds the partition. A leader election is usually over sooner.
@@ -46,7 +49,9 @@ pub(super) struct Partition {
     pub name: TopicPartition,
     /// The key of its mark.
     pub key: Bytes,
-    route: Route,
+    pub route: Route,
+    pub journal: Journal,
+    pub cadence: Cadence,
     context: SourceContext,
     stage: Stage,
     /// Raised by a pause, so that answers to earlier requests are ignored.
@@ -80,9 +85,11 @@ impl Partition {
         context: SourceContext,
         stored: Option<Mark>,
         target: Identity,
+        mut journal: Journal,
     ) -> Self {
         let mut progress = stored.clone().map(Progress::new);
         if let Some(Progress { mark, .. }) = &mut progress {
+            journal.resume(mark.scanned);
             context.report(&route, Report::StartsAt(mark.scanned));
             if mark.position.is_some()
                 && (mark.target.is_other_cluster(&target) || mark.target.is_other_topic(&target))
@@ -99,6 +106,8 @@ impl Partition {
             name,
             key,
             route,
+            journal,
+            cadence: Cadence::default(),
             context,
             stage: Stage::Unplaced(Instant::now()),
             generation: 0,
@@ -134,8 +143,9 @@ impl Partition {
         self.progress.is_none()
     }
 
+    /// The map counts too, so that it cannot pile up while commits fail.
     pub fn unsettled_bytes(&self) -> usize {
-        self.progress.as_ref().map_or(0, Progress::unsettled_bytes)
+        self.progress.as_ref().map_or(0, Progress::unsettled_bytes) + self.journal.unwritten_bytes()
     }
 
     /// About how many bytes the source is known to have beyond what was read.
@@ -212,14 +222,14 @@ impl Partition {
                         "offsets {first}-{last} are lost, and {setting} forbids going on"
                     ));
                 }
-                self.jump(offsets.end, false);
+                self.jump(offsets.end, Origin::Same, false);
             }
-            Course::Restart(offset, cause) => {
-                self.report(Report::Diverged(cause));
-                self.lost_until = 0;
-                self.jump(offset, offset > log.offsets.start);
+            Course::Restart(offset, cause) => self.diverge(offset, Origin::NewLog, cause, log),
+            Course::Fork(offset, cause) => {
+                self.diverge(offset, Origin::Truncated(progress.next()), cause, log)
             }
         }
+        self.journal.identify_source(&log.identity);
         self.out_of_range = false;
         self.stage = Stage::Reading;
         if let Some(progress) = &mut self.progress {
@@ -263,13 +273,22 @@ impl Partition {
             target,
             ..Mark::default()
         }));
+        self.journal.begin(Origin::Same, scanned);
+        self.journal.identify_source(&log.identity);
         self.report(Report::StartsAt(scanned));
         self.stage = Stage::Reading;
         stored.then(|| (self.route.clone(), scanned))
     }
 
+    fn diverge(&mut self, offset: i64, origin: Origin, cause: String, log: &Log) {
+        self.report(Report::Diverged(cause));
+        self.lost_until = 0;
+        self.jump(offset, origin, offset > log.offsets.start);
+    }
+
     /// `same_history` says that the log below `offset` is the one that was read.
-    fn jump(&mut self, offset: i64, same_history: bool) {
+    fn jump(&mut self, offset: i64, origin: Origin, same_history: bool) {
+        self.journal.begin(origin, offset);
         if let Some(progress) = &mut self.progress {
             progress.jump(offset);
             progress.mark.anchor = None;
@@ -420,6 +439,10 @@ impl Partition {
             return;
         };
         progress.settle(receipt);
+        let runs = receipt.runs().iter().map(Segment::from);
+        runs.clone().for_each(|run| self.cadence.note(run));
+        self.journal
+            .record(runs, receipt.through(), receipt.has_strays());
         self.must_announce = false;
         if self.stage == Stage::Announcing {
             self.stage = Stage::Reading;

@@ -11,11 +11,11 @@ use tracing::warn;
 
 use super::course::Log;
 use super::feed::{Allowance, Feeds, Fetch, Ticket};
-use super::marks::Identity;
 use super::pace::Pace;
 use super::partition::{Partition, Stage};
 use super::survey::survey;
 use crate::MirrorConfig;
+use crate::identity::Identity;
 
 pub(super) type Job = LocalBoxFuture<'static, Done>;
 

@@ -9,8 +9,9 @@ use klamm_kafka::{
 use klamm_records::{Decoder, Entry};
 
 use super::course::Log;
-use super::marks::{Anchor, Identity};
+use super::marks::Anchor;
 use super::start::Start;
+use crate::identity::Identity;
 
 /// A batch that decompresses to more than this gives no anchor.
 const ANCHOR_RAW_BYTES: usize = 16 << 20;

@@ -1,6 +1,6 @@
 //! The task: finds where its partitions stand, then drives a [`Reader`] and passes it the runtime's feedback.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,28 +14,47 @@ use klamm_api::{
 };
 use klamm_kafka::{Client, Metadata, TopicPartition, retry};
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::task::spawn_local;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
-use super::marks::{self, Identity, MarkTopic};
+use super::mapping::{self, MapTopic};
+use super::marks::{self, MarkTopic};
+use super::offset_syncs::SyncJob;
 use super::partition::Partition;
 use super::reader::{Job, Reader};
 use super::{Clients, assignment};
 use crate::MirrorConfig;
+use crate::identity::Identity;
+use crate::map::Journal;
+use crate::map::topic::Stem;
 
 /// How long a topic that was just created may take to show in a broker's metadata.
 const PROPAGATION: Duration = Duration::from_secs(1);
+/// How long a stop waits for the last offset syncs.
+const LAST_SYNCS: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct MirrorSourceTask {
     shared: Option<Rc<Shared>>,
     jobs: FuturesUnordered<Job>,
+    pruning: Option<AbortOnDropHandle<()>>,
+    syncing: Option<AbortOnDropHandle<()>>,
 }
 
-/// Used by `poll` and by the feedback, on one thread and never across an `await`.
-struct Shared {
+/// Used by `poll`, the feedback and the background work, on one thread and never across an `await`.
+pub(super) struct Shared {
     reader: RefCell<Reader>,
     changed: Notify,
     marks: Option<MarkTopic>,
+    map: Option<MapTopic>,
+    syncs: Option<Rc<SyncJob>>,
+}
+
+impl Shared {
+    pub fn partitions(&self) -> RefMut<'_, [Partition]> {
+        RefMut::map(self.reader.borrow_mut(), Reader::partitions_mut)
+    }
 }
 
 #[async_trait(?Send)]
@@ -57,16 +76,20 @@ impl SourceTask for MirrorSourceTask {
             .map(|name| config.policy.remote_topic(&name.topic).into())
             .collect();
 
-        let target = Client::new(clients.target_admin);
-        let (offsets, marks, copies) = tokio::try_join!(
+        let target = Client::new(clients.target_admin.clone());
+        let (offsets, marks, map, copies) = tokio::try_join!(
             context.offsets(&sources),
             MarkTopic::open(&config, &target).map_err(|error| Error::new(format!(
                 "cannot use the mirror's state topic: {error}"
             ))),
+            MapTopic::open(&config, &target)
+                .map_err(|error| Error::new(format!("cannot use the offset map's topic: {error}"))),
             describe(&target, remotes.into_iter().collect()).map_err(Error::new),
         )?;
         let (marks, stored) = marks.unzip();
         let stored = stored.unwrap_or_default();
+        let (map, chunks) = map.unzip();
+        let mut chunks = chunks.unwrap_or_default().by_partition;
 
         let mut partitions = Vec::new();
         for ((name, source), offset) in assigned.into_iter().zip(sources).zip(offsets) {
@@ -88,26 +111,40 @@ impl SourceTask for MirrorSourceTask {
                 position.filter(|position| *position >= 0),
                 stored.get(&key),
             );
+            let copy = Identity::of(&copies, &remote);
+            let own = chunks
+                .remove(&Stem::new(&name, &remote))
+                .unwrap_or_default();
+            let journal = Journal::new(own, copy.clone());
             partitions.push(Partition::new(
                 name,
                 key,
                 route,
                 context.clone(),
                 mark,
-                Identity::of(&copies, &remote),
+                copy,
+                journal,
             ));
         }
+        let syncs = config.offset_syncs.clone().map(SyncJob::new).map(Rc::new);
         let reader = Reader::new(
             config,
-            Client::new(clients.source_consumer),
+            Client::new(clients.source_consumer.clone()),
             context.budget().clone(),
             partitions,
         );
-        self.shared = Some(Rc::new(Shared {
+        let has_map = map.is_some();
+        let shared = self.shared.insert(Rc::new(Shared {
             reader: RefCell::new(reader),
             changed: Notify::new(),
             marks,
+            map,
+            syncs: syncs.clone(),
         }));
+        let pruning = spawn_local(mapping::keep_pruned(shared.clone(), target));
+        self.pruning = Some(AbortOnDropHandle::new(pruning));
+        let syncing = syncs.map(|job| spawn_local(job.run(shared.clone(), clients, has_map)));
+        self.syncing = syncing.map(AbortOnDropHandle::new);
         Ok(())
     }
 
@@ -136,6 +173,19 @@ impl SourceTask for MirrorSourceTask {
             }
         }
         Ok(Output::Batches(output))
+    }
+
+    async fn stop(&mut self) -> Result<()> {
+        let job = self
+            .shared
+            .as_ref()
+            .and_then(|shared| shared.syncs.as_ref());
+        if let Some((job, syncing)) = job.zip(self.syncing.take()) {
+            job.finish.cancel();
+            // Java only repeats more records without the last syncs.
+            let _ = timeout(LAST_SYNCS, syncing).await;
+        }
+        Ok(())
     }
 }
 
@@ -183,14 +233,28 @@ impl Feedback for Listener {
     }
 
     async fn before_commit(&mut self) -> Result<Vec<SerializedRecord>> {
-        let Some(topic) = &self.0.marks else {
-            return Ok(Vec::new());
-        };
-        let mut reader = self.0.reader.borrow_mut();
-        let changed = reader.partitions_mut().iter_mut().filter_map(|partition| {
-            let (current, previous) = partition.commit()?;
-            Some(topic.record(partition.key.clone(), current, previous))
-        });
-        Ok(changed.collect())
+        let Shared {
+            marks, map, syncs, ..
+        } = &*self.0;
+        let (mut partitions, mut records) = (self.0.partitions(), Vec::new());
+        for partition in partitions.iter_mut() {
+            if let Some((topic, (current, previous))) = marks.as_ref().zip(partition.commit()) {
+                records.push(topic.record(partition.key.clone(), current, previous));
+            }
+            records.extend(MapTopic::commit(map.as_ref(), partition));
+        }
+        syncs
+            .iter()
+            .for_each(|job| job.begin_commit(&mut partitions));
+        // A partition may have waited for its map to be taken.
+        self.0.changed.notify_one();
+        Ok(records)
+    }
+
+    async fn committed(&mut self) -> Result<()> {
+        if let Some(job) = &self.0.syncs {
+            job.committed(&mut self.0.partitions());
+        }
+        Ok(())
     }
 }

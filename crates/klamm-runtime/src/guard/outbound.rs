@@ -170,8 +170,7 @@ impl Outbound {
         };
         lot.codec = opened.codec();
         let receipt = lot.receipt.insert(Receipt::new(route, through));
-        last.into_iter()
-            .for_each(|last| receipt.add_scattered(last));
+        last.into_iter().for_each(|last| receipt.pass(last));
         outcome
     }
 

@@ -1,18 +1,51 @@
-//! Tells when the positions of packed records are safe to store.
+//! Tells when the positions of packed records are safe to store, and where the records went.
 
 use std::collections::{HashMap, VecDeque};
 
-use klamm_api::{Permit, Receipt, Route, SourceOffset, SourcePartition};
+use klamm_api::{Permit, Receipt, Route, Run, SourceOffset, SourcePartition};
 
 use super::packing::{Manifest, Part};
 use crate::guard::Origin;
 
 #[derive(Default)]
 pub(super) struct RecordPath {
-    /// How far each route of packed records has settled, by its index.
-    settled: HashMap<usize, i64>,
+    /// For each route of packed records, by its index.
+    settled: HashMap<usize, Settled>,
     /// Oldest first, each with the budget that it holds.
     unsettled: VecDeque<(Manifest, Permit)>,
+}
+
+#[derive(Default)]
+struct Settled {
+    through: i64,
+    /// Where the records of unsettled lots were stored.
+    runs: VecDeque<Run>,
+}
+
+impl Settled {
+    /// Tells the receipt of an opened batch where those of its records are that `part` holds.
+    fn locate(&self, part: &Part, trail: &[(Origin, bool)], receipt: &mut Receipt) {
+        let (own, route) = (&part.route, receipt.route());
+        if own.partition() != route.partition() || own.topic() != route.topic() {
+            return receipt.note_strays();
+        }
+        let sent = trail.iter().filter(|(_, is_sent)| *is_sent);
+        let sent = Vec::from_iter(sent.map(|(origin, _)| origin));
+        for run in &self.runs {
+            let end = part.offsets.end.min(run.source() + run.count());
+            for packed in part.offsets.start.max(run.source())..end {
+                let place = part.places[(packed - part.offsets.start) as usize];
+                if let Origin::Kafka { offset, .. } = sent[place] {
+                    receipt.add(*offset..offset + 1, run.target() + packed - run.source());
+                }
+            }
+        }
+    }
+
+    fn forget_below(&mut self, end: i64) {
+        let is_below = |run: &mut Run| run.source() + run.count() <= end;
+        while self.runs.pop_front_if(is_below).is_some() {}
+    }
 }
 
 impl RecordPath {
@@ -51,9 +84,12 @@ impl RecordPath {
     /// Takes the receipt if it is for one of this path's routes.
     pub fn absorb(&mut self, receipt: &Receipt) -> bool {
         let settled = self.settled.get_mut(&receipt.route().index());
-        settled
-            .map(|settled| *settled = receipt.through())
-            .is_some()
+        let Some(settled) = settled else {
+            return false;
+        };
+        settled.through = receipt.through();
+        settled.runs.extend(receipt.runs());
+        true
     }
 
     /// Adds the positions that have no unacknowledged record before them. Returns the receipts that go with them.
@@ -61,12 +97,19 @@ impl RecordPath {
         &mut self,
         positions: &mut HashMap<SourcePartition, SourceOffset>,
     ) -> Vec<Receipt> {
-        let is_settled = |part: &Part| self.settled[&part.route.index()] >= part.offsets.end;
         let mut receipts = Vec::new();
-        while let Some((lot, _)) = self
-            .unsettled
-            .pop_front_if(|(lot, _)| lot.parts.iter().all(is_settled))
-        {
+        while let Some((mut lot, _)) = self.unsettled.pop_front_if(|(lot, _)| {
+            let is_settled =
+                |part: &Part| self.settled[&part.route.index()].through >= part.offsets.end;
+            lot.parts.iter().all(is_settled)
+        }) {
+            for part in &lot.parts {
+                let settled = self.settled.entry(part.route.index()).or_default();
+                if let Some(receipt) = &mut lot.receipt {
+                    settled.locate(part, &lot.trail, receipt);
+                }
+                settled.forget_below(part.offsets.end);
+            }
             let passed = lot
                 .trail
                 .into_iter()

@@ -173,7 +173,7 @@ impl Part {
         let Some(metadata) = self.answer(name, target.metadata(&[]).await) else {
             return;
         };
-        let topic = check::state_topic(config, metadata.broker_count);
+        let topic = check::own_topic(config, name, metadata.broker_count);
         let Some(found) = self.store(target, topic, false).await else {
             return;
         };

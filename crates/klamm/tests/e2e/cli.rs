@@ -177,10 +177,9 @@ fn clusters_runs_only_the_flows_into_those_named() {
     assert_eq!(one_way.status()["workers"].as_array().unwrap().len(), 1);
     stop(&one_way);
     let mut on_source = source().topics().into_iter();
-    assert_eq!(
-        on_source.find(|name| name.contains(&flow.target_alias)),
-        None
-    );
+    let is_own =
+        |name: &String| name.contains(&flow.target_alias) && !name.contains("offset-syncs");
+    assert_eq!(on_source.find(is_own), None);
 
     let _both_ways = run(&[&flow.source_alias, &flow.target_alias]);
     assert_copied(

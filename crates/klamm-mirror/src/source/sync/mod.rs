@@ -1,4 +1,5 @@
-//! The jobs that keep the target's topic configs and ACLs in step with the source's.
+//! The jobs that keep the target's topic configs and ACLs in step with the source's, and the topic of offset syncs
+//! in place.
 //!
 //! Each runs on its own timer, and each of its requests has the admin client's deadline. Whatever goes wrong
 //! becomes a problem in the status, and never fails the connector.
@@ -7,6 +8,7 @@ mod acls;
 mod configs;
 pub(crate) mod differences;
 mod findings;
+mod offset_syncs;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -18,6 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(super) use self::acls::AclSync;
 pub(super) use self::configs::ConfigSync;
 use self::findings::Findings;
+pub(super) use self::offset_syncs::SyncsTopic;
 use super::problems::Problems;
 
 /// The pause after a transient failure. It doubles with each further one, up to the job's interval.

@@ -1,0 +1,82 @@
+//! Keeping up with a topic that need not exist, one catch-up at a time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_kafka::{Backoff, Client, Code, Error, LogRecord, LogTail, Result, TopicId};
+
+/// What a topic's records add up to.
+pub(crate) trait Table: Default {
+    fn apply(&mut self, record: LogRecord);
+}
+
+pub(crate) struct Follower<T> {
+    client: Client,
+    topic: Arc<str>,
+    tail: Option<(Option<TopicId>, LogTail)>,
+    pub table: T,
+}
+
+impl<T: Table> Follower<T> {
+    pub fn new(client: Client, topic: &str) -> Self {
+        Self {
+            client,
+            topic: topic.into(),
+            tail: None,
+            table: T::default(),
+        }
+    }
+
+    /// Reads a topic once, to its end. Retries transient failures.
+    pub async fn read(client: &Client, topic: &str) -> Result<T> {
+        let (mut follower, mut backoff) = (Self::new(client.clone(), topic), Backoff::default());
+        loop {
+            match follower.catch_up().await {
+                Err(error) if error.is_transient() => {
+                    let doing = format_args!("reading the topic {topic}");
+                    let pause = backoff.failed(doing, error);
+                    tokio::time::sleep(pause).await;
+                }
+                read => return read.map(|()| follower.table),
+            }
+        }
+    }
+
+    /// Like [`catch_up`](Self::catch_up), but fails after `limit`. An open transaction can take that long.
+    pub async fn catch_up_within(&mut self, limit: Duration) -> Result<()> {
+        let read = tokio::time::timeout(limit, self.catch_up()).await;
+        read.unwrap_or_else(|_| {
+            let (topic, limit) = (&self.topic, limit.as_millis());
+            Err(Error::Broker {
+                cluster: self.client.cluster().into(),
+                code: Code::RequestTimedOut,
+                message: Some(format!(
+                    "the topic {topic} was not read to its end in {limit} ms"
+                )),
+            })
+        })
+    }
+
+    /// Applies all that is committed to the topic now. Tries once, and keeps what it has read when it is cancelled.
+    pub async fn catch_up(&mut self) -> Result<()> {
+        let (client, topic) = (&self.client, &self.topic);
+        let metadata = client.metadata(std::slice::from_ref(topic)).await?;
+        let id = match metadata.topic(topic) {
+            Err(error) if error.code() == Some(Code::UnknownTopicOrPartition) => None,
+            found => Some(found.map_err(|error| error.about(topic))?.id),
+        };
+        if self.tail.as_ref().map(|(known, _)| *known) != id {
+            self.tail = id.map(|id| (id, LogTail::new(client.clone(), topic.clone())));
+            self.table = T::default();
+        }
+        let Some((_, tail)) = &self.tail else {
+            return Ok(());
+        };
+        let read = tail.read_on(|records| {
+            for (.., record) in records {
+                self.table.apply(record);
+            }
+        });
+        read.await.map_err(|error| error.about(topic))
+    }
+}

@@ -1,0 +1,18 @@
+//! The offset map: where each source record is on the target.
+//!
+//! A task's [`Journal`] turns a partition's receipts into numbered [`Chunk`]s, which it stores with its positions in
+//! a compacted [`topic`]. A chunk states only what one task saw. A reader's [`View`] puts a partition's chunks
+//! together, and there a later chunk corrects the earlier ones, so that no sealed chunk is ever written again.
+
+mod chunk;
+mod journal;
+mod segments;
+#[cfg(test)]
+mod tests;
+pub(crate) mod topic;
+mod view;
+
+pub(crate) use self::chunk::{Chunk, Origin};
+pub(crate) use self::journal::{CHUNK_SEGMENTS, Journal, Outline};
+pub(crate) use self::segments::{Pair, Segment};
+pub(crate) use self::view::{Backward, Blank, Forward, View};
