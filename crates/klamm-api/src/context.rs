@@ -1,5 +1,6 @@
 //! What a plugin can ask of the worker, and tell it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,6 +26,11 @@ impl ConnectorContext {
     /// Replaces the troubles that the status lists for the connector. The new ones are logged.
     pub fn set_problems(&self, problems: Vec<String>) {
         self.0.set_problems(problems);
+    }
+
+    /// Replaces the source's topics that the status lists as left out, each with the reason. None is logged.
+    pub fn set_not_mirrored(&self, reasons: BTreeMap<String, String>) {
+        self.0.set_not_mirrored(reasons);
     }
 
     /// Whether Java's workers are in the group at the moment, so that a task may run as the Java class of its name.

@@ -1,5 +1,6 @@
 //! The worker's side of the contexts. Plugins have no use for it, and it is not part of the stable API.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +18,7 @@ pub trait ConnectorHost: Send + Sync {
     fn reconfigure_tasks(&self);
     fn fail(&self, error: Error);
     fn set_problems(&self, problems: Vec<String>);
+    fn set_not_mirrored(&self, _reasons: BTreeMap<String, String>) {}
     fn has_java_workers(&self) -> bool {
         false
     }

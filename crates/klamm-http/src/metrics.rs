@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use klamm_runtime::status::{ConnectorStatus, Volume, WorkerStatus};
+use klamm_runtime::status::{ConnectorStatus, RouteStatus, Volume, WorkerStatus};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, text};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
@@ -79,7 +79,13 @@ const METRICS: &[Metric] = &[
         "lag_records",
         Gauge,
         "Source offsets not yet copied, by target partition",
-        lag,
+        |c| by_route(c, |route| Some(route.lag())),
+    ),
+    Metric(
+        "lag_seconds",
+        Gauge,
+        "Age of the oldest record not yet copied, by target partition",
+        |c| by_route(c, |route| route.lag_seconds.map(|seconds| seconds as u64)),
     ),
     Metric(
         "held_partitions",
@@ -122,15 +128,16 @@ fn by_action(connector: &ConnectorStatus, value: fn(&Volume) -> u64) -> Vec<(Lab
     std::iter::once(passed).chain(rebuilt).collect()
 }
 
-fn lag(connector: &ConnectorStatus) -> Vec<(Labels, u64)> {
-    let series = connector.routes().map(|route| {
-        (
-            vec![
-                ("topic", route.topic.clone()),
-                ("partition", route.partition.to_string()),
-            ],
-            route.lag(),
-        )
+fn by_route(
+    connector: &ConnectorStatus,
+    value: fn(&RouteStatus) -> Option<u64>,
+) -> Vec<(Labels, u64)> {
+    let series = connector.routes().filter_map(|route| {
+        let labels = vec![
+            ("topic", route.topic.clone()),
+            ("partition", route.partition.to_string()),
+        ];
+        Some((labels, value(route)?))
     });
     series.collect()
 }

@@ -63,7 +63,7 @@ pub struct MirrorConfig {
     pub(crate) topics: TopicFilter,
     pub(crate) pins: Pins,
     pub(crate) start: Option<Start>,
-    always_heartbeats: bool,
+    pub(crate) always_heartbeats: bool,
     excluded_configs: JavaRegex,
     loops: Vec<Vec<TopicFilter>>,
 }

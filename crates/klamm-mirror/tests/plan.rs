@@ -422,6 +422,69 @@ fn a_loop_that_cannot_be_ruled_out_is_checked_on_real_names() {
 }
 
 #[test]
+fn heartbeats_that_would_loop_obey_the_filters() {
+    let back = "B->A.enabled = true;A->B.topics = eu-.*;B->A.topics = us-.*";
+    for text in [
+        "transforms = r;transforms.r.type = RegexRouter;transforms.r.regex = [AB][.](.*);transforms.r.replacement = $1",
+        "source.cluster.alias = from;target.cluster.alias = to;heartbeats.replication.enabled = true",
+    ] {
+        let plan = load(&format!("{back};{text}")).expect(text);
+        assert!(
+            plan.warnings[0]
+                .message
+                .contains("heartbeats would go round")
+        );
+        for flow in &plan.flows {
+            let config = MirrorConfig::parse(&flow.stored).unwrap();
+            assert_eq!(config.verdict("heartbeats"), Verdict::NotIncluded);
+        }
+        let selected = "A->B.topics = .*heartbeats;B->A.topics = .*heartbeats";
+        assert!(load(&format!("{back};{text};{selected}")).is_err());
+    }
+    for text in ["", IDENTITY, "enabled = true"] {
+        assert_eq!(load(&format!("{back};{text}")).unwrap().warnings, []);
+    }
+}
+
+#[test]
+fn each_of_mirrormakers_keys_works_or_gets_its_reason() {
+    let works = "source.cluster.alias=X target.cluster.alias=Y replication.policy.class=IdentityReplicationPolicy \
+        replication.policy.separator=_ replication.policy.internal.topic.separator.enabled=false admin.timeout.ms=5 \
+        forwarding.admin.class=org.apache.kafka.clients.admin.ForwardingAdmin name=own key.converter=StringConverter \
+        value.converter=StringConverter header.converter=StringConverter transforms= predicates= tasks.max=2 \
+        config.action.reload=none errors.tolerance=all errors.retry.timeout=1 errors.retry.delay.max.ms=1 \
+        errors.log.enable=true errors.log.include.messages=true topics=a topics.exclude=b \
+        topic.filter.class=DefaultTopicFilter replication.factor=-1 refresh.topics.enabled=false \
+        refresh.topics.interval.seconds=-1 sync.topic.configs.enabled=false sync.topic.configs.interval.seconds=1 \
+        sync.topic.acls.enabled=false sync.topic.acls.interval.seconds=1 config.properties.exclude=a \
+        config.property.filter.class=DefaultConfigPropertyFilter heartbeats.replication.enabled=false \
+        emit.heartbeats.enabled=false emit.heartbeats.interval.seconds=5 heartbeats.topic.replication.factor=-1";
+    let explained = [
+        ("metric.reporters=com.example.Reporter", "no JMX"),
+        ("metric.names.formats=new", "no JMX"),
+        ("add.source.alias.to.metrics=true", "no JMX"),
+        ("auto.include.jmx.reporter=true", "no JMX"),
+        ("connector.class=Other", "chooses its connectors"),
+        ("tasks.max.enforce=false", "never runs more"),
+        ("consumer.poll.timeout.ms=1", "fetch.max.wait.ms"),
+        ("use.incremental.alter.configs=never", "one by one"),
+        ("config.properties.blacklist=a", "old name"),
+    ];
+    for prefix in ["", "A->B."] {
+        for line in works.split(' ') {
+            assert_eq!(load(&format!("{prefix}{line}")).expect(line).warnings, []);
+        }
+        for (line, reason) in explained {
+            let warnings = load(&format!("{prefix}{line}")).expect(line).warnings;
+            assert!(
+                matches!(&warnings[..], [one] if one.message.contains(reason)),
+                "{warnings:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_router_that_hides_where_a_topic_has_been_makes_a_loop() {
     let routed = |regex: &str, replacement: &str| {
         load(&format!(

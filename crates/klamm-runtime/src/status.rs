@@ -1,12 +1,15 @@
 //! What a worker shows of itself: snapshots of its connectors, tasks and routes.
 
+mod age;
 mod board;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
+use self::age::Age;
 pub(crate) use self::board::{Board, TaskBoard};
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -53,6 +56,9 @@ pub struct ConnectorStatus {
     pub call: Option<Call>,
     /// Troubles that last, such as a topic that cannot be created.
     pub problems: Vec<String>,
+    /// The topics of a mirror's source that it does not copy, each with the reason. They may be many.
+    #[serde(serialize_with = "shared", skip_serializing_if = "BTreeMap::is_empty")]
+    pub not_mirrored: Arc<BTreeMap<String, String>>,
     /// Keys that have no effect.
     pub warnings: Vec<String>,
     /// The latest events that an operator must not miss, oldest first.
@@ -62,19 +68,26 @@ pub struct ConnectorStatus {
     pub tasks: Vec<TaskStatus>,
 }
 
+fn shared<T: Serialize, S: Serializer>(value: &Arc<T>, to: S) -> Result<S::Ok, S::Error> {
+    T::serialize(value, to)
+}
+
 impl ConnectorStatus {
     pub fn routes(&self) -> impl Iterator<Item = &RouteStatus> {
         self.tasks.iter().flat_map(|task| &task.routes)
     }
 
-    /// The first reason why it, or a task of it, is not doing its work.
+    /// The first reason why it, or a task of it, is not doing all its work.
     pub fn trouble(&self) -> Option<&str> {
         let states = self.tasks.iter().map(|task| &task.state);
         let traces = states.chain([&self.state]).filter_map(|state| match state {
             State::Failed { trace } => Some(trace),
             _ => None,
         });
-        let waits = self.tasks.iter().flat_map(|task| &task.waiting_for);
+        let waits = self
+            .tasks
+            .iter()
+            .flat_map(|task| task.problems.iter().chain(&task.waiting_for));
         let holds = (self.routes())
             .flat_map(|route| route.held_at_source.iter().chain(&route.held_at_target));
         let mut all = self.problems.iter().chain(traces).chain(waits).chain(holds);
@@ -130,6 +143,13 @@ pub struct RouteStatus {
     /// The first source offset that is not settled.
     pub next_offset: Option<i64>,
     pub end_offset: Option<i64>,
+    /// The distance between the two.
+    pub lag_records: Option<u64>,
+    /// The age of the oldest record that is not settled. Only a source of whole batches has one.
+    pub lag_seconds: Option<f64>,
+    /// `None` until the task has said where the source ends.
+    #[serde(skip)]
+    pub(crate) age: Option<Age>,
     /// Why the source is not being read.
     pub held_at_source: Option<String>,
     /// Why the target is not being written.
@@ -138,9 +158,21 @@ pub struct RouteStatus {
 
 impl RouteStatus {
     pub fn lag(&self) -> u64 {
-        self.next_offset
-            .zip(self.end_offset)
-            .map_or(0, |(next, end)| (end - next).max(0) as u64)
+        self.known_lag().unwrap_or(0)
+    }
+
+    fn known_lag(&self) -> Option<u64> {
+        Some((self.end_offset? - self.next_offset?).max(0) as u64)
+    }
+
+    /// Fills in the lags. A task that does not run cannot vouch that it is caught up.
+    fn measure(&mut self, is_running: bool, now: i64) {
+        self.lag_records = self.known_lag();
+        let lag = self.lag_records.filter(|lag| is_running || *lag > 0);
+        let millis = lag
+            .zip(self.age.take())
+            .and_then(|(lag, age)| age.millis(lag > 0, now));
+        self.lag_seconds = millis.map(|millis| millis as f64 / 1e3);
     }
 
     pub fn is_held(&self) -> bool {

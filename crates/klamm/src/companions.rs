@@ -27,7 +27,7 @@ pub async fn watch(workers: &[Control]) -> Infallible {
                 seen.insert(switch.clone());
                 if earlier.contains(switch) && told.insert(switch.clone()) {
                     warn!(
-                        "{} of {} does not work: {cause}. No mirrored topic waits for it, and {switch} turns it off",
+                        "{} of {} has a problem: {cause}. No mirrored topic waits for it, and {switch} turns it off",
                         connector.name, worker.name
                     );
                 }

@@ -23,6 +23,8 @@ struct Sample {
     records: u64,
     bytes: u64,
     lag: u64,
+    /// Of the partition that is furthest behind.
+    lag_seconds: u64,
     held: usize,
     /// Whether the end of any partition is known.
     connected: bool,
@@ -35,6 +37,7 @@ impl Sample {
             records: 0,
             bytes: 0,
             lag: 0,
+            lag_seconds: 0,
             held: 0,
             connected: false,
         };
@@ -43,6 +46,8 @@ impl Sample {
             sample.records += connector.totals.copied_records;
             sample.bytes += connector.totals.bytes();
             sample.lag += connector.lag();
+            let ages = connector.routes().filter_map(|route| route.lag_seconds);
+            sample.lag_seconds = ages.fold(sample.lag_seconds, |most, age| most.max(age as u64));
             sample.held += connector.routes().filter(|route| route.is_held()).count();
             sample.connected |= connector.routes().any(|route| route.end_offset.is_some());
         }
@@ -69,7 +74,11 @@ impl Sample {
         } else {
             String::new()
         };
-        format!("{rate}/s, lag {}{left}{held}", HumanCount(self.lag))
+        let behind = match self.lag_seconds {
+            0 => String::new(),
+            age => format!(", {:#} behind", HumanDuration(Duration::from_secs(age))),
+        };
+        format!("{rate}/s, lag {}{left}{held}{behind}", HumanCount(self.lag))
     }
 }
 
@@ -146,6 +155,7 @@ mod tests {
             records: 0,
             bytes: 0,
             lag: 9_000,
+            lag_seconds: 0,
             held: 0,
             connected: true,
         };
@@ -161,11 +171,12 @@ mod tests {
         assert_eq!(
             Sample {
                 lag: 9_500,
+                lag_seconds: 180,
                 held: 2,
                 ..now
             }
             .describe(&earlier),
-            "2.00 MB/s, lag 9,500, ? left, 2 held"
+            "2.00 MB/s, lag 9,500, ? left, 2 held, 3m behind"
         );
         assert_eq!(
             Sample { lag: 0, ..now }.describe(&earlier),

@@ -1,6 +1,6 @@
 //! Finds cycles of flows that would copy a topic round and round.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use klamm_api::Settings;
 use klamm_config::{JavaRegex, Search, find_name};
@@ -8,6 +8,7 @@ use klamm_config::{JavaRegex, Search, find_name};
 use super::layers::Layered;
 use super::routers::Router;
 use crate::config::{LOOP_PREFIX, same_cluster};
+use crate::policy::HEARTBEATS;
 use crate::{MirrorConfig, Verdict};
 
 /// The characters of topic names, those that make readable examples first.
@@ -65,6 +66,47 @@ pub(super) fn find(edges: &[Edge]) -> Vec<Finding> {
     walk.findings
         .extend((walk.paths > MAX_PATHS).then_some(Finding::TooManyPaths));
     walk.findings
+}
+
+/// A cycle that a heartbeats topic would go round again. Filters play no part in that, so [`find`] can miss it.
+pub(super) fn of_heartbeats(edges: &[Edge]) -> Option<Vec<usize>> {
+    let starts = (0..edges.len()).map(|edge| (vec![edge], HEARTBEATS.to_owned()));
+    let mut ways = Vec::from_iter(starts);
+    for _ in 0..MAX_PATHS {
+        let (way, name) = ways.pop()?;
+        let (last, earlier) = way.split_last()?;
+        let edge = &edges[*last];
+        if edge.config.verdict(&name) != Verdict::Mirrored {
+            continue;
+        }
+        if let Some(start) = earlier.iter().position(|passed| passed == last) {
+            return Some(earlier[start..].to_vec());
+        }
+        // A router with a predicate may or may not apply.
+        let routers = Router::all(&edge.layered.flow.connector);
+        let copies = BTreeSet::from([true, false].map(|predicates_hold| {
+            routed(
+                &routers,
+                predicates_hold,
+                edge.config.policy.remote_topic(&name),
+            )
+        }));
+        for next in (0..edges.len()).filter(|next| edge.feeds(&edges[*next])) {
+            ways.extend(
+                copies
+                    .iter()
+                    .map(|copy| ([&way[..], &[next]].concat(), copy.clone())),
+            );
+        }
+    }
+    None
+}
+
+fn routed(routers: &[Router], predicates_hold: bool, name: String) -> String {
+    let applied = routers
+        .iter()
+        .filter(|router| predicates_hold || !router.is_conditional);
+    applied.fold(name, |name, router| router.route(name))
 }
 
 /// The connector settings that make the flow at `own` hold back what the rest of `cycle` selects.
@@ -197,12 +239,8 @@ impl Walk<'_> {
                     if config.verdict(&name) != Verdict::Mirrored {
                         return false;
                     }
-                    let routers = self.routers[*edge]
-                        .iter()
-                        .filter(|router| predicates_hold || !router.is_conditional);
-                    name = routers.fold(config.policy.remote_topic(&name), |name, router| {
-                        router.route(name)
-                    });
+                    let copy = config.policy.remote_topic(&name);
+                    name = routed(&self.routers[*edge], predicates_hold, copy);
                 }
             }
             true

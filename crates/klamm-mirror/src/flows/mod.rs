@@ -393,5 +393,32 @@ fn guard_loops(file: &File, edges: &mut [Edge]) -> Result<Vec<Notice>, Notice> {
             )),
         }
     }
+    // The heartbeats that the file itself asks for must not turn it into a loop, nor keep it from running.
+    while let Some(cycle) = loops::of_heartbeats(edges) {
+        const EXEMPTION: &str = "heartbeats.replication.enabled";
+        let message = format!(
+            "heartbeats would go round {} without end",
+            route(edges, &cycle)
+        );
+        let notice = file.notice(&switch(edges, &cycle), message);
+        let mut has_changed = false;
+        for own in &cycle {
+            let edge = &mut edges[*own];
+            has_changed |= std::mem::take(&mut edge.config.always_heartbeats);
+            edge.layered.flow.connector.set(EXEMPTION, "false");
+            edge.layered.connector.remove(EXEMPTION);
+        }
+        if has_changed {
+            let message = format!(
+                "{}, so these flows run with {EXEMPTION}=false",
+                notice.message
+            );
+            warnings.push(Notice { message, ..notice });
+        } else if cycle.iter().any(|own| edges[*own].runs_here) {
+            return Err(notice.help("exclude .*heartbeats from the topics of one of these flows"));
+        } else {
+            break;
+        }
+    }
     Ok(warnings)
 }

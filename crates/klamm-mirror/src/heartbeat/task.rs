@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_api::{
-    Bytes, Data, Output, Record, Report, Result, Route, Settings, SourceContext, SourcePartition,
-    SourceTask, async_trait,
+    Bytes, Data, Output, Record, Result, Settings, SourceContext, SourcePartition, SourceTask,
+    async_trait,
 };
 use klamm_kafka::{Backoff, Client, LogWriter, now_ms};
 use tokio::time::{Interval, MissedTickBehavior};
@@ -30,7 +30,6 @@ struct ToSource {
     patience: Duration,
     backoff: Backoff,
     context: SourceContext,
-    route: Route,
 }
 
 #[async_trait(?Send)]
@@ -45,7 +44,6 @@ impl SourceTask for MirrorHeartbeatTask {
         let mut ticks = tokio::time::interval(interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let to_source = config.source_producer.map(|producer| ToSource {
-            route: context.route(format!("{topic}-0"), partition.clone(), &topic, 0),
             patience: producer.request_timeout(),
             writer: LogWriter::new(Client::new(producer), topic.clone()),
             backoff: Backoff::new(Duration::from_millis(500), Duration::from_secs(10)),
@@ -92,11 +90,12 @@ impl ToSource {
         let cause = match self.writer.append_within(&[beat], self.patience).await {
             Ok(_) => {
                 self.backoff.reset();
-                return self.context.report(&self.route, Report::Released);
+                self.context.mark_synced();
+                return self.context.set_problems(Vec::new());
             }
             Err(failure) => failure.to_string(),
         };
-        self.context.report(&self.route, Report::Held(cause));
+        self.context.set_problems(vec![cause]);
         tokio::time::sleep(self.backoff.delay()).await;
     }
 }

@@ -173,6 +173,7 @@ async fn refresh(discovery: &mut Discovery, problems: &Problems) -> Result<()> {
         match discovery.refresh().await {
             Ok(found) => {
                 problems.set(DISCOVERY, found);
+                problems.context.set_not_mirrored(discovery.not_mirrored());
                 return Ok(());
             }
             Err(error) if error.is_transient() => {

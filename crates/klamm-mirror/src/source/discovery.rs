@@ -11,12 +11,15 @@ use crate::{MirrorConfig, Verdict};
 
 /// Partition counts by source topic.
 type Counts = BTreeMap<Arc<str>, i32>;
+/// Why topics are not mirrored, by their names.
+pub(super) type Reasons = BTreeMap<String, String>;
 
 #[derive(Default)]
 struct Listing {
     cluster_id: Option<String>,
     topics: Counts,
     problems: Vec<String>,
+    left_out: Reasons,
     /// Whether the source could describe every selected topic.
     complete: bool,
 }
@@ -29,6 +32,8 @@ pub(super) struct Discovery {
     listing: Listing,
     /// The partitions that exist on both sides.
     ready: Counts,
+    /// The selected topics that have no copy.
+    refused: Reasons,
     complete: bool,
 }
 
@@ -41,6 +46,7 @@ impl Discovery {
             target,
             listing: Listing::default(),
             ready: Counts::new(),
+            refused: Reasons::new(),
             complete: false,
         }
     }
@@ -56,6 +62,19 @@ impl Discovery {
         self.ready.iter().flat_map(of_topic).collect()
     }
 
+    /// Every topic of the source that the latest pass did not get ready.
+    pub fn not_mirrored(&self) -> Reasons {
+        let waiting = (self.listing.topics.keys())
+            .map(|topic| (topic.to_string(), "its copy is not ready yet".into()));
+        let mut all = Reasons::from_iter(
+            waiting
+                .chain(self.listing.left_out.clone())
+                .chain(self.refused.clone()),
+        );
+        all.retain(|topic, _| !self.ready.contains_key(topic.as_str()));
+        all
+    }
+
     /// Whether the latest pass left nothing to try again.
     pub fn is_complete(&self) -> bool {
         self.complete
@@ -68,6 +87,8 @@ impl Discovery {
         }
         let mut problems = self.listing.problems.clone();
         let ready = self.provide(&mut problems).await?;
+        let refusals = self.refused.iter();
+        problems.extend(refusals.map(|(topic, cause)| format!("{topic} is not mirrored: {cause}")));
         for (topic, count) in ready
             .iter()
             .filter(|(topic, count)| self.ready.get(*topic) != Some(count))
@@ -100,7 +121,14 @@ impl Discovery {
             ..Listing::default()
         };
         for name in metadata.topic_names() {
-            match (self.config.verdict(name), metadata.topic(name)) {
+            let (verdict, described) = (self.config.verdict(name), metadata.topic(name));
+            let reason = match &described {
+                _ if verdict != Verdict::Mirrored => Some(verdict.to_string()),
+                Err(error) => Some(format!("it cannot be described: {error}")),
+                Ok(_) => None,
+            };
+            (listing.left_out).extend(reason.map(|reason| (name.to_string(), reason)));
+            match (verdict, described) {
                 (Verdict::Mirrored, Ok(topic)) => {
                     _ = listing
                         .topics
@@ -134,13 +162,17 @@ impl Discovery {
         let same_cluster =
             target.cluster_id.is_some() && target.cluster_id == self.listing.cluster_id;
 
+        self.refused.clear();
+        let mut refuse = |topic: &str, cause| _ = self.refused.insert(topic.into(), cause);
         let (mut ready, mut missing, mut short) = (Counts::new(), Vec::new(), Vec::new());
         for ((topic, &partitions), remote) in self.listing.topics.iter().zip(remotes) {
             if same_cluster && self.config.verdict(&remote) == Verdict::Mirrored {
-                problems.push(format!(
-                    "{topic} is not mirrored: source and target are one cluster, so {remote} would be copied \
-                     again without end"
-                ));
+                refuse(
+                    topic,
+                    format!(
+                        "source and target are one cluster, so {remote} would be copied again without end"
+                    ),
+                );
                 continue;
             }
             match target.topic(&remote) {
@@ -161,9 +193,7 @@ impl Discovery {
                 Err(error) if error.is_transient() => {
                     ready.extend(self.ready.get(topic).map(|count| (topic.clone(), *count)))
                 }
-                Err(error) => problems.push(format!(
-                    "{topic} is not mirrored: cannot use {remote}: {error}"
-                )),
+                Err(error) => refuse(topic, format!("cannot use {remote}: {error}")),
             }
         }
 
@@ -182,9 +212,7 @@ impl Discovery {
                 Ok(()) => _ = ready.insert(topic.clone(), *partitions),
                 // The next pass sees how many partitions it has.
                 Err(error) if error.code() == Some(Code::TopicAlreadyExists) => {}
-                Err(error) => problems.push(format!(
-                    "{topic} is not mirrored: cannot create {remote}: {error}"
-                )),
+                Err(error) => refuse(topic, format!("cannot create {remote}: {error}")),
             }
         }
         if !short.is_empty() {

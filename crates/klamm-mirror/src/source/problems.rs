@@ -9,7 +9,7 @@ use klamm_api::ConnectorContext;
 /// Each job replaces only its own part of the list.
 #[derive(Clone)]
 pub(super) struct Problems {
-    context: ConnectorContext,
+    pub context: ConnectorContext,
     by_job: Rc<RefCell<BTreeMap<&'static str, Vec<String>>>>,
 }
 

@@ -115,6 +115,9 @@ impl Driver {
                 output => output?,
             };
             backoff.reset();
+            if let Output::Batches(batches) = &output {
+                self.launch.board.read(batches);
+            }
             let mut lot = Lot::default();
             let outcome = match output {
                 Output::Batches(_) if !rewinds => {

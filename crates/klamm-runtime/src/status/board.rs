@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use klamm_api::{Report, Route};
+use klamm_api::{Batch, Report, Route};
+use klamm_kafka::now_ms;
 use tracing::{error, info, warn};
 
+use super::age::{Age, first_time};
 use super::{
     ConnectorStatus, Incident, IncidentKind, Reason, RouteStatus, State, TaskStatus, Totals,
 };
@@ -46,6 +48,8 @@ impl Board {
         for task in &mut status.tasks {
             task.call = calls.get(&Some(task.id)).and_then(Calls::running);
             task.last_record_age_ms = task.last_record.map(|at| at.elapsed().as_millis() as u64);
+            let (is_running, now) = (task.state == State::Running, now_ms());
+            (task.routes.iter_mut()).for_each(|route| route.measure(is_running, now));
             task.last_sync_age_ms = task.last_sync.map(|at| at.elapsed().as_millis() as u64);
         }
         status
@@ -87,6 +91,10 @@ impl Board {
         log_new(&problems, earlier);
     }
 
+    pub fn set_not_mirrored(&self, reasons: BTreeMap<String, String>) {
+        lock(&self.0.status).not_mirrored = Arc::new(reasons);
+    }
+
     pub fn set_warnings(&self, warnings: Vec<String>) {
         warnings.iter().for_each(|warning| warn!("{warning}"));
         lock(&self.0.status).warnings = warnings;
@@ -117,7 +125,14 @@ impl Board {
         lock(&self.0.calls).remove(&task);
         let status = &mut *lock(&self.0.status);
         match task {
-            None => (status.state, status.problems, status.warnings) = Default::default(),
+            None => {
+                (
+                    status.state,
+                    status.problems,
+                    status.not_mirrored,
+                    status.warnings,
+                ) = Default::default()
+            }
             Some(id) => status.tasks.retain(|task| task.id != id),
         }
     }
@@ -210,8 +225,44 @@ impl TaskBoard {
         index.unwrap_or_default()
     }
 
+    /// Notes how old the batches are that the task has read.
+    pub fn read(&self, batches: &[Batch]) {
+        self.update(|task, _| {
+            for batch in batches.iter().filter(|batch| !batch.bytes().is_empty()) {
+                let route = task.routes.get_mut(batch.route().index());
+                if let Some(age) = route.and_then(|route| route.age.as_mut()) {
+                    age.read(
+                        batch.offsets(),
+                        first_time(batch.bytes()).unwrap_or_else(now_ms),
+                    );
+                }
+            }
+        });
+    }
+
     pub fn settled(&self, route: &Route, through: i64) {
-        self.update_route(route, |status, _| status.next_offset = Some(through));
+        self.update_route(route, |status, _| {
+            status.next_offset = Some(through);
+            status.age.iter_mut().for_each(|age| age.settle(through));
+        });
+    }
+
+    fn ends_at(&self, route: &Route, end: i64) {
+        self.update_route(route, |status, _| {
+            let was_caught_up = status.known_lag() == Some(0);
+            status.end_offset = Some(end);
+            let age = status.age.get_or_insert_default();
+            if was_caught_up {
+                age.fall_behind(now_ms());
+            }
+        });
+    }
+
+    fn hold_at_source(&self, route: &Route, cause: Option<String>) {
+        self.update_route(route, |status, _| {
+            (status.age.iter_mut()).for_each(|age| age.set_unseen(cause.is_some(), now_ms()))
+        });
+        self.hold(route, cause, |status| &mut status.held_at_source);
     }
 
     /// Counts an acknowledged batch, which was rebuilt if there is a `reason`.
@@ -253,18 +304,19 @@ impl TaskBoard {
 
     pub fn report(&self, route: &Route, report: Report) {
         match report {
-            Report::StartsAt(offset) => self.settled(route, offset),
-            Report::EndsAt(offset) => {
-                _ = self.update_route(route, |status, _| status.end_offset = Some(offset))
+            Report::StartsAt(offset) => {
+                self.update_route(route, |status, _| {
+                    status.next_offset = Some(offset);
+                    status.age.iter_mut().for_each(Age::jump);
+                });
             }
+            Report::EndsAt(offset) => self.ends_at(route, offset),
             Report::Lost(offsets, cause) => {
                 self.incident(route, IncidentKind::Lost, Some(offsets), &cause)
             }
             Report::Diverged(cause) => self.incident(route, IncidentKind::Diverged, None, &cause),
-            Report::Held(cause) => {
-                self.hold(route, Some(cause), |status| &mut status.held_at_source)
-            }
-            Report::Released => self.hold(route, None, |status| &mut status.held_at_source),
+            Report::Held(cause) => self.hold_at_source(route, Some(cause)),
+            Report::Released => self.hold_at_source(route, None),
             Report::CopiedAborted(records) => {
                 _ = self.update(|_, totals| totals.copied_aborted_records += records)
             }

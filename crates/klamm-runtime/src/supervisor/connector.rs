@@ -1,5 +1,6 @@
 //! One run of a connector's instance.
 
+use std::collections::BTreeMap;
 use std::future::pending;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -181,6 +182,12 @@ impl ConnectorHost for Host {
     fn set_problems(&self, problems: Vec<String>) {
         if !self.failures.is_closed() {
             self.board.set_problems(problems);
+        }
+    }
+
+    fn set_not_mirrored(&self, reasons: BTreeMap<String, String>) {
+        if !self.failures.is_closed() {
+            self.board.set_not_mirrored(reasons);
         }
     }
 }

@@ -26,7 +26,7 @@ fn run(file: &str, args: &[&OsStr]) -> (i32, String) {
 }
 
 #[track_caller]
-fn report(code: i32, file: &str, args: &[&OsStr]) -> Value {
+pub fn report(code: i32, file: &str, args: &[&OsStr]) -> Value {
     let (exit, text) = run(file, &[args, &["--json".as_ref()]].concat());
     assert_eq!(exit, code, "{text}");
     let mut values = serde_json::Deserializer::from_str(&text).into_iter();
@@ -34,7 +34,7 @@ fn report(code: i32, file: &str, args: &[&OsStr]) -> Value {
 }
 
 /// Each item of a list as one line of the given fields.
-fn lines(list: &Value, fields: &str) -> BTreeSet<String> {
+pub fn lines(list: &Value, fields: &str) -> BTreeSet<String> {
     let line = |item: &Value| {
         let cell = |field| {
             item[field]
@@ -46,12 +46,12 @@ fn lines(list: &Value, fields: &str) -> BTreeSet<String> {
     list.as_array().unwrap().iter().map(line).collect()
 }
 
-fn findings(part: &Value) -> BTreeSet<String> {
+pub fn findings(part: &Value) -> BTreeSet<String> {
     lines(&part["findings"], "severity subject message")
 }
 
 #[track_caller]
-fn assert_line(lines: &BTreeSet<String>, parts: &[&str]) {
+pub fn assert_line(lines: &BTreeSet<String>, parts: &[&str]) {
     let has_all = |line: &String| parts.iter().all(|part| line.contains(part));
     assert!(lines.iter().any(has_all), "no {parts:?} in {lines:#?}");
 }

@@ -216,11 +216,11 @@ impl Ledger {
             partition: partition.partition(),
             next_offset: place.next.map(|next| next.offset),
             end_offset: place.end,
-            held_at_source: None,
             held_at_target: self
                 .paused
                 .contains(partition)
                 .then(|| "the task has paused it".into()),
+            ..RouteStatus::default()
         };
         self.board
             .set_routes(self.places.iter().map(route).collect());
