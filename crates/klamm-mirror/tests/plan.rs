@@ -127,6 +127,10 @@ fn keys_without_effect_get_the_spelling_that_works() {
             "does not emit checkpoints",
         ),
         ("topics = a,\\ ", "blanks follow the backslash"),
+        (
+            "offset-syncs.topic.location = source;klamm.source.read.only = true",
+            "sends offset syncs to the target",
+        ),
         ("topics = a;topics = b", "line 7 sets it again"),
     ] {
         let warnings = load(line).unwrap().warnings;
@@ -249,7 +253,6 @@ fn heartbeats_that_cannot_run_are_left_out_with_one_warning() {
 fn what_would_write_to_a_read_only_source_is_refused() {
     for line in [
         "B->A.emit.heartbeats.enabled = true",
-        "offset-syncs.topic.location = source",
         "A->B.klamm.heartbeats.topic.location = source",
     ] {
         let error = load(&format!("{line};A->B.klamm.source.read.only = true")).expect_err(line);

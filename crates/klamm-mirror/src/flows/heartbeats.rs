@@ -14,7 +14,7 @@ fn asked_for(file: &Settings, source: &str, target: &str) -> Option<String> {
     Some(format!("{source}->{target}.{ENABLED}")).filter(|key| file.boolean(key) == Ok(Some(true)))
 }
 
-fn is_read_only(flow: &Flow) -> bool {
+pub(super) fn is_read_only(flow: &Flow) -> bool {
     flow.connector.boolean(READ_ONLY) == Ok(Some(true))
 }
 
@@ -33,18 +33,13 @@ pub(super) fn runs(file: &Settings, pair: &Flow, enabled: &[Flow]) -> bool {
 
 /// Refuses what the file asks to be written to a source that it also calls read-only.
 pub(super) fn refuse_writes(file: &File, layered: &Layered) -> Result<(), Notice> {
-    const SYNCS: &str = "offset-syncs.topic.location";
     let flow = &layered.flow;
     let switch = layered.connector_origin(READ_ONLY);
     if let Err(error) = flow.connector.boolean(READ_ONLY) {
         return Err(file.notice(&switch, error.cause()));
     }
-    let names_source = |key: &&str| {
-        (flow.connector.text(key)).is_some_and(|place| place.eq_ignore_ascii_case("source"))
-    };
-    let own = [SYNCS, LOCATION].into_iter().find(names_source);
+    let writing = beats_at_source(flow).then(|| layered.connector_origin(LOCATION));
     let reverse = || asked_for(&file.settings, &flow.target, &flow.source);
-    let writing = own.map(|key| layered.connector_origin(key));
     match writing.or_else(reverse).filter(|_| is_read_only(flow)) {
         Some(key) => {
             let cause = format!("this writes to {}, which {switch} forbids", flow.source);

@@ -5,10 +5,11 @@ use klamm_config::may_be_secret;
 use klamm_config::properties::Entry;
 
 use super::Notice;
+use super::heartbeats::is_read_only;
 use super::keys::{self, Effect, Feature, Home};
 use super::layers::Layered;
 use super::spelling::{Scope, Spelled};
-use crate::config::{is_connection_key, refuse_security};
+use crate::config::{READ_ONLY, is_connection_key, refuse_security};
 use klamm_config::File;
 
 pub(super) struct Lint<'a> {
@@ -278,6 +279,15 @@ impl Lint<'_> {
                     .all(|c| super::loops::TOPIC_ALPHABET.contains(c));
                 let message = "holds a character that no topic name may have; trailing blanks and quotes count";
                 (!legal).then(|| file.notice(key, message))
+            }
+            Effect::Works if spelled.rest == "offset-syncs.topic.location" => {
+                let is_overruled = |own: &Layered| is_read_only(&own.flow) && own.uses(key);
+                let message = format!(
+                    "{READ_ONLY} sends offset syncs to the target; only Java's are read from the source"
+                );
+                (value.eq_ignore_ascii_case("source")
+                    && self.flows(spelled.scope).any(is_overruled))
+                .then(|| file.notice(key, message))
             }
             Effect::Works => self.unreached(key, spelled),
         }

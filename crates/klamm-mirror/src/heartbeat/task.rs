@@ -45,7 +45,7 @@ impl SourceTask for MirrorHeartbeatTask {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let to_source = config.source_producer.map(|producer| ToSource {
             patience: producer.request_timeout(),
-            writer: LogWriter::new(Client::new(producer), topic.clone()),
+            writer: LogWriter::new(Client::new(producer), topic.clone()).to_first_partition(),
             backoff: Backoff::new(Duration::from_millis(500), Duration::from_secs(10)),
             context,
         });

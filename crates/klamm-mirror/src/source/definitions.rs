@@ -88,6 +88,8 @@ const KEYS: &[(&str, SettingType, Importance, Absent, &str)] = &[
         "A partition without a position starts at its first record from this time on, as in 2026-01-31T08:00:00Z."),
     ("klamm.start.group", TEXT, Low, Unset,
         "A partition without a position starts where this consumer group stands on the source."),
+    ("klamm.source.read.only", Boolean, Low, Means("false"),
+        "With true, nothing is written to the source: offset syncs go to the target."),
     ("klamm.keep.all.names", Boolean, Low, Means("false"),
         "With true, no topic gets a prefix, and heartbeats topics obey the filters."),
 ];

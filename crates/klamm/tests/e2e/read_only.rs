@@ -71,6 +71,8 @@ fn the_switch_leaves_the_source_alone(flow: Flow<'_>) {
     let klamm = flow.start();
     flow.assert_mirrored();
     wait_for_beat(&flow, flow.target, "heartbeats", ["{A}", "{B}"]);
+    let syncs = flow.expand("mm2-offset-syncs.{A}.internal");
+    flow.target.wait_for_records(&syncs, 1);
     wait_until("all connectors to run without a problem", || {
         let status = klamm.status();
         let connectors = list(&status["workers"]).flat_map(|own| list(&own["connectors"]));
@@ -102,9 +104,9 @@ fn a_cluster_that_is_small_or_read_only_stops_no_copy() {
         "ALLOW READ User:* * LITERAL TOPIC *",
         "ALLOW DESCRIBE_CONFIGS User:* * LITERAL TOPIC *",
         "ALLOW DESCRIBE User:* * LITERAL GROUP *",
-        "ALLOW DESCRIBE User:* * LITERAL CLUSTER kafka-cluster",
-        // The broker is as anonymous as its clients.
-        "ALLOW CLUSTER_ACTION User:* * LITERAL CLUSTER kafka-cluster",
+        // The broker is as anonymous as its clients, and needs the other rights on the cluster.
+        "ALLOW ALL User:* * LITERAL CLUSTER kafka-cluster",
+        "DENY CREATE User:* * LITERAL CLUSTER kafka-cluster",
     ]);
     mirrors_although_the_reverse_worker_is_denied(&denied);
     the_switch_leaves_the_source_alone(spared);
