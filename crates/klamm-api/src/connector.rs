@@ -3,8 +3,8 @@
 use async_trait::async_trait;
 
 use crate::{
-    ConnectorContext, Definition, Result, SettingError, Settings, SourceOffset, SourcePartition,
-    TopicPartition,
+    ConnectorContext, Definition, ExactlyOnce, Result, SettingError, Settings, SourceOffset,
+    SourcePartition, TopicPartition,
 };
 
 /// Divides the work of a source or a sink into tasks. One instance runs in a cluster.
@@ -30,7 +30,7 @@ use crate::{
 /// ```
 #[async_trait(?Send)]
 pub trait Connector {
-    /// The connector's own settings. Called on an instance that is never started, as are the next three methods.
+    /// The connector's own settings. Called on an instance that is never started, as are the next five methods.
     fn definitions(&self) -> Vec<Definition> {
         Vec::new()
     }
@@ -38,6 +38,16 @@ pub trait Connector {
     /// Finds the mistakes that the definitions do not. Any error refuses the configuration.
     async fn validate(&mut self, _settings: &Settings) -> Result<Vec<SettingError>> {
         Ok(Vec::new())
+    }
+
+    /// For a source, what `exactly.once.support=required` is checked against.
+    async fn exactly_once(&mut self, _settings: &Settings) -> Result<ExactlyOnce> {
+        Ok(ExactlyOnce::Undeclared)
+    }
+
+    /// Whether a source's tasks end their own [`Transactions`](crate::Transactions), which `transaction.boundary=connector` needs.
+    async fn defines_transactions(&mut self, _settings: &Settings) -> Result<bool> {
+        Ok(false)
     }
 
     /// Called before a user's change to a source's offsets is stored, which an error prevents. `None` removes an offset.

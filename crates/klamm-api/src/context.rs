@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::host::{ConnectorHost, SourceHost};
-use crate::{Budget, Error, Result, Route, SourceOffset, SourcePartition};
+use crate::{Budget, Error, Result, Route, SourceOffset, SourcePartition, Transactions};
 
 /// A connector's link to its worker.
 #[derive(Clone)]
@@ -76,6 +76,12 @@ impl SourceContext {
         partitions: &[SourcePartition],
     ) -> Result<Vec<Option<SourceOffset>>> {
         self.0.offsets(partitions).await
+    }
+
+    /// Present if the task must end its own transactions: the worker delivers exactly once, and the connector has
+    /// `transaction.boundary=connector`. Such a task cannot yield whole batches.
+    pub fn transactions(&self) -> Option<Transactions> {
+        self.0.transactions()
     }
 
     /// The memory that this connector's batches may hold.

@@ -9,8 +9,9 @@ use async_trait::async_trait;
 
 pub use crate::budget::{MemoryPool, Reserve};
 use crate::{
-    Budget, ConnectorContext, Error, Record, Report, Result, Route, SerializedRecord, SinkContext,
-    SinkRecord, SourceContext, SourceOffset, SourcePartition, TopicPartition,
+    Boundary, Budget, ConnectorContext, Error, Record, Report, Result, Route, SerializedRecord,
+    SinkContext, SinkRecord, SourceContext, SourceOffset, SourcePartition, TopicPartition,
+    Transactions,
 };
 
 /// Serves a [`ConnectorContext`].
@@ -34,6 +35,18 @@ pub trait SourceHost: Send + Sync {
     fn report(&self, route: &Route, report: Report);
     fn set_problems(&self, _problems: Vec<String>) {}
     fn mark_synced(&self) {}
+    fn transactions(&self) -> Option<Transactions> {
+        None
+    }
+}
+
+pub fn transactions() -> Transactions {
+    Transactions::new()
+}
+
+/// What the task has asked for since the last call.
+pub fn take_boundary(transactions: &Transactions) -> Result<Option<Boundary>> {
+    transactions.take()
 }
 
 pub fn connector_context(host: Arc<dyn ConnectorHost>) -> ConnectorContext {

@@ -47,6 +47,7 @@ mod record;
 mod settings;
 mod sink;
 mod source;
+mod transaction;
 
 pub use async_trait::async_trait;
 pub use batch::{Batch, Receipt, Route, Run};
@@ -66,3 +67,4 @@ pub use record::{Part, Record, SerializedRecord};
 pub use settings::{SettingError, Settings};
 pub use sink::{Offsets, SinkContext, SinkRecord, SinkTask, TopicPartition};
 pub use source::{Feedback, Output, SourceTask};
+pub use transaction::{Boundary, ExactlyOnce, Transactions};

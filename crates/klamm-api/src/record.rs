@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Data, SourceOffset, SourcePartition, Text};
+use crate::{Boundary, Data, SourceOffset, SourcePartition, Text};
 
 /// A record whose key, value and headers have the type `D`.
 #[derive(Debug, Clone)]
@@ -17,6 +17,7 @@ pub struct Record<D = Data> {
     headers: Vec<(Text, D)>,
     pub(crate) offset: Option<i64>,
     pub(crate) position: Option<(SourcePartition, SourceOffset)>,
+    boundary: Option<Boundary>,
 }
 
 /// A record in the bytes that Kafka stores. `None` is Kafka's null.
@@ -46,6 +47,7 @@ impl<D> Record<D> {
             headers: Vec::new(),
             offset: None,
             position: None,
+            boundary: None,
         }
     }
 
@@ -82,6 +84,20 @@ impl<D> Record<D> {
     pub fn with_position(mut self, partition: SourcePartition, offset: SourceOffset) -> Self {
         self.position = Some((partition, offset));
         self
+    }
+
+    /// Ends a source's transaction after this record, even if a transform drops it.
+    ///
+    /// Without effect unless the task has [`Transactions`](crate::Transactions).
+    #[must_use]
+    pub fn with_boundary(mut self, boundary: impl Into<Option<Boundary>>) -> Self {
+        self.boundary = boundary.into();
+        self
+    }
+
+    /// How the transaction ends after this record, if it does.
+    pub fn boundary(&self) -> Option<Boundary> {
+        self.boundary
     }
 
     /// The topic.

@@ -72,6 +72,8 @@ pub trait SourceTask {
 #[async_trait(?Send)]
 pub trait Feedback {
     /// The target has settled more of a route. Receipts of one route arrive in order.
+    ///
+    /// With exactly-once delivery the data is not committed yet. If its transaction fails, so does the task.
     fn acknowledged(&mut self, _receipt: &Receipt) {}
 
     /// The runtime dropped all of the route's data from source offset `rewind_to` on.
@@ -84,7 +86,9 @@ pub trait Feedback {
 
     /// Returns records that join the next commit, whose positions are those of the receipts so far.
     ///
-    /// They are stored before the positions, and each commit is complete before the next begins.
+    /// They are stored before the positions, and each commit is complete before the next begins. With
+    /// exactly-once delivery, one transaction holds them, the positions, and just the data of those receipts.
+    /// They need keys, and topics that the task's data does not go to.
     async fn before_commit(&mut self) -> Result<Vec<SerializedRecord>> {
         Ok(Vec::new())
     }

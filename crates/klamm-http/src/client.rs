@@ -9,6 +9,7 @@ use axum::http::{HeaderMap, HeaderValue, Method, Request, Response, Uri};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::rt::TokioIo;
 use klamm_api::async_trait;
+use klamm_runtime::control::Errand;
 use klamm_runtime::{Courier, Signature};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -114,10 +115,11 @@ pub struct HttpCourier;
 
 #[async_trait]
 impl Courier for HttpCourier {
-    async fn post_tasks(
+    async fn carry(
         &self,
         leader_url: &str,
         connector: &str,
+        errand: Errand,
         body: Vec<u8>,
         signature: Option<Signature>,
     ) -> Result<(), String> {
@@ -133,9 +135,13 @@ impl Courier for HttpCourier {
                 value.parse().map_err(|_| "the signature cannot be sent")?,
             );
         }
+        let (method, route) = match errand {
+            Errand::Tasks => (Method::POST, "tasks"),
+            Errand::Fence => (Method::PUT, "fence"),
+        };
         // A forwarded request would lose its signature.
-        let path = format!("/connectors/{}/tasks?forward=false", segment(connector));
-        match call(leader_url, Method::POST, &path, headers, body.into()).await {
+        let path = format!("/connectors/{}/{route}?forward=false", segment(connector));
+        match call(leader_url, method, &path, headers, body.into()).await {
             Ok(reply) if reply.status().is_success() => Ok(()),
             Ok(reply) => {
                 let message = serde_json::from_slice::<ApiError>(reply.body())

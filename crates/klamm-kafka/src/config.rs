@@ -16,6 +16,8 @@ pub struct ClientConfig {
     /// `None` lets the kernel size the buffer to the link, which a fixed size switches off.
     pub(crate) send_buffer: Option<u32>,
     pub(crate) receive_buffer: Option<u32>,
+    /// Named in every produce request. Only a [`Transactor`](crate::Transactor) sets it.
+    pub(crate) transactional_id: Option<Arc<str>>,
 }
 
 impl ClientConfig {
@@ -59,6 +61,7 @@ impl ClientConfig {
             connect_timeout: millis("socket.connection.setup.timeout.ms", 10_000)?,
             send_buffer: buffer("send.buffer.bytes")?,
             receive_buffer: buffer("receive.buffer.bytes")?,
+            transactional_id: None,
         })
     }
 

@@ -62,6 +62,14 @@ impl Error {
         self
     }
 
+    /// Whether the client's transactional id has a newer epoch.
+    pub(crate) fn is_fenced(&self) -> bool {
+        matches!(
+            self.code(),
+            Some(Code::ProducerFenced | Code::InvalidProducerEpoch)
+        )
+    }
+
     /// Whether the client lacks a permission.
     pub fn is_denied(&self) -> bool {
         matches!(

@@ -23,6 +23,10 @@ pub use self::offsets::Position;
 use crate::client::To;
 use crate::{Client, Code, NodeId, Result, config};
 
+/// The kinds of keys that have coordinators.
+const GROUP_KEY: i8 = 0;
+pub(crate) const TRANSACTION_KEY: i8 = 1;
+
 /// What stays the same from one join to the next.
 #[derive(Debug, Clone)]
 pub struct GroupOptions {
@@ -61,15 +65,21 @@ pub enum Join {
 
 impl Client {
     pub async fn coordinator(&self, group: &GroupOptions) -> Result<Coordinator> {
-        let request = FindCoordinatorRequest::default().with_key(text(&group.id));
+        Ok(Coordinator {
+            client: self.clone(),
+            node: self.find_coordinator(GROUP_KEY, &group.id).await?,
+            group: group.clone(),
+        })
+    }
+
+    pub(crate) async fn find_coordinator(&self, kind: i8, key: &str) -> Result<NodeId> {
+        let request = FindCoordinatorRequest::default()
+            .with_key_type(kind)
+            .with_key(text(key));
         let (reply, _) = self.call(To::Any, &request, 1..=3).await?;
         self.check(reply.error_code, None)?;
         self.add_broker(reply.node_id.0, config::join(&reply.host, reply.port));
-        Ok(Coordinator {
-            client: self.clone(),
-            node: reply.node_id.0,
-            group: group.clone(),
-        })
+        Ok(reply.node_id.0)
     }
 }
 

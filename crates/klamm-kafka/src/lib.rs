@@ -24,6 +24,7 @@ mod pipe;
 mod produce;
 mod retry;
 mod rights;
+mod transaction;
 mod transport;
 mod window;
 
@@ -55,4 +56,5 @@ pub use pipe::{Pipe, PipeEvent};
 pub use produce::{Outgoing, Refusal, Verdict, now_ms};
 pub use retry::{Backoff, retry};
 pub use rights::Right;
+pub use transaction::{CommitFailure, Incarnation, Joined, Transactor};
 pub use window::{MAX_IN_FLIGHT, Step, Surprise, Window};

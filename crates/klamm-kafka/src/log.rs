@@ -10,6 +10,7 @@ use std::slice;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use klamm_api::SerializedRecord;
 
 pub use self::read::{LogTail, read_log};
 pub use self::write::{LogWriter, WriteFailure};
@@ -26,6 +27,10 @@ pub struct LogRecord {
 pub type LogTable = BTreeMap<Bytes, Bytes>;
 
 impl LogRecord {
+    pub fn for_topic(&self, topic: &Arc<str>) -> SerializedRecord {
+        SerializedRecord::new(topic.clone(), Some(self.key.clone()), self.value.clone())
+    }
+
     pub fn apply_to(self, table: &mut LogTable) {
         match self.value {
             Some(value) => table.insert(self.key, value),

@@ -14,7 +14,7 @@ use crate::client::To;
 use crate::connection::{Reader, Ticket, Writer};
 use crate::error::describe;
 use crate::metadata::{by_topic, in_request_order};
-use crate::{Client, Code, Result, TopicPartition};
+use crate::{Client, ClientConfig, Code, Result, TopicPartition};
 
 /// Version 12 would imply the second transaction protocol.
 const VERSIONS: std::ops::RangeInclusive<i16> = 7..=11;
@@ -59,6 +59,17 @@ impl Refusal {
     pub fn is_too_large(&self) -> bool {
         matches!(self.code, Code::MessageTooLarge | Code::RecordListTooLarge)
     }
+
+    /// Whether it is about the transaction that the batch belongs to, which cannot go on.
+    pub fn ends_transaction(&self) -> bool {
+        matches!(
+            self.code,
+            Code::ProducerFenced
+                | Code::InvalidTxnState
+                | Code::InvalidProducerIdMapping
+                | Code::TransactionalIdAuthorizationFailed
+        )
+    }
 }
 
 /// The time that a record without one is given.
@@ -89,7 +100,7 @@ impl Writer {
             flexible: version >= FIRST_FLEXIBLE,
             bodies: Vec::with_capacity(batches.len()),
         };
-        frame.put_request(batches, self.peer.config.request_timeout_ms());
+        frame.put_request(batches, &self.peer.config);
         self.write(&mut frame.slices()).await?;
         Ok(ticket)
     }
@@ -146,7 +157,12 @@ fn verdict(answer: &PartitionProduceResponse, version: i16) -> Verdict {
         // Older brokers have no INVALID_RECORD, and say this of a null key on a compacted topic.
         Code::CorruptMessage => version < FIRST_WITH_RECORD_ERRORS,
         // Even NOT_LEADER_OR_FOLLOWER can follow an append, when the leader resigns while it waits for replicas.
-        _ if code.is_retriable() || code == Code::UnknownServerError => {
+        _ if code.is_retriable()
+            || matches!(
+                code,
+                Code::UnknownServerError | Code::ConcurrentTransactions
+            ) =>
+        {
             return Verdict::Unknown(cause);
         }
         _ => false,
@@ -172,25 +188,19 @@ struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    fn put_request(&mut self, batches: &'a [Outgoing], timeout_ms: i32) {
+    fn put_request(&mut self, batches: &'a [Outgoing], config: &ClientConfig) {
         self.bytes.reserve(batches.len() * (HEADER_LEN + 16));
-        // A null transactional id.
-        if self.flexible {
-            self.bytes.put_u8(0)
-        } else {
-            self.bytes.put_i16(-1)
+        match &config.transactional_id {
+            Some(id) => self.put_text(id),
+            None if self.flexible => self.bytes.put_u8(0),
+            None => self.bytes.put_i16(-1),
         }
         self.bytes.put_i16(ALL_REPLICAS);
-        self.bytes.put_i32(timeout_ms);
+        self.bytes.put_i32(config.request_timeout_ms());
         let topics = by_topic(batches, |outgoing| &outgoing.partition);
         self.put_length(topics.len());
         for (topic, batches) in topics {
-            if self.flexible {
-                self.put_length(topic.len())
-            } else {
-                self.bytes.put_i16(topic.len() as i16)
-            }
-            self.bytes.put_slice(topic.as_bytes());
+            self.put_text(topic);
             self.put_length(batches.len());
             for outgoing in batches {
                 self.bytes.put_i32(outgoing.partition.partition);
@@ -211,6 +221,15 @@ impl<'a> Frame<'a> {
                 .map(|(_, body)| body.len())
                 .sum::<usize>();
         self.bytes[..4].copy_from_slice(&(size as u32).to_be_bytes());
+    }
+
+    fn put_text(&mut self, text: &str) {
+        if self.flexible {
+            self.put_length(text.len())
+        } else {
+            self.bytes.put_i16(text.len() as i16)
+        }
+        self.bytes.put_slice(text.as_bytes());
     }
 
     fn put_length(&mut self, length: usize) {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::{ApiKey, FetchRequest, GroupId, HeartbeatRequest, MetadataRequest};
+use kafka_protocol::messages::{
+    ApiKey, EndTxnRequest, FetchRequest, GroupId, HeartbeatRequest, MetadataRequest,
+    TransactionalId,
+};
 
 use crate::client::To;
 use crate::metadata::topic_name;
@@ -77,6 +80,9 @@ impl Client {
                     Ok(_) => Some(true),
                     Err(error) => (error.code()).map(|code| code != Code::GroupAuthorizationFailed),
                 },
+                (ResourceType::TRANSACTIONAL_ID, Operation::WRITE) => {
+                    Some(self.may_transact(&right.name).await?)
+                }
                 (ResourceType::CLUSTER, operation) => {
                     if cluster.is_none() {
                         cluster = self.listed_for_cluster().await?;
@@ -167,6 +173,16 @@ impl Client {
             .with_generation_id(-1);
         let (reply, _) = self.call(To::Any, &request, 1..=3).await?;
         Ok(reply.error_code != Code::GroupAuthorizationFailed.code())
+    }
+
+    /// Aborts the transaction of no producer, which fences nothing. Any broker checks the right before all else.
+    async fn may_transact(&self, id: &str) -> Result<bool> {
+        let request = EndTxnRequest::default()
+            .with_transactional_id(TransactionalId(id.to_owned().into()))
+            .with_producer_id((-1).into())
+            .with_producer_epoch(-1);
+        let (reply, _) = self.call(To::Any, &request, 0..=3).await?;
+        Ok(reply.error_code != Code::TransactionalIdAuthorizationFailed.code())
     }
 
     /// Fetches a partition that no topic has. A broker checks the right before it looks for that.

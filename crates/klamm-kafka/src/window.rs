@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use klamm_records::Stamp;
 
-use crate::{Refusal, Verdict};
+use crate::{Incarnation, Refusal, Verdict};
 
 /// Brokers remember this many batches for each producer and partition.
 pub const MAX_IN_FLIGHT: usize = 5;
@@ -48,6 +48,10 @@ struct Slot<T> {
 pub struct Window<T> {
     producer_id: i64,
     epoch: i16,
+    /// Whether the epoch is a transactional id's, which only its coordinator may raise.
+    transactional: bool,
+    /// Whether it has needed a new epoch that it could not take.
+    is_stranded: bool,
     next_sequence: i32,
     slots: VecDeque<Slot<T>>,
     /// How many verdicts are owed. Unless there is a failure, they belong to the first slots.
@@ -66,6 +70,8 @@ impl<T> Window<T> {
         Self {
             producer_id,
             epoch: 0,
+            transactional: false,
+            is_stranded: false,
             next_sequence: 0,
             slots: VecDeque::new(),
             in_flight: 0,
@@ -73,6 +79,16 @@ impl<T> Window<T> {
             proven: false,
             in_doubt: 0,
             expected_offset: None,
+        }
+    }
+
+    /// Makes the batches from now on part of this incarnation's transactions. Only an empty window can change it.
+    pub fn enlist(&mut self, own: Incarnation) {
+        let is_same = (self.producer_id, self.epoch) == (own.producer_id, own.epoch);
+        if !(std::mem::replace(&mut self.transactional, true) && is_same) {
+            assert!(self.slots.is_empty(), "a frozen batch keeps its epoch");
+            (self.producer_id, self.epoch) = (own.producer_id, own.epoch);
+            (self.next_sequence, self.proven) = (0, false);
         }
     }
 
@@ -96,9 +112,9 @@ impl<T> Window<T> {
         self.slots.is_empty()
     }
 
-    /// Whether the epochs are used up, so that the producer needs a new id.
+    /// Whether the epochs are used up, so that the producer needs a new id. A transaction has only one epoch.
     pub fn is_exhausted(&self) -> bool {
-        self.epoch == i16::MAX
+        self.epoch == i16::MAX || self.is_stranded
     }
 
     /// The frozen batches, oldest first. Their bytes may move but not change.
@@ -110,6 +126,7 @@ impl<T> Window<T> {
     pub fn free_slots(&self, depth: usize) -> usize {
         match self.failure {
             Some(_) => 0,
+            None if self.is_stranded => 0,
             None if self.proven => depth.min(MAX_IN_FLIGHT).saturating_sub(self.in_flight),
             None => 1usize.saturating_sub(self.in_flight),
         }
@@ -128,7 +145,7 @@ impl<T> Window<T> {
             producer_id: self.producer_id,
             epoch: self.epoch,
             base_sequence: slot.sequence,
-            transactional: false,
+            transactional: self.transactional,
         };
         Some((&slot.batch, stamp))
     }
@@ -181,7 +198,8 @@ impl<T> Window<T> {
             .expect("a batch in flight has a slot");
         let surprise = match self.expected_offset {
             Some(expected) if offset < expected => Some(Surprise::Truncated(offset..expected)),
-            Some(expected) if offset > expected && self.in_doubt > 0 => {
+            // Markers take offsets, and no broker forgets a producer whose transaction is open.
+            Some(expected) if offset > expected && self.in_doubt > 0 && !self.transactional => {
                 Some(Surprise::Repeated(expected..offset))
             }
             _ => None,
@@ -195,7 +213,9 @@ impl<T> Window<T> {
     /// A new epoch is needed if an earlier attempt may have used these sequences or may yet arrive:
     /// the broker would take other records under the same numbers for a repeat, and drop them.
     fn thaw(&mut self, new_epoch: bool) -> Vec<T> {
-        if new_epoch {
+        if new_epoch && self.transactional {
+            self.is_stranded = true;
+        } else if new_epoch {
             self.epoch = self.epoch.saturating_add(1);
             self.next_sequence = 0;
         } else if let Some(first) = self.slots.front() {

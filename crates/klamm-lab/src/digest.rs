@@ -36,7 +36,7 @@ impl Digest {
             "{topic} has {found} partitions, not {expected}"
         );
         let mut copy = Self::new(found);
-        cluster.scan(topic, Isolation::Uncommitted, |record| {
+        cluster.scan(topic, Isolation::Committed, |record| {
             let (timestamp, value) = (record.timestamp(), record.value());
             let (timestamp, value) = (timestamp.unwrap_or(-1), value.unwrap_or_default());
             copy.add(record.partition() as usize, timestamp, record.key(), value);

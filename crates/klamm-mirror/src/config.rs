@@ -334,7 +334,6 @@ pub(crate) fn refuse_unsupported(settings: &Settings) -> Result<(), SettingError
             ));
         }
     }
-    refuse_exactly_once(settings, "exactly.once.support", "required")?;
     for key in [
         "security.protocol",
         "interceptor.classes",
@@ -360,19 +359,6 @@ pub(crate) fn refuse_security(settings: &Settings, key: &str) -> Result<(), Sett
             key,
             "it connects only with PLAINTEXT",
         )),
-        _ => Ok(()),
-    }
-}
-
-pub(crate) fn refuse_exactly_once(
-    settings: &Settings,
-    key: &str,
-    on: &str,
-) -> Result<(), SettingError> {
-    match settings.text(key) {
-        Some(value) if value.eq_ignore_ascii_case(on) => {
-            Err(unsupported(settings, key, "it delivers at least once"))
-        }
         _ => Ok(()),
     }
 }

@@ -300,8 +300,6 @@ fn refusals_name_line_and_cause() {
         "A->B.topic.filter.class = com.example.Filter",
         "B.producer.interceptor.classes = com.example.Spy",
         "A->B.producer.override.partitioner.class = com.example.Split",
-        "B.exactly.once.source.support = enabled",
-        "A->B.exactly.once.support = required",
         "listeners = https://:1",
     ] {
         let error = load(line).expect_err(line);
@@ -311,6 +309,8 @@ fn refusals_name_line_and_cause() {
         );
     }
     for line in [
+        "A->B.exactly.once.support = required",
+        "A->B.transaction.boundary = connector",
         "topics = *",
         "topics = x{1,3}",
         "replication.factor = 0",

@@ -3,6 +3,7 @@
 mod chain;
 mod connector;
 mod creation;
+mod delivery;
 mod errors;
 mod group;
 mod mode;
@@ -17,6 +18,7 @@ use klamm_api::{SettingError, Settings};
 pub(crate) use self::chain::{CONVERTERS, ChainConfig, PluginConfig, blame};
 pub(crate) use self::connector::{ConnectorConfig, RestartPolicy, shapes_tasks};
 pub(crate) use self::creation::TopicCreation;
+pub(crate) use self::delivery::{Boundaries, TransactionConfig, offsets_topic};
 pub(crate) use self::errors::ErrorPolicy;
 pub(crate) use self::group::GroupConfig;
 pub(crate) use self::mode::{Distributed, Mode};

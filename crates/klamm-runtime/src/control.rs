@@ -2,6 +2,7 @@
 
 mod connectors;
 mod error;
+mod fencing;
 mod leadership;
 mod offsets;
 mod plugins;
@@ -15,7 +16,8 @@ use tokio::sync::OwnedMutexGuard;
 
 pub use self::connectors::{ConnectorInfo, ConnectorReport};
 pub use self::error::ControlError;
-pub use self::leadership::Courier;
+pub(crate) use self::fencing::keep_fenced;
+pub use self::leadership::{Courier, Errand};
 pub use self::offsets::Offset;
 pub use self::standalone::NewConnector;
 use crate::status::WorkerStatus;

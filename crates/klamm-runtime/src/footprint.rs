@@ -6,18 +6,25 @@ use std::time::Duration;
 use klamm_api::{SettingError, Settings};
 use klamm_kafka::{ClientConfig, GroupOptions, NewTopic, Subscription};
 
-use crate::config::{ConnectorConfig, Mode};
+use crate::config::{ConnectorConfig, Mode, offsets_topic};
 use crate::control::NewConnector;
 use crate::group::Protocol;
 pub use crate::store::inspect_file;
 use crate::worker::Services;
 use crate::{Control, Registry, WorkerConfig};
 
+/// `tasks.max` may be any number.
+const MOST_LISTED_TASKS: usize = 100;
+
 /// What one connector's tasks connect to.
 pub struct Footprint {
     pub class: String,
     /// For a source's records, or a sink's dead letters.
     pub producer: ClientConfig,
+    /// The transactional ids of a source's first tasks, if it delivers exactly once.
+    pub transactional_ids: Vec<String>,
+    /// The topic that a source names for its offsets.
+    pub offsets_topic: Option<NewTopic>,
     pub sink: Option<SinkFootprint>,
 }
 
@@ -113,7 +120,21 @@ impl WorkerConfig {
                 dead_letters: (sink.dead_letters.as_ref()).map(|letters| letters.topic.clone()),
             })
         });
+        let tasks = config
+            .transactions
+            .map_or(0, |_| config.max_tasks.min(MOST_LISTED_TASKS));
+        let named = offsets_topic(settings)
+            .ok()
+            .flatten()
+            .filter(|_| sink.is_none());
         Ok(Footprint {
+            transactional_ids: Vec::from_iter(
+                (0..tasks).map(|task| self.task_id(&config.name, task)),
+            ),
+            offsets_topic: named.zip(self.distributed()).map(|(name, own)| NewTopic {
+                name,
+                ..own.offsets_topic.clone()
+            }),
             sink: sink.transpose()?,
             producer: config.producer_client(self, "connector-producer", 0)?,
             class: config.class,

@@ -55,6 +55,16 @@ pub(crate) enum Leader {
 }
 
 impl Standing {
+    /// The term, unless something keeps the worker from its group.
+    pub fn sure_term(&self) -> Option<&Term> {
+        self.term.as_ref().filter(|_| self.trouble.is_none())
+    }
+
+    /// The generation that this worker is sure to lead.
+    pub fn leading_in(&self) -> Option<i32> {
+        Some(self.sure_term().filter(|_| self.leads())?.generation)
+    }
+
     pub fn leads(&self) -> bool {
         matches!(
             self.term,

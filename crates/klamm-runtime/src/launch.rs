@@ -20,6 +20,8 @@ pub(crate) const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 pub(crate) struct Launch {
     pub services: Arc<Services>,
     pub id: usize,
+    /// The version of the task settings that it runs on.
+    pub version: Option<i64>,
     pub config: Arc<ConnectorConfig>,
     /// The task's own, resolved.
     pub settings: Settings,

@@ -9,6 +9,7 @@ mod link;
 mod lookup;
 mod parcel;
 mod rebuild;
+mod transaction;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use klamm_api::host::Reserve;
 use klamm_api::{Batch, Receipt, Route};
-use klamm_kafka::{Client, NodeId, PipeEvent, Verdict};
+use klamm_kafka::{Client, Joined, NodeId, PipeEvent, Verdict};
 use klamm_records::Codec;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Sleep};
@@ -30,6 +31,8 @@ use self::link::{Link, PipeId};
 use self::lookup::{Found, Limits, Wanted};
 pub(crate) use self::rebuild::Rebuilders;
 use self::rebuild::Rebuilt;
+pub(crate) use self::transaction::SharedTransactor;
+use self::transaction::Transaction;
 use crate::status::TaskBoard;
 
 /// How often lanes that wait for a retry or for memory are looked at.
@@ -69,8 +72,8 @@ pub(crate) enum Notice {
     Skipped(Route, i64, String),
     /// The target refuses data that cannot be read again, so its task cannot go on. It may blame one record.
     Refused(Route, Option<i64>, String),
-    /// Only a new producer can go on.
-    Exhausted,
+    /// Only a new producer can go on, for the given cause.
+    Broken(String),
 }
 
 /// A lane has the index of its route.
@@ -80,6 +83,7 @@ type Event = (PipeId, PipeEvent);
 enum Done {
     Lookup(Box<Found>),
     Rebuild(LaneId, Rebuilt),
+    Join(Vec<LaneId>, klamm_kafka::Result<Joined>),
 }
 
 pub(crate) struct Producer {
@@ -92,6 +96,7 @@ pub(crate) struct Producer {
     lanes: Lanes,
     links: HashMap<NodeId, Link>,
     producer_id: Option<i64>,
+    transaction: Option<Transaction>,
     broker_count: usize,
     limits: HashMap<Arc<str>, Limits>,
     /// Lanes that have work and no leader.
@@ -134,6 +139,7 @@ impl Producer {
             lanes: Lanes::default(),
             links: HashMap::new(),
             producer_id: None,
+            transaction: None,
             broker_count: 1,
             limits: HashMap::new(),
             unplaced: BTreeSet::new(),
@@ -153,7 +159,9 @@ impl Producer {
             self.lanes
                 .0
                 .resize_with(self.lanes.0.len().max(id + 1), || None);
-            let lane = self.lanes.0[id].get_or_insert_with(|| Lane::new(batch.route(), rewinds));
+            let lane = self.lanes.0[id].get_or_insert_with(|| {
+                Lane::new(batch.route(), rewinds, self.transaction.is_some())
+            });
             lane.accept(&batch, &mut self.effects);
             self.schedule(id);
         }
@@ -202,6 +210,7 @@ impl Producer {
             () = &mut self.tick => self.on_tick(),
             Some(done) = self.jobs.next() => match done {
                 Done::Lookup(found) => self.on_lookup(&found),
+                Done::Join(ids, joined) => self.on_join(ids, joined),
                 Done::Rebuild(id, rebuilt) => {
                     self.rebuilding -= 1;
                     self.lanes.get(id).rebuilt(rebuilt);
@@ -233,7 +242,7 @@ impl Producer {
                 id,
                 seat,
                 lane.pending_batch_bytes(),
-                lane.wants_turn(self.options.depth),
+                lane.wants_turn(self.options.depth, self.effects.gate),
             ),
             None if lane.needs_leader() => _ = self.unplaced.insert(id),
             None => {}
@@ -244,6 +253,7 @@ impl Producer {
         let now = Instant::now();
         self.look_up(now);
         self.dispatch(now);
+        self.start_join();
         self.start_rebuilds();
         let waiting =
             !self.unplaced.is_empty() || (self.rebuilding == 0 && !self.rebuild_queue.is_empty());
@@ -253,7 +263,7 @@ impl Producer {
     }
 
     fn dispatch(&mut self, now: Instant) {
-        let mut served = Vec::new();
+        let (mut served, mut joiners) = (Vec::new(), Vec::new());
         let nodes: Vec<NodeId> = self.links.keys().copied().collect();
         for node in nodes {
             while let Some(link) = self.links.get_mut(&node)
@@ -278,6 +288,7 @@ impl Producer {
                         }
                         Next::Rebuild if lane.is_cutting() => self.rebuild_queue.push_front(id),
                         Next::Rebuild => self.rebuild_queue.push_back(id),
+                        Next::Join => joiners.push(id),
                         Next::Nothing => {}
                     }
                     served.push(id);
@@ -286,6 +297,7 @@ impl Producer {
                 served.drain(..).for_each(|id| self.schedule(id));
             }
         }
+        joiners.into_iter().for_each(|id| self.ask_to_join(id));
     }
 
     fn start_rebuilds(&mut self) {

@@ -1,6 +1,7 @@
 //! The source loop: carries one task's output to the producer, and acknowledgements back to the task and
 //! on to the offset store.
 
+mod commits;
 mod delivery;
 mod host;
 mod packing;
@@ -8,45 +9,40 @@ mod pauses;
 mod records;
 mod topics;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use klamm_api::host::Reserve;
-use klamm_api::{Field, SourceOffset, SourcePartition};
+use klamm_api::{Batch, Field, SourceOffset};
 use klamm_kafka::Client;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-use self::delivery::{AtLeastOnce, Commit, Delivery};
+use self::commits::{Committing, Waiting};
+use self::delivery::{Delivery, Positions};
 pub(crate) use self::packing::{Manifest, Packing};
 use self::pauses::Pauses;
 use self::records::RecordPath;
 use self::topics::Topics;
+use crate::WorkerConfig;
 use crate::guard::{Command, Fault, GuardedTask, TaskEvent};
 use crate::launch::{Ending, Launch, TopicTracker, WATCH_INTERVAL};
 use crate::producer::{Notice, Producer};
 use crate::status::TaskBoard;
+use crate::store::SourceOffsets;
 
 /// Runs the task until `stop` or a fault. Then waits for what is in flight, commits and stops the task.
 pub(crate) async fn run(launch: Launch, stop: CancellationToken) -> Ending {
-    match SourceLoop::new(&launch) {
-        Ok(source) => source.run(&launch.services.config, stop).await,
-        Err(fault) => fault.into(),
+    match stop.run_until_cancelled(SourceLoop::new(&launch)).await {
+        Some(Ok(source)) => source.run(&launch, stop).await,
+        unstarted => Ending {
+            fault: unstarted.and_then(Result::err),
+            stored: true,
+        },
     }
-}
-
-/// One commit is under way at a time, and is never given up for a later one: a task's own records may
-/// describe the step from one stored position to the next.
-enum Committing {
-    Idle(Box<dyn Delivery>),
-    /// Waiting for the task's records, which belong with these positions.
-    Asking(Box<dyn Delivery>, HashMap<SourcePartition, SourceOffset>),
-    Writing(BoxFuture<'static, Result<Box<dyn Delivery>, Fault>>),
-    Failed,
 }
 
 struct SourceLoop {
@@ -65,10 +61,13 @@ struct SourceLoop {
     takes_records: bool,
     pauses: Pauses,
     producer: Producer,
+    delivery: Box<dyn Delivery>,
+    waiting: VecDeque<Waiting>,
     records: RecordPath,
     /// Acknowledged since the last commit began.
-    positions: HashMap<SourcePartition, SourceOffset>,
+    positions: Positions,
     committing: Committing,
+    commit_began: Instant,
     board: TaskBoard,
     news: watch::Sender<Option<Result<(), Fault>>>,
     topics: TopicTracker,
@@ -76,22 +75,23 @@ struct SourceLoop {
 }
 
 impl SourceLoop {
-    fn new(launch: &Launch) -> Result<Self, Fault> {
+    async fn new(launch: &Launch) -> Result<Self, Fault> {
         let Launch {
             services,
             id,
             config,
-            budget,
             board,
             ..
         } = launch;
+        let offsets = SourceOffsets::open(services, &config.name, &config.settings).await;
+        let offsets = Arc::new(offsets.map_err(Fault::Runtime)?);
+        let (delivery, producer) = delivery::open(launch, &offsets).await?;
         let client =
             Client::new(config.producer_client(&services.config, "connector-producer", *id)?);
         let admin = Client::new(config.admin_client(&services.config, *id)?);
-        let context = host::context(launch);
-        let topics = Topics::new(client.clone(), admin, config.clone());
+        let context = host::context(launch, offsets);
+        let topics = Topics::new(client, admin, config.clone());
         let packing = Packing::new(topics, context.clone(), config.producer.codec);
-        let rebuilders = services.resources.rebuilders.clone();
         Ok(Self {
             task: services
                 .guard
@@ -105,54 +105,55 @@ impl SourceLoop {
             commit_due: false,
             takes_records: true,
             pauses: Pauses::default(),
-            producer: Producer::new(
-                client.clone(),
-                config.producer,
-                budget.size(),
-                Reserve::of(budget),
-                rebuilders,
-                board.clone(),
-            ),
+            producer,
+            delivery,
+            waiting: VecDeque::new(),
             records: RecordPath::default(),
-            positions: HashMap::new(),
-            committing: Committing::Idle(Box::new(AtLeastOnce::new(
-                &config.name,
-                services.offsets.writer(),
-                client,
-            ))),
+            positions: Positions::new(),
+            committing: Committing::Idle,
+            commit_began: Instant::now(),
             board: board.clone(),
             fault: None,
         })
     }
 
-    async fn run(mut self, worker: &crate::WorkerConfig, stop: CancellationToken) -> Ending {
-        let (mut commit_at, mut watch_at) = (
-            Instant::now() + worker.flush_interval,
-            Instant::now() + WATCH_INTERVAL,
-        );
-        let mut timer = std::pin::pin!(sleep_until(commit_at.min(watch_at)));
+    async fn run(mut self, launch: &Launch, stop: CancellationToken) -> Ending {
+        let worker = &launch.services.config;
+        let mut watch_at = Instant::now() + WATCH_INTERVAL;
+        let mut timer = std::pin::pin!(sleep_until(watch_at));
         let mut stopped = std::pin::pin!(stop.cancelled());
         while self.listening && self.fault.is_none() {
+            let commit_at = self.commit_at();
+            let wake_at = commit_at.map_or(watch_at, |at| at.min(watch_at));
+            if timer.deadline() != wake_at {
+                timer.as_mut().reset(wake_at);
+            }
             tokio::select! {
                 biased;
                 () = &mut stopped => break,
                 () = &mut timer => {
                     let now = Instant::now();
-                    let uncommitted = now >= commit_at && matches!(self.committing, Committing::Writing(_));
+                    let uncommitted = now >= self.commit_began + worker.flush_interval
+                        && matches!(self.committing, Committing::Writing(_));
                     self.board.set_in_doubt(uncommitted || self.producer.is_in_doubt());
-                    if now >= commit_at {
-                        self.begin_commit();
-                        commit_at = now + worker.flush_interval;
+                    // A pause must not keep a transaction open.
+                    self.commit_due |= commit_at.is_some_and(|at| at <= now)
+                        || (self.delivery.is_atomic() && *launch.paused.borrow());
+                    if now >= watch_at {
+                        self.fault = self.task.overdue();
+                        self.topics.forget();
+                        watch_at = now + WATCH_INTERVAL;
                     }
-                    self.fault = self.task.overdue();
-                    self.topics.forget();
-                    watch_at = now + WATCH_INTERVAL;
-                    timer.as_mut().reset(commit_at.min(watch_at));
+                    self.react();
+                    timer.as_mut().reset(watch_at);
                 }
                 () = self.step() => {}
             }
         }
+        self.finish(worker).await
+    }
 
+    async fn finish(mut self, worker: &WorkerConfig) -> Ending {
         if let Some(fault) = &self.fault {
             self.news.send_replace(Some(Err(fault.clone())));
         }
@@ -160,20 +161,31 @@ impl SourceLoop {
         self.producer.finish();
         let drained = self
             .step_until(worker.grace, |this| {
-                this.producer.is_idle() && this.task.events.is_empty()
+                let is_quiet = this.task.events.is_empty() && this.waiting.is_empty();
+                this.is_spoilt() || (this.producer.is_idle() && is_quiet)
             })
             .await;
         self.takes_records = false;
+        self.waiting.clear();
         let committed = self.last_commit(worker.flush_timeout).await;
+        // A commit that hangs would keep the delivery from closing.
+        self.committing = Committing::Failed;
+        let _ = timeout(
+            worker.flush_timeout,
+            self.delivery.close(&mut self.producer),
+        )
+        .await;
         if !drained || !committed {
             let cause = if drained {
                 "the last positions could not be stored"
             } else {
                 "the target left batches unanswered"
             };
-            warn!(
-                "stopping although {cause}: nothing is lost, but the next start may repeat records"
-            );
+            let outlook = match self.delivery.is_atomic() {
+                true => "goes on from the last committed transaction",
+                false => "may repeat records",
+            };
+            warn!("stopping although {cause}: nothing is lost, but the next start {outlook}");
         }
         let stopped = self.task.stop(worker.grace).await;
         Ending {
@@ -184,14 +196,15 @@ impl SourceLoop {
 
     async fn last_commit(&mut self, limit: Duration) -> bool {
         let at_rest = |this: &Self| {
-            matches!(this.committing, Committing::Idle(_) | Committing::Failed)
+            matches!(this.committing, Committing::Idle | Committing::Failed)
                 && this.outbox.is_empty()
         };
         if self.step_until(limit, at_rest).await {
-            self.begin_commit();
+            self.commit_due = true;
+            self.react();
             self.step_until(limit, at_rest).await;
         }
-        matches!(self.committing, Committing::Idle(_))
+        self.is_idle()
     }
 
     async fn step_until(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> bool {
@@ -200,7 +213,7 @@ impl SourceLoop {
                 self.step().await;
             }
         };
-        tokio::time::timeout(limit, steps).await.is_ok()
+        timeout(limit, steps).await.is_ok()
     }
 
     /// Waits for one event and handles it. Cancel safe.
@@ -219,6 +232,10 @@ impl SourceLoop {
             event = self.task.events.recv(), if self.listening => self.handle(event),
             () = self.producer.step() => {}
         }
+        self.react();
+    }
+
+    fn take_notices(&mut self) {
         while let Some(notice) = self.producer.next_notice() {
             match notice {
                 Notice::Pause(route, offset) => {
@@ -240,25 +257,43 @@ impl SourceLoop {
                         )
                     });
                     let (topic, partition) = (route.topic(), route.partition());
-                    self.fail(Fault::Runtime(format!(
+                    self.spoil(Fault::Runtime(format!(
                         "cannot write to {topic}-{partition}: {}{cause}",
                         record.unwrap_or_default()
                     )));
                 }
-                Notice::Exhausted => {
-                    self.fail(Fault::Runtime("the producer has used up its epochs".into()))
-                }
+                Notice::Broken(cause) => self.spoil(Fault::Runtime(cause)),
             }
         }
-        if self.outbox.is_empty()
-            && (std::mem::take(&mut self.may_settle) || self.producer.has_news())
-        {
-            self.collect_receipts();
+    }
+
+    /// Does all that follows from an event.
+    fn react(&mut self) {
+        loop {
+            // A refusal must be known before a commit takes the producer for drained.
+            self.take_notices();
+            self.advance();
+            self.take_notices();
+            let is_due = self.outbox.is_empty()
+                && (std::mem::take(&mut self.may_settle) || self.producer.has_news());
+            if is_due {
+                // This may make room for lots that wait.
+                self.collect_receipts();
+            }
+            let had_commands = !self.outbox.is_empty();
+            self.post();
+            let is_unblocked = had_commands && self.outbox.is_empty();
+            if !is_due && !is_unblocked {
+                return;
+            }
         }
-        if matches!(self.committing, Committing::Idle(_)) && std::mem::take(&mut self.commit_due) {
-            self.begin_commit();
+    }
+
+    fn submit(&mut self, batches: Vec<Batch>, rewinds: bool) {
+        match self.delivery.check(&batches) {
+            Ok(()) => self.producer.submit(batches, rewinds),
+            Err(fault) => self.spoil(fault),
         }
-        self.post();
     }
 
     fn handle(&mut self, event: Option<TaskEvent>) {
@@ -269,15 +304,20 @@ impl SourceLoop {
             }
             Some(TaskEvent::Batches(mut batches)) => {
                 batches.retain(|batch| self.pauses.admits(batch.route()));
-                self.producer.submit(batches, true);
+                self.submit(batches, true);
             }
             Some(TaskEvent::Records(batches, manifest, permit)) if self.takes_records => {
-                self.records.push(manifest, permit);
-                self.producer.submit(batches, false);
-                // Records that transforms dropped, and gaps, settle with no word from the producer.
-                self.may_settle = true;
+                self.waiting
+                    .push_back(Waiting::Lot(batches, manifest, permit));
             }
-            Some(TaskEvent::Records(..)) => {}
+            // A second boundary in a row would end an empty transaction.
+            Some(TaskEvent::Boundary(boundary))
+                if self.takes_records
+                    && !matches!(self.waiting.back(), Some(Waiting::Boundary(_))) =>
+            {
+                self.waiting.push_back(Waiting::Boundary(boundary));
+            }
+            Some(TaskEvent::Records(..) | TaskEvent::Boundary(_)) => {}
             Some(TaskEvent::Starts(starts)) => {
                 for (route, start) in starts.iter().filter(|(_, start)| *start > 0) {
                     self.set_position(route, start - 1);
@@ -289,7 +329,7 @@ impl SourceLoop {
             Some(TaskEvent::Failed(fault)) => self.fail(fault),
             None => {
                 self.listening = false;
-                self.write_commit(Vec::new());
+                self.commit_unanswered();
             }
         }
     }
@@ -339,48 +379,5 @@ impl SourceLoop {
     fn set_position(&mut self, route: &klamm_api::Route, last: i64) {
         let offset = SourceOffset::new(&[("offset", Field::Integer(last))]);
         self.positions.insert(route.source().clone(), offset);
-    }
-
-    /// The task hears every receipt before it is asked for its records, so both describe the same moment.
-    fn begin_commit(&mut self) {
-        self.committing = match std::mem::replace(&mut self.committing, Committing::Failed) {
-            Committing::Idle(delivery) => {
-                self.collect_receipts();
-                self.outbox.push_back(Command::BeforeCommit);
-                Committing::Asking(delivery, std::mem::take(&mut self.positions))
-            }
-            busy => busy,
-        };
-        self.post();
-        if !(self.listening && self.has_feedback) {
-            self.write_commit(Vec::new());
-        }
-    }
-
-    fn write_commit(&mut self, records: Vec<klamm_api::SerializedRecord>) {
-        self.committing = match std::mem::replace(&mut self.committing, Committing::Failed) {
-            Committing::Asking(mut delivery, positions) => {
-                Committing::Writing(Box::pin(async move {
-                    delivery
-                        .commit(Commit { records, positions })
-                        .await
-                        .map(|()| delivery)
-                }))
-            }
-            other => other,
-        };
-    }
-
-    fn end_commit(&mut self, written: Result<Box<dyn Delivery>, Fault>) {
-        self.committing = match written {
-            Ok(delivery) => {
-                self.outbox.push_back(Command::Committed);
-                Committing::Idle(delivery)
-            }
-            Err(fault) => {
-                self.fail(fault);
-                Committing::Failed
-            }
-        };
     }
 }

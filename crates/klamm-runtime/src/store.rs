@@ -5,8 +5,10 @@ mod file;
 mod local;
 mod log;
 mod offsets;
+mod pen;
 mod serialized;
 mod snapshot;
+mod source_offsets;
 mod status;
 mod statuses;
 
@@ -16,10 +18,12 @@ pub(crate) use self::config::{Change, ConfigLog};
 pub use self::file::inspect_file;
 pub(crate) use self::log::{Log, Writer};
 pub(crate) use self::offsets::OffsetStore;
+pub(crate) use self::pen::Pen;
 #[cfg(test)]
 pub(crate) use self::snapshot::TaskSet;
 pub(crate) use self::snapshot::{Connector, SessionKey, Snapshot};
 pub use self::snapshot::{Restart, TargetState};
+pub(crate) use self::source_offsets::SourceOffsets;
 pub(crate) use self::status::StatusLog;
 pub use self::statuses::{Phase, Status};
 

@@ -1,6 +1,7 @@
 //! Checking a connector's configuration key by key, in the shape of Connect's replies.
 
 mod common;
+mod exactly_once;
 mod report;
 pub(crate) mod spelling;
 mod version;
@@ -86,6 +87,8 @@ pub(crate) async fn validate(
         for error in subscription_errors(resolved) {
             check.validation.object(error.key(), error.cause().into());
         }
+    } else {
+        check.exactly_once(class).await?;
     }
     let (definitions, objections) = services.guard.validate(class, resolved.clone()).await?;
     definitions

@@ -16,13 +16,13 @@ use tracing::Instrument;
 
 use self::prepare::{prepare, wait_for};
 use crate::config::Mode;
-use crate::control::NewConnector;
+use crate::control::{NewConnector, keep_fenced};
 use crate::footprint::{self, Inspection};
 use crate::group::{Membership, Occupancy, Standing, hold_all_work, rotate_keys};
 use crate::guard::{Fault, Guard, Threads};
 use crate::producer::Rebuilders;
 use crate::secrets::Resolved;
-use crate::store::{ConfigLog, Log, OffsetStore, StatusLog};
+use crate::store::{ConfigLog, Log, OffsetStore, Pen, StatusLog};
 use crate::supervisor::{Homes, Order, Supervisor};
 use crate::{Control, Courier, Level, Loggers, Registry, Secrets, WorkerConfig};
 
@@ -132,11 +132,14 @@ impl IdleWorker {
                 Log::memory(),
             ],
         };
+        let pen = config.leader_id().zip(config.distributed());
+        let pen =
+            pen.map(|(id, own)| Pen::new(config.client.clone(), id, own.config_topic.name.clone()));
         let (orders, ordered) = mpsc::channel(64);
         let services = Arc::new(Services {
             guard: resources.guard(config.call_timeout),
             cluster_id: Mutex::default(),
-            configs: ConfigLog::new(configs, config.client.request_timeout()),
+            configs: ConfigLog::new(configs, config.client.request_timeout(), pen),
             statuses: StatusLog::new(statuses, identity.id.clone()),
             offsets: OffsetStore::new(offsets),
             standing: watch::Sender::default(),
@@ -240,6 +243,7 @@ async fn run(
             Some((membership, session)) => tokio::select! {
                 never = membership.run() => match never {},
                 never = rotate_keys(&services, session) => match never {},
+                never = keep_fenced(&services) => match never {},
             },
             None => {
                 let changes = Vec::from_iter(connectors.iter().flat_map(NewConnector::changes));

@@ -8,12 +8,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::join_all;
 use klamm_api::SerializedRecord;
-use klamm_records::Codec;
+use klamm_records::{Codec, Stamp};
 
 use crate::client::To;
 use crate::{
-    Backoff, Client, LogRecord, Metadata, NodeId, Outgoing, Packer, Result, Step, TopicPartition,
-    Verdict, Window, now_ms, partition_for_key,
+    Backoff, Client, Code, Incarnation, LogRecord, Metadata, NodeId, Outgoing, Packer, Result,
+    Step, TopicPartition, Verdict, Window, now_ms, partition_for_key,
 };
 
 /// A batch and its record count.
@@ -49,6 +49,18 @@ struct Session {
     windows: HashMap<i32, Window<Built>>,
     /// The offset after the last record of the current write, in each of its partitions.
     ends: BTreeMap<i32, i64>,
+}
+
+/// The batches of one write, by partition.
+pub(crate) struct Staged {
+    session: Session,
+    unsent: BTreeMap<i32, VecDeque<Built>>,
+}
+
+impl Staged {
+    pub fn partitions(&self) -> impl Iterator<Item = i32> {
+        self.unsent.keys().copied()
+    }
 }
 
 impl LogWriter {
@@ -112,30 +124,50 @@ impl LogWriter {
     }
 
     fn whole(&self, records: &[LogRecord]) -> Vec<SerializedRecord> {
-        let whole = |record: &LogRecord| {
-            SerializedRecord::new(
-                self.topic.clone(),
-                Some(record.key.clone()),
-                record.value.clone(),
-            )
-        };
-        records.iter().map(whole).collect()
+        let whole = records.iter().map(|record| record.for_topic(&self.topic));
+        whole.collect()
     }
 
     /// Like [`write`](Self::write), with headers and timestamps. The records' own topics and partitions play no part.
     pub async fn append(&mut self, records: &[SerializedRecord]) -> Result<Vec<(i32, i64)>> {
+        let staged = self.stage(records).await?;
+        self.store(staged, None).await
+    }
+
+    /// Chooses the records' partitions, and sends nothing.
+    pub(crate) async fn stage(&mut self, records: &[SerializedRecord]) -> Result<Staged> {
         self.touched.store(false, Relaxed);
         self.note(None);
-        let mut session = match self.session.take() {
+        let session = match self.session.take() {
             Some(session) if !session.windows.values().any(Window::is_exhausted) => session,
             _ => Session {
                 metadata: self.retry(|| self.describe()).await?,
-                producer_id: self.retry(|| self.client.new_producer_id()).await?,
+                producer_id: match self.client.config().transactional_id {
+                    Some(_) => Stamp::NONE.producer_id,
+                    None => self.retry(|| self.client.new_producer_id()).await?,
+                },
                 windows: HashMap::new(),
                 ends: BTreeMap::new(),
             },
         };
-        let mut unsent = self.build(records, session.metadata.topic(&self.topic)?.leaders.len())?;
+        let unsent = self.build(records, session.metadata.topic(&self.topic)?.leaders.len())?;
+        Ok(Staged { session, unsent })
+    }
+
+    /// Sends what was staged. Its partitions must have joined the transaction, if there is one.
+    pub(crate) async fn store(
+        &mut self,
+        Staged {
+            mut session,
+            mut unsent,
+        }: Staged,
+        transaction: Option<Incarnation>,
+    ) -> Result<Vec<(i32, i64)>> {
+        for partition in unsent.keys() {
+            let window = session.windows.entry(*partition);
+            let window = window.or_insert_with(|| Window::new(session.producer_id));
+            transaction.into_iter().for_each(|own| window.enlist(own));
+        }
         let mut backoff = Backoff::default();
         loop {
             unsent.retain(|partition, batches| {
@@ -157,7 +189,7 @@ impl LogWriter {
         }
     }
 
-    fn note(&self, trouble: Option<String>) -> Option<String> {
+    pub(crate) fn note(&self, trouble: Option<String>) -> Option<String> {
         std::mem::replace(
             &mut self.trouble.lock().unwrap_or_else(PoisonError::into_inner),
             trouble,
@@ -236,10 +268,8 @@ impl LogWriter {
                     continue;
                 }
             };
-            let window = session
-                .windows
-                .entry(index)
-                .or_insert_with(|| Window::new(session.producer_id));
+            let window =
+                (session.windows.get_mut(&index)).expect("a staged partition has a window");
             if !window.must_resend()
                 && let Some((batch, count)) = batches.pop_front()
             {
@@ -282,6 +312,13 @@ impl LogWriter {
                     Some(Step::Retry(cause)) => trouble = Some(cause),
                     Some(Step::Returned(_, Some(refusal))) => {
                         return Err(self.client.answered(refusal.code, None));
+                    }
+                    Some(Step::Returned(_, None)) if outgoing.stamp.transactional => {
+                        let cause =
+                            format!("{} expects another epoch or sequence", outgoing.partition);
+                        return Err(self
+                            .client
+                            .answered(Code::InvalidProducerEpoch, Some(cause)));
                     }
                     Some(Step::Returned(returned, None)) => {
                         returned

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`. Progress goes to stderr, and the tables to stdout.
 
+mod exactly_once;
 mod floor;
 mod meter;
 mod mirror;
@@ -57,11 +58,13 @@ enum Peer {
 fn workload_names() -> PossibleValuesParser {
     let value = |workload: &Workload| PossibleValue::new(workload.name).help(workload.title);
     let worker = PossibleValue::new(worker::NAME).help(worker::TITLE);
+    let exactly_once = PossibleValue::new(exactly_once::NAME).help(exactly_once::TITLE);
     let pipelines = Pipeline::ALL.map(|own| PossibleValue::new(own.name()).help(own.title()));
     PossibleValuesParser::new(
         workload::ALL
             .iter()
             .map(value)
+            .chain([exactly_once])
             .chain(pipelines)
             .chain([worker]),
     )
@@ -75,13 +78,17 @@ pub fn run(options: &Options) -> Result<()> {
             .into_iter()
             .filter(|own| options.includes(own.name())),
     );
-    if options.workloads().next().is_some() || !pipelines.is_empty() {
+    let has_exactly_once = options.includes(exactly_once::NAME);
+    if options.workloads().next().is_some() || has_exactly_once || !pipelines.is_empty() {
         eprintln!("Starting and warming up two Kafka clusters");
         let bench = Bench {
             options,
             rig: Rig::start()?,
         };
         compare_mirrors(&bench, &mirrors)?;
+        if has_exactly_once {
+            exactly_once::run(&bench, &mirrors)?;
+        }
         if !pipelines.is_empty() {
             pipeline::run(&bench.rig, &pipelines, &mirrors, options.runs, |name| {
                 options.profile_path(name)
@@ -200,6 +207,7 @@ impl Bench<'_> {
                     mirror,
                     backlog: &backlog,
                     link: workload.link,
+                    exactly_once: false,
                     profile: profile.as_deref(),
                 };
                 if *mirror != Mirror::DefaultMm2 || round == self.options.runs {

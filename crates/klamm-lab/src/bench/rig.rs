@@ -5,10 +5,11 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use klamm_testkit::{Cluster, mm2_properties, unique, wait_until};
+use klamm_testkit::{Cluster, PATIENCE, mm2_properties, unique, wait_for, wait_until};
 
+use super::exactly_once;
 use super::meter::Meter;
-use super::mirror::Mirror;
+use super::mirror::{Mirror, Running};
 use super::report::Figures;
 use super::workload::{BACKLOG_BYTES, Link, Side, Workload};
 use crate::feed::{Feed, Shape};
@@ -26,6 +27,7 @@ pub struct Run<'a> {
     pub mirror: &'a Mirror,
     pub backlog: &'a Feed,
     pub link: Option<Link>,
+    pub exactly_once: bool,
     /// Where `perf` writes its profile, if one is wanted.
     pub profile: Option<&'a Path>,
 }
@@ -78,18 +80,25 @@ impl Rig {
         let properties = mm2_properties(("A", &from), ("B", &to))
             + &format!("A->B.topics={topic}\nA.group.id={group}\nB.group.id={group}\n")
             // All mirrors write heartbeats. One that found that topic in mid-run would restart its tasks to copy it.
-            + "heartbeats.replication.enabled=false\n";
+            + "heartbeats.replication.enabled=false\n"
+ + if run.exactly_once { exactly_once::PROPERTIES } else { "" };
 
         let copy = format!("A.{topic}");
-        let figures = watch(run, &properties, Wire::connect(&self.target, &copy)?)?;
-        run.backlog.digest.verify(&self.target, &copy)?;
+        let (figures, running) = watch(run, &properties, Wire::connect(&self.target, &copy)?)?;
+        let verify = || run.backlog.digest.verify(&self.target, &copy);
+        if run.exactly_once {
+            // The meter counts markers as records, and so stops a little before the last commit.
+            wait_for("the last commit", PATIENCE, verify);
+        }
+        running.stop()?;
+        verify()?;
         clear(&self.target, |_| false);
         clear(&self.source, |topic| topic.starts_with(BACKLOG_PREFIX));
         Ok(figures)
     }
 }
 
-fn watch(run: &Run<'_>, properties: &str, mut wire: Wire) -> Result<Figures> {
+fn watch(run: &Run<'_>, properties: &str, mut wire: Wire) -> Result<(Figures, Running)> {
     let (shape, total) = (run.backlog.shape, run.backlog.records());
     let launch = Instant::now();
     let running = run.mirror.start(properties, run.workload);
@@ -108,8 +117,7 @@ fn watch(run: &Run<'_>, properties: &str, mut wire: Wire) -> Result<Figures> {
         passed_megabytes: running.batch_megabytes("passed"),
         rebuilt_megabytes: running.batch_megabytes("rebuilt"),
     };
-    running.stop()?;
-    Ok(figures)
+    Ok((figures, running))
 }
 
 fn fill(cluster: &Cluster, stem: &str, shape: Shape, value_bytes: u64) -> Result<Feed> {

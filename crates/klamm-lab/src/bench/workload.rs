@@ -46,7 +46,7 @@ pub struct Workload {
     pub default_backlog_bytes: u64,
 }
 
-const USUAL: Workload = Workload {
+pub const USUAL: Workload = Workload {
     name: "lz4",
     title: "64 records a batch",
     shape: Shape::USUAL,

@@ -61,7 +61,6 @@ const GROUP_SYNC: Effect = missing(
 );
 const NO_PEERS: &str = "Klamm's nodes need no network path to each other";
 const IDEMPOTENT: &str = "the producer is always idempotent, with acks=all";
-const AT_LEAST_ONCE: &str = "this version delivers at least once, without transactions";
 const RETRIES: &str = "Klamm retries until it succeeds, at its own pace";
 const NO_CLASSES: &str = "this version loads no Java classes";
 const METRICS: &str = "Klamm has no JMX metrics or reporters";
@@ -100,8 +99,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Connector, Ignored("a flow chooses its connectors itself"), "connector.class"),
 
     (Home::Flow, Works, "use.defaults.from klamm.state.topic klamm.offset.map.topic"),
-    (Home::Flow, Ignored(AT_LEAST_ONCE), "exactly.once.support transaction.boundary transaction.boundary.interval.ms"),
-    (Home::Flow, Ignored("positions are kept in the worker's offset.storage.topic"), "offsets.storage.topic"),
+    (Home::Flow, Works, "exactly.once.support transaction.boundary transaction.boundary.interval.ms offsets.storage.topic"),
 
     (Home::Worker, Works, "offset.storage.topic offset.storage.partitions offset.storage.replication.factor offset.storage.* \
         offset.flush.interval.ms offset.flush.timeout.ms task.shutdown.graceful.timeout.ms client.id \
@@ -110,7 +108,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
         status.storage.partitions status.storage.replication.factor status.storage.* group.id session.timeout.ms \
         heartbeat.interval.ms rebalance.timeout.ms scheduled.rebalance.max.delay.ms worker.sync.timeout.ms \
         topic.tracking.enable connector.client.config.override.policy klamm.plugin.call.timeout.ms"),
-    (Home::Worker, Always(&["disabled"], AT_LEAST_ONCE), "exactly.once.source.support"),
+    (Home::Worker, Works, "exactly.once.source.support"),
     (Home::Worker, Ignored("the nodes of a mirror have a protocol of their own"), "connect.protocol worker.unsync.backoff.ms"),
     (Home::Worker, Ignored(NO_CLASSES), "plugin.path plugin.discovery"),
 
@@ -142,7 +140,8 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Producer, Always(&["2147483647", "9223372036854775807"], RETRIES), "retries delivery.timeout.ms max.block.ms"),
     (Home::Producer, Ignored("each record keeps its partition"), "partitioner.*"),
     (Home::Producer, Ignored("rebuilt batches use each codec's default level"), "compression.gzip.level compression.lz4.level compression.zstd.level"),
-    (Home::Producer, Ignored(AT_LEAST_ONCE), "transactional.id transaction.timeout.ms"),
+    (Home::Producer, Works, "transaction.timeout.ms"),
+    (Home::Producer, Ignored("each task has the transactional id that Connect gives it"), "transactional.id"),
     (Home::Producer, Ignored("bytes are copied as they are"), "key.serializer value.serializer"),
 ];
 

@@ -31,7 +31,7 @@ use self::lint::Lint;
 use self::loops::{Edge, Finding};
 pub use self::node::DEFAULT_MEMORY_BYTES;
 use crate::MirrorConfig;
-use crate::config::{refuse_exactly_once, refuse_producer_key, refuse_security};
+use crate::config::{refuse_producer_key, refuse_security};
 
 /// What a file tells one node to do.
 pub struct Plan {
@@ -298,6 +298,7 @@ fn validate(file: &File, layered: &Layered) -> Result<MirrorConfig, Notice> {
     refuse_unresolved(file, layered)?;
     heartbeats::refuse_writes(file, layered)?;
     let config = MirrorConfig::parse(&layered.flow.connector)
+        .and_then(|config| validate_delivery(&layered.flow.connector, config))
         .map_err(|error| layered.blame_connector(file, &error))?;
     validate_shared(file, layered).map(|()| config)
 }
@@ -317,6 +318,31 @@ fn refuse_unresolved(file: &File, layered: &Layered) -> Result<(), Notice> {
     Ok(())
 }
 
+/// What a worker's validation would ask the connector.
+fn validate_delivery(
+    connector: &Settings,
+    config: MirrorConfig,
+) -> Result<MirrorConfig, SettingError> {
+    let is = |key, value| {
+        connector
+            .text(key)
+            .is_some_and(|own| own.eq_ignore_ascii_case(value))
+    };
+    if is("exactly.once.support", "required") && !config.read_committed {
+        let cause = format!(
+            "required needs {}.consumer.isolation.level=read_committed, or aborted records would be copied",
+            config.source_alias
+        );
+        return Err(SettingError::new("exactly.once.support", cause));
+    }
+    if is("transaction.boundary", "connector") {
+        let cause =
+            "the mirror defines no transactions of its own, so this must be poll or interval";
+        return Err(SettingError::new("transaction.boundary", cause));
+    }
+    Ok(config)
+}
+
 fn validate_worker(
     Flow {
         worker, connector, ..
@@ -324,7 +350,6 @@ fn validate_worker(
 ) -> Result<(), SettingError> {
     worker.required("bootstrap.servers")?;
     refuse_security(worker, "security.protocol")?;
-    refuse_exactly_once(worker, "exactly.once.source.support", "enabled")?;
     for key in [
         "security.protocol",
         "interceptor.classes",

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use klamm_api::{
-    Connector, ConnectorContext, Definition, Error, Result, SettingError, Settings, SourceOffset,
-    SourcePartition, async_trait,
+    Connector, ConnectorContext, Definition, Error, ExactlyOnce, Result, SettingError, Settings,
+    SourceOffset, SourcePartition, async_trait,
 };
 use klamm_kafka::{Backoff, Client, TopicPartition};
 use tokio::sync::watch;
@@ -39,6 +39,15 @@ impl Connector for MirrorSourceConnector {
 
     async fn validate(&mut self, settings: &Settings) -> Result<Vec<SettingError>> {
         Ok(Vec::from_iter(validation::mistake(settings)))
+    }
+
+    /// Otherwise the source's aborted records would be committed on the target.
+    async fn exactly_once(&mut self, settings: &Settings) -> Result<ExactlyOnce> {
+        Ok(match MirrorConfig::parse(settings) {
+            Ok(config) if !config.read_committed => ExactlyOnce::Unsupported,
+            // Validation reports any other mistake.
+            _ => ExactlyOnce::Supported,
+        })
     }
 
     async fn alter_source_offsets(

@@ -1,8 +1,8 @@
 //! The connector, which runs one task.
 
 use klamm_api::{
-    Connector, ConnectorContext, Definition, Error, Result, SettingError, Settings, SourceOffset,
-    SourcePartition, async_trait,
+    Connector, ConnectorContext, Definition, Error, ExactlyOnce, Result, SettingError, Settings,
+    SourceOffset, SourcePartition, async_trait,
 };
 
 use super::config::{self, FileConfig};
@@ -23,6 +23,14 @@ impl Connector for FileStreamSourceConnector {
 
     async fn validate(&mut self, settings: &Settings) -> Result<Vec<SettingError>> {
         Ok(Vec::from_iter(config::empty_topic(settings)))
+    }
+
+    /// Standard input cannot be read again.
+    async fn exactly_once(&mut self, settings: &Settings) -> Result<ExactlyOnce> {
+        Ok(match settings.text("file") {
+            None | Some("") => ExactlyOnce::Unsupported,
+            Some(_) => ExactlyOnce::Supported,
+        })
     }
 
     async fn alter_source_offsets(

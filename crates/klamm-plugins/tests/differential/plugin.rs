@@ -21,6 +21,7 @@ pub enum Role {
 }
 
 #[derive(Debug, Clone)]
+#[allow(clippy::large_enum_variant, reason = "one outcome is held at a time")]
 pub enum Call {
     /// Gives hexadecimal text, or null.
     Serialize(Data),

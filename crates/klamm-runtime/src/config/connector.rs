@@ -5,14 +5,17 @@ use std::time::Duration;
 use klamm_api::{SettingError, Settings};
 use klamm_kafka::ClientConfig;
 
-use super::{ChainConfig, ErrorPolicy, SinkConfig, TopicCreation, WorkerConfig, millis};
+use super::{
+    ChainConfig, ErrorPolicy, SinkConfig, TopicCreation, TransactionConfig, WorkerConfig, millis,
+    offsets_topic,
+};
 use crate::producer::{Coalesce, ProducerOptions};
 use crate::{PluginKind, Registry};
 
 /// Whether a key of the connector reaches its tasks through the runtime, and not through their own settings.
 pub(crate) fn shapes_tasks(key: &str) -> bool {
     const PREFIXES: &str = "key.converter value.converter header.converter transforms predicates errors. \
-        producer.override. consumer.override. admin.override. topic.creation. klamm.";
+        producer.override. consumer.override. admin.override. topic.creation. transaction. offsets.storage. klamm.";
     PREFIXES.split(' ').any(|prefix| key.starts_with(prefix))
 }
 
@@ -54,6 +57,8 @@ pub(crate) struct ConnectorConfig {
     pub errors: ErrorPolicy,
     /// `None` for a source.
     pub sink: Option<SinkConfig>,
+    /// `None` unless it is a source that delivers exactly once.
+    pub transactions: Option<TransactionConfig>,
     pub producer: ProducerOptions,
     pub creation: Option<TopicCreation>,
     /// Whether a change in a provider's value restarts the connector.
@@ -74,9 +79,12 @@ impl ConnectorConfig {
         let unknown =
             || SettingError::new("connector.class", format!("no connector is called {class}"));
         let (kind, class) = registry.connector_of(settings).ok_or_else(unknown)?;
-        let sink = match kind {
-            PluginKind::Sink => Some(SinkConfig::parse(worker, name, settings)?),
-            _ => refuse_unsupported(settings).map(|()| None)?,
+        let (sink, transactions) = match kind {
+            PluginKind::Sink => (Some(SinkConfig::parse(worker, name, settings)?), None),
+            _ => {
+                offsets_topic(settings)?;
+                (None, TransactionConfig::parse(worker, settings)?)
+            }
         };
         if let Some((key, cause)) = worker
             .policy
@@ -98,7 +106,7 @@ impl ConnectorConfig {
             .choice("klamm.coalesce", &modes)?
             .unwrap_or(Coalesce::Auto);
         let errors = ErrorPolicy::parse(settings)?;
-        producer.skip_refused = errors.tolerates;
+        producer.skip_refused = errors.tolerates && transactions.is_none();
         worker.restarts.with(settings)?;
         Ok(Self {
             name: name.to_owned(),
@@ -111,6 +119,7 @@ impl ConnectorConfig {
             chain: ChainConfig::parse(&worker.settings, registry, settings)?,
             errors,
             sink,
+            transactions,
             producer,
             creation: TopicCreation::parse(settings)?.filter(|_| worker.creates_topics),
             reloads: settings
@@ -138,54 +147,15 @@ impl ConnectorConfig {
         task: usize,
     ) -> Result<ClientConfig, SettingError> {
         let client_id = format!("{role}-{}-{task}", self.name);
-        Ok(worker
-            .producer(&client_id, &self.settings.under("producer.override."))?
-            .0)
+        worker.connector_producer(&client_id, &self.settings)
     }
 
-    /// The client that creates the task's topics. Unless overrides say otherwise, it goes where the data goes.
+    /// The client that creates the task's topics.
     pub fn admin_client(
         &self,
         worker: &WorkerConfig,
         task: usize,
     ) -> Result<ClientConfig, SettingError> {
-        let mut overrides = worker.settings.under("admin.");
-        overrides.extend(
-            self.settings
-                .raw("producer.override.bootstrap.servers")
-                .map(|servers| ("bootstrap.servers", servers)),
-        );
-        overrides.extend(self.settings.under("admin.override.").iter());
-        Ok(worker
-            .producer(
-                &format!("connector-adminclient-{}-{task}", self.name),
-                &overrides,
-            )?
-            .0)
-    }
-}
-
-/// Ignoring these would weaken a guarantee, or lose positions.
-fn refuse_unsupported(settings: &Settings) -> Result<(), SettingError> {
-    let refused = [
-        (
-            "exactly.once.support",
-            settings
-                .text("exactly.once.support")
-                .is_some_and(|mode| mode.eq_ignore_ascii_case("required")),
-            "it delivers at least once",
-        ),
-        (
-            "offsets.storage.topic",
-            settings.raw("offsets.storage.topic").is_some(),
-            "it keeps offsets in the worker's topic",
-        ),
-    ];
-    match refused.into_iter().find(|(_, is_set, _)| *is_set) {
-        Some((key, _, why)) => Err(SettingError::new(
-            key,
-            format!("this value is not supported by this version: {why}"),
-        )),
-        None => Ok(()),
+        worker.connector_admin(&format!("{}-{task}", self.name), &self.settings)
     }
 }

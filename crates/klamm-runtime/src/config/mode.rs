@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use klamm_api::{SettingError, Settings};
 use klamm_kafka::NewTopic;
 
+use super::delivery::Transactional;
 use super::group::{self, GroupConfig};
 use crate::group::SessionConfig;
 
@@ -29,6 +30,7 @@ pub(crate) enum Mode {
 pub(crate) struct Distributed {
     pub group: GroupConfig,
     pub session: SessionConfig,
+    pub transactional: Transactional,
     pub config_topic: NewTopic,
     pub offsets_topic: NewTopic,
     pub status_topic: NewTopic,
@@ -48,6 +50,11 @@ impl Mode {
                 )?)));
             }
             (Some(""), true) => "expected the path of a file".into(),
+            (Some(_), true) if Transactional::parse(settings)? != Transactional::Nobody => {
+                let cause =
+                    "a standalone worker delivers at least once, so only disabled is allowed";
+                return Err(SettingError::new(Transactional::KEY, cause));
+            }
             (Some(path), true) => {
                 return Ok(Self::Standalone {
                     offsets_file: path.into(),
@@ -71,6 +78,7 @@ impl Distributed {
         let mut parsed = Self {
             group: GroupConfig::parse(settings, is_mirror)?,
             session: group::session(settings)?,
+            transactional: Transactional::parse(settings)?,
             config_topic: store_topic(settings, "config", None)?,
             offsets_topic: store_topic(settings, "offset", Some(25))?,
             status_topic: store_topic(settings, "status", Some(5))?,

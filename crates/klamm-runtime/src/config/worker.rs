@@ -34,6 +34,7 @@ pub struct WorkerConfig {
     pub(crate) grace: Duration,
     /// The deadline of plugin calls other than `start` and `poll`.
     pub(crate) call_timeout: Duration,
+    pub(super) transaction_lifetime: Option<Duration>,
     pub(crate) restarts: RestartPolicy,
     pub(crate) policy: OverridePolicy,
     pub(crate) providers: ProviderConfig,
@@ -45,16 +46,6 @@ pub struct WorkerConfig {
 impl WorkerConfig {
     /// A Connect worker, distributed or standalone as the settings say.
     pub fn connect(registry: &Registry, settings: &Settings) -> Result<Self, SettingError> {
-        const EXACTLY_ONCE: &str = "exactly.once.source.support";
-        if settings
-            .text(EXACTLY_ONCE)
-            .is_some_and(|mode| !mode.eq_ignore_ascii_case("disabled"))
-        {
-            return Err(SettingError::new(
-                EXACTLY_ONCE,
-                "only disabled is supported by this version, which delivers at least once",
-            ));
-        }
         let mode = Mode::parse(settings)?;
         let name = settings.text("group.id").unwrap_or("standalone");
         let config = Self::parse((name, "Kafka"), mode, registry, settings, None)?;
@@ -130,6 +121,7 @@ impl WorkerConfig {
             grace: millis_or(settings, "task.shutdown.graceful.timeout.ms", 5_000)?,
             call_timeout: millis(settings, "klamm.plugin.call.timeout.ms", 1)?
                 .unwrap_or(Duration::from_secs(30)),
+            transaction_lifetime: millis(settings, "producer.transaction.timeout.ms", 1)?,
             restarts: RestartPolicy::new(is_mirror).with(settings)?,
             policy: OverridePolicy::parse(settings)?,
             providers: ProviderConfig::parse(registry, settings)?,
@@ -168,6 +160,35 @@ impl WorkerConfig {
         self.distributed().map_or(Duration::ZERO, |distributed| {
             distributed.group.options.session_timeout
         })
+    }
+
+    /// The client for a connector's records. It needs no plugin, so a leader has it for every connector.
+    pub(crate) fn connector_producer(
+        &self,
+        client_id: &str,
+        connector: &Settings,
+    ) -> Result<ClientConfig, SettingError> {
+        Ok(self
+            .producer(client_id, &connector.under("producer.override."))?
+            .0)
+    }
+
+    /// The client for a connector's topics and transactional ids. Unless overrides say otherwise, it goes where the data goes.
+    pub(crate) fn connector_admin(
+        &self,
+        owner: &str,
+        connector: &Settings,
+    ) -> Result<ClientConfig, SettingError> {
+        let mut overrides = self.settings.under("admin.");
+        overrides.extend(
+            connector
+                .raw("producer.override.bootstrap.servers")
+                .map(|servers| ("bootstrap.servers", servers)),
+        );
+        overrides.extend(connector.under("admin.override.").iter());
+        Ok(self
+            .producer(&format!("connector-adminclient-{owner}"), &overrides)?
+            .0)
     }
 
     pub(super) fn producer(

@@ -74,7 +74,7 @@ impl Control {
         ))
     }
 
-    fn kind_of(&self, settings: &Settings) -> Option<PluginKind> {
+    pub(super) fn kind_of(&self, settings: &Settings) -> Option<PluginKind> {
         self.0
             .resources
             .registry

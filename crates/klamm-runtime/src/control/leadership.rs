@@ -16,14 +16,24 @@ use crate::store::{Change, Snapshot, TargetState};
 /// How long a request waits for a worker to get back to its group. An election is usually over sooner.
 const GROUP_PATIENCE: Duration = Duration::from_secs(3);
 
+/// What a follower may ask of its leader, for one connector.
+#[derive(Debug, Clone, Copy)]
+pub enum Errand {
+    /// To store the task settings in the body.
+    Tasks,
+    /// To fence the producers of earlier tasks.
+    Fence,
+}
+
 /// Carries a follower's requests to its leader.
 #[async_trait]
 pub trait Courier: Send + Sync {
-    /// Posts a connector's task settings. An error is the cause.
-    async fn post_tasks(
+    /// An error is the cause.
+    async fn carry(
         &self,
         leader_url: &str,
         connector: &str,
+        errand: Errand,
         body: Vec<u8>,
         signature: Option<Signature>,
     ) -> Result<(), String>;
@@ -33,8 +43,7 @@ impl Control {
     /// The current generation's, once this worker is sure of it.
     pub(super) async fn term(&self) -> Result<Term> {
         let mut standing = self.0.standing.subscribe();
-        let sure =
-            standing.wait_for(|standing| standing.term.is_some() && standing.trouble.is_none());
+        let sure = standing.wait_for(|standing| standing.sure_term().is_some());
         let term = timeout(GROUP_PATIENCE, sure)
             .await
             .ok()
@@ -47,10 +56,11 @@ impl Control {
         })
     }
 
-    /// Passes a request on unless this worker leads.
-    pub(super) async fn lead(&self) -> Result<()> {
-        match self.term().await?.leader {
-            Leader::Here(_) => Ok(()),
+    /// Passes a request on unless this worker leads. Returns the generation.
+    pub(super) async fn lead(&self) -> Result<i32> {
+        let term = self.term().await?;
+        match term.leader {
+            Leader::Here(_) => Ok(term.generation),
             Leader::At(url) => Err(ControlError::Elsewhere(url)),
         }
     }
@@ -62,6 +72,8 @@ impl Control {
     ) -> Result<(OwnedMutexGuard<()>, Arc<Snapshot>)> {
         self.lead().await?;
         let lock = self.0.locks.hold(connector).await;
+        let claimed = self.0.configs.claim(self.lead().await?).await;
+        claimed.map_err(ControlError::Failed)?;
         let snapshot = self
             .0
             .configs
@@ -109,18 +121,6 @@ impl Control {
         self.write(&[Change::Tasks(connector, tasks)]).await
     }
 
-    /// Only an exactly-once Java worker asks, and it must not believe that a round of fencing took place.
-    pub async fn fence(&self, connector: &str) -> Result<()> {
-        let (_lock, snapshot) = self.begin_change(connector).await?;
-        snapshot
-            .connectors
-            .get(connector)
-            .ok_or_else(|| ControlError::not_found(connector))?;
-        Err(ControlError::BadRequest(
-            "Fencing is not supported by this version, which delivers at least once".into(),
-        ))
-    }
-
     /// Has the leader commit task settings, and waits until they show here.
     pub(crate) async fn publish_tasks(&self, connector: &str, tasks: &[Settings]) -> Result<()> {
         let stored = self.store_tasks(connector, tasks).await;
@@ -135,18 +135,23 @@ impl Control {
         let body = Value::from_iter(tasks.iter().map(json))
             .to_string()
             .into_bytes();
-        let session = self.session()?;
-        let signature = self
-            .0
-            .configs
-            .snapshot()
-            .session_key
-            .as_ref()
-            .map(|key| session.sign(key, &body));
-        courier
-            .post_tasks(url, connector, body, signature)
+        self.send(courier.as_ref(), url, connector, Errand::Tasks, body)
             .await
-            .map_err(ControlError::Failed)?;
+    }
+
+    /// Has the leader at `url` do something, and waits until the result shows here.
+    pub(super) async fn send(
+        &self,
+        courier: &dyn Courier,
+        url: &str,
+        connector: &str,
+        errand: Errand,
+        body: Vec<u8>,
+    ) -> Result<()> {
+        let (session, snapshot) = (self.session()?, self.0.configs.snapshot());
+        let signature = (snapshot.session_key.as_ref()).map(|key| session.sign(key, &body));
+        let sent = courier.carry(url, connector, errand, body, signature).await;
+        sent.map_err(ControlError::Failed)?;
         self.catch_up().await
     }
 }

@@ -2,13 +2,15 @@
 
 mod sink;
 
-use klamm_api::{Field, SourceOffset, SourcePartition};
+use klamm_api::{Field, Settings, SourceOffset, SourcePartition};
+use klamm_kafka::LogRecord;
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
+use super::fencing::client_settings;
 use super::{Control, ControlError, Result};
 use crate::guard::Fault;
-use crate::store::OffsetStore;
+use crate::store::{OffsetStore, SourceOffsets};
 use crate::{PluginKind, TargetState};
 
 /// A partition and its offset. In a change, `None` removes the offset.
@@ -38,16 +40,14 @@ impl Control {
                 "This worker lacks the class of connector {name}, which may be a sink"
             )));
         }
-        let offsets =
-            self.stored_offsets(name)
-                .await?
-                .into_iter()
-                .filter_map(|(partition, offset)| {
-                    Some(Offset {
-                        partition: Some(serde_json::from_slice(partition.json()).ok()?),
-                        offset: serde_json::from_slice(offset.json()).ok(),
-                    })
-                });
+        let clients = self.resolve(&client_settings(&info.settings)).await?;
+        let (_, offsets) = self.stored_offsets(name, &clients).await?;
+        let offsets = offsets.into_iter().filter_map(|(partition, offset)| {
+            Some(Offset {
+                partition: Some(serde_json::from_slice(partition.json()).ok()?),
+                offset: serde_json::from_slice(offset.json()).ok(),
+            })
+        });
         Ok(offsets.collect())
     }
 
@@ -89,11 +89,12 @@ impl Control {
                 .alter_sink_offsets(name, &class, settings, changes)
                 .await;
         }
-        let known = self
-            .stored_offsets(name)
-            .await?
-            .into_iter()
-            .map(|(partition, _)| partition);
+        if config.is_exactly_once() {
+            self.fence_locked(name, &snapshot).await?;
+        }
+        let clients = client_settings(&settings);
+        let (store, known) = self.stored_offsets(name, &clients).await?;
+        let known = known.into_iter().map(|(partition, _)| partition);
         let changes = match changes {
             None => known.map(|partition| (partition, None)).collect(),
             Some(changes) => {
@@ -116,28 +117,73 @@ impl Control {
             .iter()
             .map(|(partition, offset)| OffsetStore::record(name, partition, offset.as_ref()))
             .collect();
-        let written = self
-            .0
-            .offsets
-            .writer()
-            .write_within(&records, config.client.request_timeout())
-            .await;
-        written.map(|_| vouched).map_err(ControlError::Failed)
+        if !records.is_empty() {
+            let written = self.write_offsets(name, &clients, &store, &records).await;
+            written.map_err(ControlError::Failed)?;
+        }
+        Ok(vouched)
     }
 
-    async fn stored_offsets(&self, name: &str) -> Result<Vec<(SourcePartition, SourceOffset)>> {
-        let read = timeout(
-            self.0.config.client.request_timeout(),
-            self.0.offsets.read_all(name),
-        )
-        .await;
-        let read = read.unwrap_or(Err("no answer within request.timeout.ms".into()));
-        read.map_err(|cause| {
-            ControlError::Failed(format!(
-                "cannot read {} to its end: {cause}",
-                self.0.offsets.log()
+    async fn write_offsets(
+        &self,
+        name: &str,
+        clients: &Settings,
+        store: &SourceOffsets,
+        records: &[LogRecord],
+    ) -> Result<(), String> {
+        let config = &self.0.config;
+        let limit = config.client.request_timeout();
+        let (removed, kept): (Vec<_>, Vec<_>) = records
+            .iter()
+            .cloned()
+            .partition(|record| record.value.is_none());
+        // An offset that stayed there would show through the removal.
+        if let Some(secondary) = store.secondary().filter(|_| !removed.is_empty()) {
+            secondary.writer().write_within(&removed, limit).await?;
+        }
+        match store.topic().filter(|_| config.is_exactly_once()) {
+            Some(topic) => {
+                let client =
+                    config.connector_producer(&format!("connector-producer-{name}-0"), clients);
+                let client = client.map_err(|error| error.to_string())?;
+                let mut transactor = self.claim_task(&client, name, 0).await?;
+                let written = transactor.write_and_commit(&topic, records, limit).await;
+                written.map_err(|failure| failure.to_string())?
+            }
+            None => {
+                store
+                    .primary()
+                    .writer()
+                    .write_within(records, limit)
+                    .await?
+            }
+        };
+        if let Some(secondary) = store.secondary().filter(|_| !kept.is_empty())
+            && let Err(cause) = secondary.writer().write_within(&kept, limit).await
+        {
+            tracing::warn!("the offsets of {name} are changed, but not their copies: {cause}");
+        }
+        Ok(())
+    }
+
+    async fn stored_offsets(
+        &self,
+        name: &str,
+        clients: &Settings,
+    ) -> Result<(SourceOffsets, Vec<(SourcePartition, SourceOffset)>)> {
+        let mut waits_for = "the connector's cluster".to_owned();
+        let read = async {
+            let store = SourceOffsets::open(&self.0, name, clients).await?;
+            waits_for = store.primary().log().to_string();
+            store.read_all().await.map(|offsets| (store, offsets))
+        };
+        let read = timeout(self.0.config.client.request_timeout(), read).await;
+        let late = |_| {
+            Err(format!(
+                "cannot read {waits_for} to its end: no answer within request.timeout.ms"
             ))
-        })
+        };
+        read.unwrap_or_else(late).map_err(ControlError::Failed)
     }
 }
 

@@ -60,7 +60,7 @@ impl Leadership {
         let members: Vec<_> = members.collect();
         let is_klamm: Vec<_> = joined.values().map(|member| member.is_klamm).collect();
 
-        let ready = caught_up && write_own_connectors(services).await;
+        let ready = caught_up && write_own_connectors(services, seat).await;
         let snapshot = services.configs.snapshot();
         let (shares, delay) = if ready {
             let own = members
@@ -165,7 +165,7 @@ impl Leadership {
 }
 
 /// Stores a mirror's configuration, so that nothing starts on an earlier one. Says whether it is stored.
-async fn write_own_connectors(services: &Services) -> bool {
+async fn write_own_connectors(services: &Services, seat: &Seat) -> bool {
     let Some(own) = &services.config.own_connectors else {
         return true;
     };
@@ -184,8 +184,12 @@ async fn write_own_connectors(services: &Services) -> bool {
     if changes.is_empty() {
         return true;
     }
-    let written = services.configs.write(&changes).await;
-    written
+    let write = async {
+        services.configs.claim(seat.generation).await?;
+        services.configs.write(&changes).await
+    };
+    write
+        .await
         .inspect_err(|cause| warn!("cannot store this node's configuration: {cause}; retrying"))
         .is_ok()
 }

@@ -146,6 +146,9 @@ pub(crate) async fn rotate_keys(services: &Services, config: &SessionConfig) -> 
         let mut pause = config.life_left(services.configs.snapshot().session_key.as_ref());
         if pause.is_zero() {
             let write = async {
+                let generation = services.standing.borrow().leading_in();
+                let generation = generation.ok_or("this worker is not sure that it leads")?;
+                services.configs.claim(generation).await?;
                 services
                     .configs
                     .write(&[Change::SessionKey(&config.generate()?)])

@@ -1,7 +1,7 @@
 //! The guard's side of a source task's thread.
 
-use klamm_api::host::Reserve;
-use klamm_api::{Batch, Feedback, Output, SourceContext, SourceTask};
+use klamm_api::host::{Reserve, take_boundary};
+use klamm_api::{Batch, Boundary, Feedback, Output, Record, SourceContext, SourceTask};
 use klamm_kafka::Backoff;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -10,6 +10,9 @@ use super::calls::Owned;
 use super::outbound::Outbound;
 use super::{Calls, Command, Fault, Lot, Registry, TaskEvent, TaskLaunch};
 use crate::source::Packing;
+
+/// Room for one event, unless it has been used.
+type Slot<'a> = Option<mpsc::Permit<'a, TaskEvent>>;
 
 pub(super) struct Driver {
     /// For the task, and for its feedback, which runs beside it.
@@ -97,7 +100,7 @@ impl Driver {
         outbound: &mut Outbound,
         rewinds: bool,
     ) -> Result<(), Fault> {
-        let mut backoff = Backoff::default();
+        let (mut backoff, transactions) = (Backoff::default(), self.context.transactions());
         // With the slot in hand, no pause can come between a poll's return and the sending of its batches.
         while let Ok(slot) = self.events.reserve().await {
             // A poll that blocks and never awaits would hide a stop or a pause.
@@ -118,28 +121,33 @@ impl Driver {
             if let Output::Batches(batches) = &output {
                 self.launch.board.read(batches);
             }
-            let mut lot = Lot::default();
-            let outcome = match output {
+            let requested = transactions.as_ref().map(take_boundary).transpose();
+            let requested = requested.map_err(|error| Fault::Error {
+                call: "poll",
+                error,
+            })?;
+            let mut slot = Some(slot);
+            match output {
+                Output::Batches(_) | Output::Starts(_) if transactions.is_some() => {
+                    return Err(Fault::Runtime(
+                        "a task that yields whole batches cannot have transaction.boundary=connector".into(),
+                    ));
+                }
                 Output::Batches(_) if !rewinds => {
                     return Err(Fault::Runtime(
                         "a task that yields whole batches needs a Feedback".into(),
                     ));
                 }
                 Output::Batches(batches) if outbound.chain.keeps_bytes => {
-                    slot.send(TaskEvent::Batches(batches));
-                    continue;
+                    self.emit_in(&mut slot, TaskEvent::Batches(batches)).await
                 }
                 Output::Batches(batches) => {
-                    drop(slot);
+                    slot = None;
                     for batch in batches {
                         self.open(&batch, outbound).await?;
                     }
-                    continue;
                 }
-                Output::Starts(starts) => {
-                    slot.send(TaskEvent::Starts(starts));
-                    continue;
-                }
+                Output::Starts(starts) => self.emit_in(&mut slot, TaskEvent::Starts(starts)).await,
                 Output::Serialized(_) if !self.launch.config.chain.transforms.is_empty() => {
                     return Err(Fault::Runtime(
                         "the task yields serialised records, to which no transform can be applied"
@@ -147,24 +155,60 @@ impl Driver {
                     ));
                 }
                 Output::Serialized(records) => {
-                    Outbound::serialized(records, &mut lot);
-                    Ok(())
+                    for (records, boundary) in split(records, transactions.is_some()) {
+                        let mut lot = Lot::default();
+                        Outbound::serialized(records, &mut lot);
+                        self.send(&mut slot, lot, boundary, outbound).await?;
+                    }
                 }
-                Output::Typed(records) => outbound.typed(records, &mut lot).await,
+                Output::Typed(records) => {
+                    for (records, boundary) in split(records, transactions.is_some()) {
+                        let mut lot = Lot::default();
+                        let outcome = outbound.typed(records, &mut lot).await;
+                        // A transaction holds all of a poll or nothing of it.
+                        if outcome.is_ok() || self.launch.config.transactions.is_none() {
+                            self.send(&mut slot, lot, boundary, outbound).await?;
+                        }
+                        outcome?;
+                    }
+                }
                 _ => {
                     return Err(Fault::Runtime(
                         "poll yielded a kind of output that this worker does not know".into(),
                     ));
                 }
-            };
-            // A task that was stopped while it blocked must not even create a topic.
-            if !lot.is_empty() && !self.events.is_closed() {
-                let packed = outbound.packing.pack(lot).await?;
-                let permit = self.context.budget().acquire(packed.footprint()).await;
-                let (batches, manifest) = packed.held_by(&permit);
-                slot.send(TaskEvent::Records(batches, manifest, permit));
             }
-            outcome?;
+            if let Some(boundary) = requested.flatten() {
+                self.emit_in(&mut slot, TaskEvent::Boundary(boundary)).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn emit_in(&self, slot: &mut Slot<'_>, event: TaskEvent) {
+        match slot.take() {
+            Some(slot) => slot.send(event),
+            None => self.emit(event).await,
+        }
+    }
+
+    async fn send(
+        &self,
+        slot: &mut Slot<'_>,
+        lot: Lot,
+        boundary: Option<Boundary>,
+        outbound: &mut Outbound,
+    ) -> Result<(), Fault> {
+        // A task that was stopped while it blocked must not even create a topic.
+        if !lot.is_empty() && !self.events.is_closed() {
+            let packed = outbound.packing.pack(lot).await?;
+            let permit = self.context.budget().acquire(packed.footprint()).await;
+            let (batches, manifest) = packed.held_by(&permit);
+            self.emit_in(slot, TaskEvent::Records(batches, manifest, permit))
+                .await;
+        }
+        if let Some(boundary) = boundary {
+            self.emit_in(slot, TaskEvent::Boundary(boundary)).await;
         }
         Ok(())
     }
@@ -235,4 +279,21 @@ impl Driver {
         }
         Ok(())
     }
+}
+
+/// Cuts a poll's records after each one that ends a transaction, if the task `may_end` them.
+fn split<D>(records: Vec<Record<D>>, may_end: bool) -> Vec<(Vec<Record<D>>, Option<Boundary>)> {
+    if !may_end {
+        return vec![(records, None)];
+    }
+    let (mut parts, mut part) = (Vec::new(), Vec::new());
+    for record in records {
+        let boundary = record.boundary();
+        part.push(record);
+        if boundary.is_some() {
+            parts.push((std::mem::take(&mut part), boundary));
+        }
+    }
+    parts.push((part, None));
+    parts
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use klamm_api::{
-    Connector, Definition, Part, SettingError, Settings, SourceOffset, SourcePartition,
-    TopicPartition,
+    Connector, Definition, ExactlyOnce, Part, SettingError, Settings, SourceOffset,
+    SourcePartition, TopicPartition,
 };
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -139,13 +139,35 @@ impl Guard {
         self.once(class, ask).await
     }
 
+    pub async fn exactly_once(
+        &self,
+        class: &str,
+        settings: Settings,
+    ) -> Result<ExactlyOnce, Fault> {
+        self.ask(class, "exactly_once", async move |own| {
+            own.exactly_once(&settings).await
+        })
+        .await
+    }
+
+    pub async fn defines_transactions(
+        &self,
+        class: &str,
+        settings: Settings,
+    ) -> Result<bool, Fault> {
+        self.ask(class, "defines_transactions", async move |own| {
+            own.defines_transactions(&settings).await
+        })
+        .await
+    }
+
     pub async fn alter_sink_offsets(
         &self,
         class: &str,
         settings: Settings,
         offsets: Vec<(TopicPartition, Option<i64>)>,
     ) -> Result<bool, Fault> {
-        self.alter_offsets(class, async move |own| {
+        self.ask(class, "alter_offsets", async move |own| {
             own.alter_sink_offsets(&settings, &offsets).await
         })
         .await
@@ -157,22 +179,23 @@ impl Guard {
         settings: Settings,
         offsets: Vec<(SourcePartition, Option<SourceOffset>)>,
     ) -> Result<bool, Fault> {
-        self.alter_offsets(class, async move |own| {
+        self.ask(class, "alter_offsets", async move |own| {
             own.alter_source_offsets(&settings, &offsets).await
         })
         .await
     }
 
-    async fn alter_offsets(
+    async fn ask<T: Clone + Send + 'static>(
         &self,
         class: &str,
-        alter: impl AsyncFnOnce(&mut dyn Connector) -> klamm_api::Result<bool> + Send + 'static,
-    ) -> Result<bool, Fault> {
+        name: &'static str,
+        call: impl AsyncFnOnce(&mut dyn Connector) -> klamm_api::Result<T> + Send + 'static,
+    ) -> Result<T, Fault> {
         let own = class.to_owned();
         let ask = async move |registry: &Registry, calls: &Calls| {
             let mut connector = Owned::new(calls, || registry.connector(&own))?;
             calls
-                .call_async("alter_offsets", async || alter(&mut *connector).await)
+                .call_async(name, async || call(&mut *connector).await)
                 .await
         };
         self.once(class, ask).await

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_api::{Batch, Permit, Receipt, Route, SerializedRecord, Settings, SourceContext};
+use klamm_api::{
+    Batch, Boundary, Permit, Receipt, Route, SerializedRecord, Settings, SourceContext,
+};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -38,6 +40,8 @@ pub(crate) enum TaskEvent {
     Starts(Vec<(Route, i64)>),
     /// Single records, packed.
     Records(Vec<Batch>, Manifest, Permit),
+    /// The task ends its transaction after the records so far.
+    Boundary(Boundary),
     /// The route's batches before this event were read before its pause.
     Resumed(Route),
     /// The answer to [`Command::BeforeCommit`].

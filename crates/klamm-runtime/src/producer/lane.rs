@@ -2,6 +2,7 @@
 
 mod effects;
 mod queue;
+mod ticket;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +13,8 @@ use tokio::time::Instant;
 
 pub(super) use self::effects::Effects;
 use self::queue::{Head, Queue};
+pub(super) use self::ticket::Gate;
+use self::ticket::Ticket;
 use super::Notice;
 use super::decide::Conditions;
 use super::link::Seat;
@@ -34,6 +37,8 @@ pub(super) enum Next {
     NoRoom,
     /// It needs [`Lane::begin_rebuild`].
     Rebuild,
+    /// Its partition must join the transaction first.
+    Join,
     Nothing,
 }
 
@@ -53,6 +58,7 @@ pub(super) struct Lane {
     queue: Queue,
     /// Exists once the producer has an id.
     window: Option<Window<Parcel>>,
+    ticket: Ticket,
     place: Place,
     backoff: Backoff,
     /// When the current trouble began, and its latest cause.
@@ -64,7 +70,7 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    pub fn new(route: &Route, rewinds: bool) -> Self {
+    pub fn new(route: &Route, rewinds: bool, is_transactional: bool) -> Self {
         Self {
             route: route.clone(),
             partition: TopicPartition {
@@ -74,6 +80,10 @@ impl Lane {
             rewinds,
             queue: Queue::default(),
             window: None,
+            ticket: match is_transactional {
+                true => Ticket::Missing,
+                false => Ticket::Needless,
+            },
             place: Place::Looking(Instant::now()),
             backoff: Backoff::default(),
             trouble: None,
@@ -141,11 +151,14 @@ impl Lane {
         self.queue.pending_batch_bytes()
     }
 
-    pub fn wants_turn(&self, depth: usize) -> bool {
+    pub fn wants_turn(&self, depth: usize, gate: Gate) -> bool {
+        let is_free = self.may_pass(gate) && self.ticket != Ticket::Requested;
         self.window.as_ref().is_some_and(|window| {
             let probes = self.paused && window.is_empty();
             window.free_slots(depth) > 0
-                && (probes || window.must_resend() || self.queue.can_advance(window.is_empty()))
+                && (probes
+                    || window.must_resend()
+                    || (is_free && self.queue.can_advance(window.is_empty())))
         })
     }
 
@@ -167,6 +180,7 @@ impl Lane {
     /// Takes a turn, in a request that has `room` bytes left.
     pub fn next(&mut self, conditions: Conditions, room: usize, effects: &mut Effects) -> Next {
         let depth = conditions.options.depth;
+        let is_free = self.may_pass(effects.gate) && self.ticket != Ticket::Requested;
         loop {
             let Some(window) = self
                 .window
@@ -198,10 +212,15 @@ impl Lane {
                 self.resume(effects);
                 return Next::Nothing;
             }
-            if !self.queue.can_advance(window.is_empty()) {
+            if !is_free || !self.queue.can_advance(window.is_empty()) {
                 return Next::Nothing;
             }
             match self.queue.head(&conditions, depth - window.in_flight()) {
+                Head::Parcel(parcel) if self.ticket == Ticket::Missing => {
+                    self.queue.put_back([Piece::Ready(parcel)]);
+                    self.ticket = Ticket::Requested;
+                    return Next::Join;
+                }
                 Head::Parcel(parcel) => match conditions.options.max_request_bytes {
                     Some(limit) if parcel.batch.len() > limit && parcel.count() == 1 => {
                         if !window.is_empty() {
@@ -268,8 +287,22 @@ impl Lane {
     pub fn handle(&mut self, verdict: Verdict, effects: &mut Effects) -> Option<usize> {
         let window = self.window.as_mut()?;
         let step = window.handle(verdict);
-        if window.is_exhausted() {
-            effects.notices.push_back(Notice::Exhausted);
+        let broken = match &step {
+            Step::Returned(_, Some(refusal))
+                if refusal.ends_transaction() || window.is_exhausted() =>
+            {
+                Some(refusal.cause.as_str())
+            }
+            _ if !window.is_exhausted() => None,
+            _ if self.ticket == Ticket::Needless => Some("the producer has used up its epochs"),
+            _ => Some(
+                "the broker expects another epoch or sequence: a newer producer has claimed the transactional id, \
+                 or the transaction outlasted transaction.timeout.ms",
+            ),
+        };
+        if let Some(cause) = broken {
+            let cause = format!("cannot write to {}: {cause}", self.partition);
+            effects.notices.push_back(Notice::Broken(cause));
         }
         match step {
             Step::Wait => {}

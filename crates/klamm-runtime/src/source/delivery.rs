@@ -1,86 +1,123 @@
-//! How a task's positions become durable.
+//! How a task's data and positions become durable: the strategy that the source loop is given.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+mod at_least_once;
+mod claim;
+mod copies;
+mod exactly_once;
+mod pace;
 
-use klamm_api::{SerializedRecord, SourceOffset, SourcePartition, async_trait};
-use klamm_kafka::{Backoff, Client, LogRecord};
+use std::collections::HashMap;
 
+use futures_util::future::BoxFuture;
+use klamm_api::host::Reserve;
+use klamm_api::{Batch, Boundary, SerializedRecord, SourceOffset, SourcePartition};
+use klamm_kafka::{Client, LogRecord};
+use tokio::time::Instant;
+
+use self::at_least_once::AtLeastOnce;
+use self::exactly_once::ExactlyOnce;
 use crate::guard::Fault;
-use crate::store::{OffsetStore, Writer};
+use crate::launch::Launch;
+use crate::producer::Producer;
+use crate::store::{OffsetStore, SourceOffsets};
+
+pub(super) type Positions = HashMap<SourcePartition, SourceOffset>;
 
 /// Positions whose data the target has acknowledged, and the task's own records that go with them.
 pub(super) struct Commit {
     pub records: Vec<SerializedRecord>,
-    pub positions: HashMap<SourcePartition, SourceOffset>,
+    pub positions: Positions,
+    /// What becomes of the data. The records and positions are stored either way.
+    pub boundary: Boundary,
 }
 
-/// The strategy that the source loop is given.
-#[async_trait]
+/// A commit goes through [`seal`](Self::seal), [`is_ready`](Self::is_ready), [`commit`](Self::commit) and
+/// [`reopen`](Self::reopen). The defaults let data flow all the while.
 pub(super) trait Delivery: Send {
-    /// Returns once the whole commit is stored, however long that takes.
-    async fn commit(&mut self, commit: Commit) -> Result<(), Fault>;
-}
-
-/// Stores data first, then the task's records, then positions. A crash in between repeats data and loses none.
-pub(super) struct AtLeastOnce {
-    connector: String,
-    offsets: Writer,
-    client: Client,
-    writers: HashMap<Arc<str>, Writer>,
-}
-
-impl AtLeastOnce {
-    /// `client` is the one that writes the task's data.
-    pub fn new(connector: &str, offsets: Writer, client: Client) -> Self {
-        Self {
-            connector: connector.to_owned(),
-            offsets,
-            client,
-            writers: HashMap::new(),
-        }
+    /// Whether data counts only with its commit. Then no lot may straddle a commit, and a failure undoes data.
+    fn is_atomic(&self) -> bool {
+        false
     }
-}
 
-#[async_trait]
-impl Delivery for AtLeastOnce {
-    async fn commit(&mut self, commit: Commit) -> Result<(), Fault> {
-        let mut by_topic: BTreeMap<Arc<str>, Vec<LogRecord>> = BTreeMap::new();
-        for record in commit.records {
-            let key = record
-                .key()
-                .clone()
-                .ok_or_else(|| Fault::Runtime("before_commit gave a record with no key".into()))?;
-            by_topic
-                .entry(record.topic().clone())
-                .or_default()
-                .push(LogRecord {
-                    key,
-                    value: record.value().clone(),
-                });
-        }
-        for (topic, records) in by_topic {
-            let writer = self
-                .writers
-                .entry(topic.clone())
-                .or_insert_with(|| Writer::topic(self.client.clone(), topic));
-            insist(writer, &records).await;
-        }
-        let positions = commit.positions.iter().map(|(partition, offset)| {
-            OffsetStore::record(&self.connector, partition, Some(offset))
-        });
-        let positions: Vec<_> = positions.collect();
-        if !positions.is_empty() {
-            insist(&mut self.offsets, &positions).await;
-        }
+    /// Whether only the task says when to commit.
+    fn leaves_boundaries_to_task(&self) -> bool {
+        false
+    }
+
+    /// Refuses data that cannot be delivered.
+    fn check(&self, _batches: &[Batch]) -> Result<(), Fault> {
         Ok(())
     }
+
+    /// When the next commit should begin, if that is known yet.
+    fn due(&self, producer: &Producer, has_positions: bool) -> Option<Instant>;
+
+    fn seal(&mut self, producer: &mut Producer);
+
+    /// Whether the receipts so far are those of the commit.
+    fn is_ready(&self, _producer: &Producer) -> bool {
+        true
+    }
+
+    /// Completes once the whole commit is stored, however long that takes.
+    fn commit(
+        &mut self,
+        commit: Commit,
+        producer: &Producer,
+    ) -> BoxFuture<'static, Result<(), Fault>>;
+
+    fn reopen(&mut self, _producer: &mut Producer) {}
+
+    /// Leaves the cluster tidy, after the last commit or a failure. It may be cancelled.
+    fn close<'a>(&'a mut self, producer: &'a mut Producer) -> BoxFuture<'a, ()>;
 }
 
-/// Even a refusal is retried: failing the task would only copy the same data again on each restart.
-async fn insist(writer: &mut Writer, records: &[LogRecord]) {
-    let mut backoff = Backoff::default();
-    while let Err(error) = writer.write(records).await {
-        tokio::time::sleep(backoff.failed("storing positions", error)).await;
-    }
+/// Waits until the task may write.
+pub(super) async fn open(
+    launch: &Launch,
+    offsets: &SourceOffsets,
+) -> Result<(Box<dyn Delivery>, Producer), Fault> {
+    let Launch {
+        services,
+        config,
+        budget,
+        ..
+    } = launch;
+    let client = config.producer_client(&services.config, "connector-producer", launch.id)?;
+    let producer = |client| {
+        let rebuilders = services.resources.rebuilders.clone();
+        let (reserve, board) = (Reserve::of(budget), launch.board.clone());
+        Producer::new(
+            client,
+            config.producer,
+            budget.size(),
+            reserve,
+            rebuilders,
+            board,
+        )
+    };
+    let Some((transactions, topic)) = config.transactions.zip(offsets.topic()) else {
+        let client = Client::new(client);
+        let delivery = AtLeastOnce::new(launch, offsets, client.clone());
+        return Ok((Box::new(delivery), producer(client)));
+    };
+    let transactor = claim::claim(launch, &client, transactions.lifetime).await?;
+    let mut producer = producer(transactor.client());
+    let delivery = ExactlyOnce::new(
+        launch,
+        transactions,
+        (offsets, topic),
+        transactor,
+        &mut producer,
+    );
+    Ok((Box::new(delivery), producer))
+}
+
+fn position_records(connector: &str, positions: &Positions) -> Vec<LogRecord> {
+    let record = |(partition, offset)| OffsetStore::record(connector, partition, Some(offset));
+    positions.iter().map(record).collect()
+}
+
+fn keyless() -> Fault {
+    Fault::Runtime("before_commit gave a record with no key".into())
 }

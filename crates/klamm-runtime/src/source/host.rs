@@ -2,22 +2,25 @@
 
 use std::sync::Arc;
 
-use klamm_api::host::{SourceHost, source_context};
+use klamm_api::host::{SourceHost, source_context, transactions};
 use klamm_api::{
-    Budget, Error, Report, Result, Route, SourceContext, SourceOffset, SourcePartition, async_trait,
+    Budget, Error, Report, Result, Route, SourceContext, SourceOffset, SourcePartition,
+    Transactions, async_trait,
 };
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use crate::config::Boundaries;
 use crate::launch::Launch;
 use crate::status::TaskBoard;
-use crate::worker::Services;
+use crate::store::SourceOffsets;
 
-pub(super) fn context(launch: &Launch) -> SourceContext {
+pub(super) fn context(launch: &Launch, offsets: Arc<SourceOffsets>) -> SourceContext {
+    let boundaries = launch.config.transactions.map(|own| own.boundaries);
     source_context(Arc::new(Host {
-        services: launch.services.clone(),
-        connector: launch.config.name.clone(),
+        offsets,
+        transactions: (boundaries == Some(Boundaries::Connector)).then(transactions),
         budget: launch.budget.clone(),
         board: launch.board.clone(),
         io: Handle::current(),
@@ -25,8 +28,8 @@ pub(super) fn context(launch: &Launch) -> SourceContext {
 }
 
 struct Host {
-    services: Arc<Services>,
-    connector: String,
+    offsets: Arc<SourceOffsets>,
+    transactions: Option<Transactions>,
     budget: Budget,
     board: TaskBoard,
     /// The worker's connections must not come to depend on a plugin's thread.
@@ -36,23 +39,15 @@ struct Host {
 #[async_trait]
 impl SourceHost for Host {
     async fn offsets(&self, partitions: &[SourcePartition]) -> Result<Vec<Option<SourceOffset>>> {
-        let (services, connector, partitions) = (
-            self.services.clone(),
-            self.connector.clone(),
-            partitions.to_vec(),
-        );
-        let read = async move {
-            let offsets = services.offsets.read(&connector, &partitions).await;
-            offsets.map_err(|error| {
-                Error::new(format!(
-                    "cannot read the offsets in {}: {error}",
-                    services.offsets.log()
-                ))
-            })
-        };
+        let (offsets, partitions) = (self.offsets.clone(), partitions.to_vec());
+        let read = async move { offsets.read(&partitions).await.map_err(Error::new) };
         AbortOnDropHandle::new(self.io.spawn(read.in_current_span()))
             .await
             .map_err(Error::new)?
+    }
+
+    fn transactions(&self) -> Option<Transactions> {
+        self.transactions.clone()
     }
 
     fn budget(&self) -> &Budget {

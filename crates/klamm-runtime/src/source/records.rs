@@ -13,6 +13,7 @@ pub(super) struct RecordPath {
     settled: HashMap<usize, Settled>,
     /// Oldest first, each with the budget that it holds.
     unsettled: VecDeque<(Manifest, Permit)>,
+    unsettled_bytes: usize,
 }
 
 #[derive(Default)]
@@ -53,7 +54,12 @@ impl RecordPath {
         for part in &manifest.parts {
             self.settled.entry(part.route.index()).or_default();
         }
+        self.unsettled_bytes += permit.bytes();
         self.unsettled.push_back((manifest, permit));
+    }
+
+    pub fn unsettled_bytes(&self) -> usize {
+        self.unsettled_bytes
     }
 
     /// Where the unsettled record at `offset` of any route was read.
@@ -98,11 +104,12 @@ impl RecordPath {
         positions: &mut HashMap<SourcePartition, SourceOffset>,
     ) -> Vec<Receipt> {
         let mut receipts = Vec::new();
-        while let Some((mut lot, _)) = self.unsettled.pop_front_if(|(lot, _)| {
+        while let Some((mut lot, permit)) = self.unsettled.pop_front_if(|(lot, _)| {
             let is_settled =
                 |part: &Part| self.settled[&part.route.index()].through >= part.offsets.end;
             lot.parts.iter().all(is_settled)
         }) {
+            self.unsettled_bytes -= permit.bytes();
             for part in &lot.parts {
                 let settled = self.settled.entry(part.route.index()).or_default();
                 if let Some(receipt) = &mut lot.receipt {

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::snapshot::Replay;
-use super::{Log, Restart, SessionKey, Snapshot, TargetState, Writer, record};
+use super::{Log, Pen, Restart, SessionKey, Snapshot, TargetState, Writer, record};
 use crate::lock;
 
 /// Each write has a producer to itself, so that one that hangs holds up no other. This many are kept for reuse.
@@ -22,6 +22,8 @@ pub(crate) enum Change<'a> {
     Connector(&'a str, &'a Settings),
     Delete(&'a str),
     Tasks(&'a str, &'a [Settings]),
+    /// Records a round of fencing.
+    TaskCount(&'a str, usize),
     Target(&'a str, TargetState),
     Restart(&'a str, Restart),
     SessionKey(&'a SessionKey),
@@ -33,21 +35,36 @@ pub(crate) struct ConfigLog {
     limit: Duration,
     snapshots: watch::Sender<Arc<Snapshot>>,
     writers: Mutex<Vec<Writer>>,
+    /// Present if the leader writes in transactions.
+    pen: Option<Pen>,
 }
 
 impl ConfigLog {
     /// `limit` is the deadline of a write or a catch-up.
-    pub fn new(log: Log, limit: Duration) -> Self {
+    pub fn new(log: Log, limit: Duration, pen: Option<Pen>) -> Self {
         Self {
             log,
             limit,
             snapshots: watch::Sender::default(),
             writers: Mutex::default(),
+            pen,
         }
     }
 
     pub fn log(&self) -> &Log {
         &self.log
+    }
+
+    pub fn pen(&self) -> Option<&Pen> {
+        self.pen.as_ref()
+    }
+
+    /// What the leader of a generation does before it decides on a change that only it may make.
+    pub async fn claim(&self, generation: i32) -> Result<(), String> {
+        match &self.pen {
+            Some(pen) => pen.claim(generation).await,
+            None => Ok(()),
+        }
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -81,20 +98,28 @@ impl ConfigLog {
     /// Changes of under 256 KiB together are stored whole or not at all.
     pub async fn write(&self, changes: &[Change<'_>]) -> Result<(), String> {
         let records: Vec<_> = changes.iter().flat_map(Change::records).collect();
-        let idle = lock(&self.writers).pop();
-        let mut writer = idle.unwrap_or_else(|| self.log.writer());
-        let ends = writer.write_within(&records, self.limit).await?;
-        {
-            let mut writers = lock(&self.writers);
-            writers.push(writer);
-            writers.truncate(IDLE_WRITERS);
-        }
+        let is_anyones =
+            |change: &Change<'_>| matches!(change, Change::Target(..) | Change::Logger(..));
+        let ends = match &self.pen {
+            Some(pen) if !changes.iter().all(is_anyones) => pen.write(&records).await?,
+            _ => self.write_plainly(&records).await?,
+        };
         self.read(self.log.reach(&ends)).await.map_err(|cause| {
             format!(
                 "the change is stored in {}, but cannot be read back yet: {cause}",
                 self.log
             )
         })
+    }
+
+    async fn write_plainly(&self, records: &[LogRecord]) -> Result<Vec<(i32, i64)>, String> {
+        let idle = lock(&self.writers).pop();
+        let mut writer = idle.unwrap_or_else(|| self.log.writer());
+        let ends = writer.write_within(records, self.limit).await?;
+        let mut writers = lock(&self.writers);
+        writers.push(writer);
+        writers.truncate(IDLE_WRITERS);
+        Ok(ends)
     }
 
     async fn read(&self, reading: impl Future<Output = Result<(), String>>) -> Result<(), String> {
@@ -127,6 +152,10 @@ impl Change<'_> {
                     .chain(one(format!("commit-{name}"), json!({"tasks": tasks.len()})))
                     .collect()
             }
+            Self::TaskCount(name, count) => one(
+                format!("tasks-fencing-{name}"),
+                json!({"task-count": count}),
+            ),
             Self::Target(name, target) => {
                 // Workers before Kafka 3.5 know only the first field.
                 let (old, new) = match target {

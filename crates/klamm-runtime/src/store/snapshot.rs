@@ -41,6 +41,8 @@ pub(crate) struct Connector {
     pub tasks: Option<Arc<TaskSet>>,
     /// The version of the latest request of each kind.
     pub restarts: BTreeMap<Restart, i64>,
+    /// Whether the producers of tasks before the latest commit may still write.
+    pub needs_fencing: bool,
 }
 
 #[derive(Debug)]
@@ -52,6 +54,10 @@ pub(crate) struct TaskSet {
 }
 
 impl Connector {
+    pub fn task_version(&self) -> Option<i64> {
+        self.tasks.as_ref().map(|tasks| tasks.version)
+    }
+
     pub fn task_settings(&self) -> &[Settings] {
         self.tasks.as_ref().map_or(&[], |tasks| &tasks.settings)
     }
@@ -73,6 +79,8 @@ pub(crate) struct Snapshot {
     pub work_version: i64,
     pub commit_version: i64,
     pub connectors: BTreeMap<Arc<str>, Connector>,
+    /// How many tasks each connector had at its latest round of fencing. It outlives the connector.
+    pub task_counts: BTreeMap<Arc<str>, usize>,
     pub session_key: Option<SessionKey>,
     /// The version and level of each logger that was set for the whole cluster.
     pub loggers: BTreeMap<String, (i64, String)>,
@@ -85,6 +93,7 @@ impl Default for Snapshot {
             work_version: -1,
             commit_version: -1,
             connectors: BTreeMap::new(),
+            task_counts: BTreeMap::new(),
             session_key: None,
             loggers: BTreeMap::new(),
         }
@@ -148,6 +157,10 @@ impl Replay {
                 .insert(task.task?, settings);
         } else if let Some(name) = key.strip_prefix("commit-") {
             self.commit(snapshot, name, value["tasks"].as_u64()? as usize, version)?;
+        } else if let Some(name) = key.strip_prefix("tasks-fencing-") {
+            let count = u32::try_from(value["task-count"].as_u64()?).ok()?;
+            snapshot.task_counts.insert(name.into(), count as usize);
+            snapshot.connectors.get_mut(name)?.needs_fencing = false;
         } else if let Some(name) = key.strip_prefix("target-state-") {
             let target = match value.is_null() {
                 true => TargetState::Started,
@@ -209,6 +222,7 @@ impl Replay {
                 target,
                 tasks: None,
                 restarts: BTreeMap::new(),
+                needs_fencing: false,
             };
             snapshot.connectors.insert(name.into(), connector);
             snapshot.work_version = version;
@@ -227,6 +241,7 @@ impl Replay {
         let connector = snapshot.connectors.get_mut(name)?;
         let settings: Option<Vec<_>> = (0..count).map(|id| buffer.remove(&id)).collect();
         let applied = connector.settings.clone();
+        connector.needs_fencing = true;
         connector.tasks = settings.map(|settings| {
             Arc::new(TaskSet {
                 settings,
@@ -336,6 +351,20 @@ mod tests {
             ("connector-c", A),
         ];
         assert_eq!(replay(&again).connectors["c"].target, TargetState::Started);
+    }
+
+    #[test]
+    fn each_commit_needs_fencing_and_a_task_count_outlives_its_connector() {
+        let log = [
+            ("connector-c", A),
+            ("commit-c", r#"{"tasks":0}"#),
+            ("tasks-fencing-c", r#"{"task-count":3}"#),
+            ("commit-c", r#"{"tasks":0}"#),
+            ("connector-c", ""),
+        ];
+        let needs = [1, 2, 3, 4].map(|end| replay(&log[..end]).connectors["c"].needs_fencing);
+        assert_eq!(needs, [false, true, false, true]);
+        assert_eq!(replay(&log).task_counts["c"], 3);
     }
 
     #[test]

@@ -97,6 +97,7 @@ mod tests {
             target: TargetState::Started,
             tasks,
             restarts: [].into(),
+            needs_fencing: false,
         };
         let snapshot = Snapshot {
             connectors: [("c".into(), connector)].into(),

@@ -54,6 +54,7 @@ pub(super) async fn run(
         let launch = Launch {
             services: unit.services.clone(),
             id,
+            version: connector.task_version(),
             config: Arc::new(config),
             settings,
             budget: unit.home.budget.clone(),

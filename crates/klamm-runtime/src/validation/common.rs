@@ -12,7 +12,6 @@ pub(crate) fn common(kind: PluginKind) -> Vec<Definition> {
     const ERRORS: &str = "Error Handling";
     const EXACTLY_ONCE: &str = "Exactly Once Support";
     const VERSION: &str = "A version, or a range of versions in Maven's notation, that the plugin must have.";
-    const NO_EFFECT: &str = "Accepted, and without effect in this version.";
     let new = Definition::new;
     let mut all = vec![
         new("name", Text, High, "Names the connector within its cluster.").in_form(COMMON, 1, Width::Medium, "Connector name"),
@@ -57,12 +56,12 @@ pub(crate) fn common(kind: PluginKind) -> Vec<Definition> {
     all.extend([
         new("topic.creation.groups", List, Low, "The aliases of the rules for creating topics, tried in order.")
             .with_default("").in_form("Topic Creation", 1, Width::Long, "Topic Creation Groups"),
-        new("exactly.once.support", Text, Medium, "This version delivers at least once, and refuses required.")
+        new("exactly.once.support", Text, Medium, "With required, the connector is refused unless it and the worker deliver exactly once.")
             .with_default("requested").one_of(&["requested", "required"]).in_form(EXACTLY_ONCE, 2, Width::Short, "Exactly once support"),
-        new("transaction.boundary", Text, Medium, NO_EFFECT)
+        new("transaction.boundary", Text, Medium, "What ends a transaction: a poll, an interval or the connector itself.")
             .with_default("poll").one_of(&["poll", "interval", "connector"]).in_form(EXACTLY_ONCE, 3, Width::Short, "Transaction Boundary"),
-        new("transaction.boundary.interval.ms", Long, Low, NO_EFFECT).optional().at_least(0).in_form(EXACTLY_ONCE, 4, Width::Short, "Transaction boundary interval"),
-        new("offsets.storage.topic", Text, Low, "Refused by this version, which keeps offsets in the worker's topic.")
+        new("transaction.boundary.interval.ms", Long, Low, "That interval, by default the worker's offset.flush.interval.ms.").optional().at_least(0).in_form(EXACTLY_ONCE, 4, Width::Short, "Transaction boundary interval"),
+        new("offsets.storage.topic", Text, Low, "A topic for this connector's offsets, in place of the worker's.")
             .optional().in_form("offsets.topic", 1, Width::Long, "Offsets topic"),
     ]);
     all

@@ -26,6 +26,7 @@ impl Api {
     pub const CREATE_TOPICS: Self = Self(19);
     pub const INIT_PRODUCER_ID: Self = Self(22);
     pub const OFFSET_FOR_LEADER_EPOCH: Self = Self(23);
+    pub const END_TXN: Self = Self(26);
     pub const DESCRIBE_ACLS: Self = Self(29);
     pub const CREATE_ACLS: Self = Self(30);
     pub const DESCRIBE_CONFIGS: Self = Self(32);

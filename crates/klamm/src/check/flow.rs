@@ -4,12 +4,13 @@ use futures_util::future::join_all;
 use indicatif::ProgressBar;
 use klamm_api::SettingError;
 use klamm_config::File;
-use klamm_kafka::{Client, ClientConfig, Operation, ResourceType};
+use klamm_kafka::{Client, Operation, ResourceType};
 use klamm_mirror::check::{self, Need, Outlook, Role, Survey};
 use klamm_mirror::flows::Companion;
 use klamm_mirror::heartbeat::{self, HeartbeatConfig};
 use klamm_mirror::source::Clients;
 use klamm_mirror::{Flow, MirrorConfig};
+use klamm_runtime::footprint::Footprint;
 use klamm_runtime::{Resources, WorkerConfig};
 
 use super::probe::need;
@@ -21,7 +22,7 @@ use crate::setup::plan_flows;
 pub struct Mirror<'a> {
     pub config: MirrorConfig,
     pub clients: &'a Clients,
-    pub producer: ClientConfig,
+    pub footprint: Footprint,
     pub worker: &'a WorkerConfig,
 }
 
@@ -39,7 +40,7 @@ pub async fn check_file(
         let mirror = Mirror {
             config: MirrorConfig::parse(&flow.connector).map_err(blame)?,
             clients: &configured.clients,
-            producer: footprint.map_err(blame)?.producer,
+            footprint: footprint.map_err(blame)?,
             worker: &configured.worker,
         };
         let mut part = Part::new("flow", flow.name());
@@ -89,11 +90,15 @@ impl Part {
                 own.check_stores(&client, worker).await;
             }
             let checked = async {
-                let producer = worker.footprint(resources.registry(), settings)?.producer;
+                let mut footprint = worker.footprint(resources.registry(), settings)?;
+                let producer = footprint.producer.clone();
                 if *class == heartbeat::CLASS {
                     own.check_heartbeats(&HeartbeatConfig::parse(settings)?, &producer)
                         .await;
+                    // It has one task, whatever tasks.max says.
+                    footprint.transactional_ids.truncate(1);
                 }
+                own.check_delivery(&Client::new(producer), &footprint).await;
                 Ok::<_, SettingError>(())
             };
             checked.await.expect("the plan has checked these settings");
@@ -110,7 +115,7 @@ impl Part {
                 &clients.source_admin,
                 &clients.target_admin,
                 &clients.source_consumer,
-                &mirror.producer,
+                &mirror.footprint.producer,
                 mirror.worker.client(),
             ])
             .await;
@@ -123,6 +128,7 @@ impl Part {
         }
         if let Some(producer) = &producer {
             self.require_producing(producer).await;
+            self.check_delivery(producer, &mirror.footprint).await;
         }
 
         step("listing the topics");

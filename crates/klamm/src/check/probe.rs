@@ -10,6 +10,7 @@ use klamm_kafka::{
 };
 use klamm_mirror::check::Need;
 use klamm_runtime::WorkerConfig;
+use klamm_runtime::footprint::Footprint;
 
 use super::report::{self, Cluster, Part, Severity};
 
@@ -150,6 +151,30 @@ impl Part {
         Some(false)
     }
 
+    /// What a source needs for its transactions, and for an offsets topic of its own.
+    pub async fn check_delivery(&mut self, producer: &Client, source: &Footprint) {
+        let mut needs = Vec::from_iter(source.transactional_ids.iter().map(|id| {
+            need(
+                ResourceType::TRANSACTIONAL_ID,
+                id,
+                Operation::WRITE,
+                "write in transactions, and fence earlier tasks",
+            )
+        }));
+        if let Some(topic) = &source.offsets_topic {
+            self.store(producer, topic.clone(), true).await;
+            needs.extend([Operation::READ, Operation::WRITE].map(|operation| {
+                need(
+                    ResourceType::TOPIC,
+                    &topic.name,
+                    operation,
+                    "keep the connector's offsets",
+                )
+            }));
+        }
+        self.require(producer, needs).await;
+    }
+
     /// Looks at a compacted topic that is created if it is missing. `Some` if it will do, with its partitions if it exists.
     pub async fn store(
         &mut self,
@@ -193,6 +218,14 @@ impl Part {
             Operation::READ,
             "join it",
         )];
+        needs.extend(config.leader_id().map(|id| {
+            need(
+                ResourceType::TRANSACTIONAL_ID,
+                &id,
+                Operation::WRITE,
+                "write the config topic as the leader",
+            )
+        }));
         for topic in topics {
             let found = self.store(client, topic.clone(), true).await;
             if let Some(Some(count @ 2..)) = found.filter(|_| topic.name == topics[0].name) {

@@ -85,7 +85,7 @@ pub async fn check_file(
             let mirror = Mirror {
                 clients: &Clients::parse(&mirror, &connector.name).map_err(blame)?,
                 config: mirror,
-                producer: inspection.footprint.producer,
+                footprint: inspection.footprint,
                 worker: &config,
             };
             part.check_mirror(&mirror, bar).await;

@@ -212,7 +212,9 @@ fn missing_rights_are_named_and_nothing_changes() {
         let source = scope.spawn(|| old.start());
         (new.start(), source.join().unwrap())
     });
-    let flow = Flow::between(&source, &target).with("klamm.start.group=billing");
+    let flow = Flow::between(&source, &target)
+        .with("klamm.start.group=billing")
+        .with("{B}.exactly.once.source.support=enabled\ntasks.max=2");
     let expand = |lines: &[&str]| BTreeSet::from_iter(lines.iter().map(|line| flow.expand(line)));
     for name in expand(&["{topic}", "{topic}-closed"]) {
         source.create_topic(&name, 1, &[]);
@@ -233,6 +235,9 @@ fn missing_rights_are_named_and_nothing_changes() {
         "DENY CREATE User:ANONYMOUS * LITERAL TOPIC {A}.{topic}-closed",
         "ALLOW DESCRIBE User:ANONYMOUS * LITERAL GROUP {A}-mm2",
         "ALLOW ALL User:bob * PREFIXED GROUP prov",
+        "ALLOW DESCRIBE User:ANONYMOUS * LITERAL TRANSACTIONAL_ID connect-cluster-{A}-mm2",
+        "ALLOW WRITE User:ANONYMOUS * PREFIXED TRANSACTIONAL_ID {A}-mm2-",
+        "DENY WRITE User:ANONYMOUS * LITERAL TRANSACTIONAL_ID {A}-mm2-MirrorSourceConnector-1",
     ])));
     // In this order, since the broker and the kit need the cluster too.
     target.add_acls(&[
@@ -249,6 +254,8 @@ fn missing_rights_are_named_and_nothing_changes() {
         "WRITE {A}.{topic}",
         "CREATE {A}.{topic}-closed",
         "READ {A}-mm2",
+        "WRITE connect-cluster-{A}-mm2",
+        "WRITE {A}-mm2-MirrorSourceConnector-1",
         "DESCRIBE billing",
         "ALTER kafka-cluster",
     ];

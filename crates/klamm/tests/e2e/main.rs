@@ -9,6 +9,7 @@ mod conformance;
 mod copying;
 mod decisions;
 mod direct;
+mod exactly_once;
 mod faults;
 mod handover;
 mod heartbeats;

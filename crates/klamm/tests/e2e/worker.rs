@@ -4,6 +4,7 @@ mod avro;
 mod chain;
 mod clients;
 mod differential;
+mod exactly_once;
 mod failed_writes;
 mod guard;
 mod lifecycle;

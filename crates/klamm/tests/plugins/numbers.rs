@@ -5,6 +5,7 @@
 //! | `topic` | The topics to write each number to |
 //! | `word`, `word.N` | The header `word` of all tasks, or of task N |
 //! | `below` | The number to stop before |
+//! | `endings` | What follows each number in turn: `-`, `commit` or `abort`, or for its first record `commit-first` or `abort-first` |
 //! | `feedback` | If present, tasks have a feedback |
 //! | `unvouching` | If present, the connector does not vouch for a change of its offsets |
 //! | `share` | What tasks get: `all` settings, only their `own`, `word` under a `renamed` key, or `nothing` |
@@ -14,9 +15,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use klamm_api::{
-    ConnectorContext, Data, Definition, Feedback, Field, Importance, Output, Record, Result, Route,
-    SerializedRecord, SettingError, SettingType, Settings, SourceContext, SourceOffset,
-    SourcePartition, SourceTask, TopicPartition, async_trait,
+    Boundary, ConnectorContext, Data, Definition, Feedback, Field, Importance, Output, Record,
+    Result, Route, SerializedRecord, SettingError, SettingType, Settings, SourceContext,
+    SourceOffset, SourcePartition, SourceTask, TopicPartition, Transactions, async_trait,
 };
 
 use crate::script::Script;
@@ -76,6 +77,10 @@ impl<const COPY: usize> klamm_api::Connector for Connector<COPY> {
         self.script.enter("validate").map(|()| Vec::new())
     }
 
+    async fn defines_transactions(&mut self, settings: &Settings) -> Result<bool> {
+        Ok(settings.text("endings").is_some())
+    }
+
     async fn alter_source_offsets(
         &mut self,
         settings: &Settings,
@@ -118,6 +123,7 @@ impl<const COPY: usize> klamm_api::Connector for Connector<COPY> {
 pub struct Task<const COPY: usize> {
     script: Rc<Script>,
     settings: Settings,
+    transactions: Option<Transactions>,
     next: i64,
 }
 
@@ -126,6 +132,7 @@ impl<const COPY: usize> Default for Task<COPY> {
         Self {
             script: Rc::new(Script::new("task", COPY)),
             settings: Settings::new(),
+            transactions: None,
             next: 0,
         }
     }
@@ -134,6 +141,25 @@ impl<const COPY: usize> Default for Task<COPY> {
 impl<const COPY: usize> Task<COPY> {
     fn partition(&self) -> SourcePartition {
         SourcePartition::new(&[("task", Field::Integer(self.script.task() as i64))])
+    }
+
+    fn end_transaction(&self, records: &mut Vec<Record>) {
+        let Some((transactions, endings)) = self
+            .transactions
+            .as_ref()
+            .zip(self.settings.list("endings"))
+        else {
+            return;
+        };
+        let boundary = match endings[self.next as usize % endings.len()] {
+            "commit" => return transactions.commit(),
+            "abort" => return transactions.abort(),
+            "commit-first" => Boundary::Commit,
+            "abort-first" => Boundary::Abort,
+            _ => return,
+        };
+        let first = records.remove(0).with_boundary(boundary);
+        records.insert(0, first);
     }
 
     fn record(&self, topic: &str) -> Record {
@@ -156,6 +182,7 @@ impl<const COPY: usize> SourceTask for Task<COPY> {
         script.note("start");
         script.enter("start")?;
         self.settings = settings.clone();
+        self.transactions = context.transactions();
         let stored = context.offsets(&[self.partition()]).await?.remove(0);
         let last = stored.and_then(|offset| offset.integer("last"));
         self.next = last.map_or(0, |last| last + 1);
@@ -176,7 +203,8 @@ impl<const COPY: usize> SourceTask for Task<COPY> {
             pending().await
         }
         let topics = self.settings.list("topic").unwrap_or(vec!["numbers"]);
-        let records = topics.iter().map(|topic| self.record(topic)).collect();
+        let mut records = topics.iter().map(|topic| self.record(topic)).collect();
+        self.end_transaction(&mut records);
         self.next += 1;
         Ok(Output::Typed(records))
     }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use klamm_api::host::Reserve;
 use klamm_api::{Receipt, Route};
 
+use super::Gate;
 use crate::producer::parcel::Parcel;
 use crate::producer::{LaneId, Notice, ProducerOptions};
 use crate::status::TaskBoard;
@@ -20,6 +21,9 @@ pub(in crate::producer) struct Effects {
     pub news: bool,
     /// Whether the task is stopping.
     pub finishing: bool,
+    pub gate: Gate,
+    /// Whether the current transaction holds acknowledged data.
+    pub has_stored: bool,
 }
 
 impl Effects {
@@ -32,6 +36,8 @@ impl Effects {
             receipts: HashMap::new(),
             news: false,
             finishing: false,
+            gate: Gate::Open,
+            has_stored: false,
         }
     }
 
@@ -42,6 +48,7 @@ impl Effects {
     }
 
     pub(super) fn copied(&mut self, route: &Route, parcel: &Parcel, mut target: i64) {
+        self.has_stored = true;
         self.board
             .copied(parcel.count(), parcel.batch.len(), parcel.reason);
         let receipt = self.receipt(route, parcel.offsets.end);

@@ -15,13 +15,13 @@ const CAUSE: &str = "TOPIC_AUTHORIZATION_FAILED";
 /// Half the deadline of a config write, which a request that waited for retries would use up.
 const PROMPT: Duration = Duration::from_secs(15);
 
-fn rig() -> Rig {
+pub fn rig() -> Rig {
     static GUARDED: LazyLock<Cluster> = LazyLock::new(|| Cluster::builder().authorizer().start());
     Rig::on(&GUARDED)
 }
 
 #[track_caller]
-fn assert_denied(rig: &Rig, worker: &Worker, method: &str, path: &str, body: &Value) {
+pub fn assert_denied(rig: &Rig, worker: &Worker, method: &str, path: &str, body: &Value) {
     let start = Instant::now();
     let reply = worker.ask(method, path, body);
     let (topic, message) = (&rig.connect.config_topic, &reply.text);

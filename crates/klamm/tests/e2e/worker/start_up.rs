@@ -28,7 +28,7 @@ fn a_bad_file_is_refused_by_its_key_before_anything_is_created() {
         ("connect.protocol", "other"),
         ("connector.client.config.override.policy", "Some"),
         ("config.providers.own.class", "com.example.Missing"),
-        ("exactly.once.source.support", "enabled"),
+        ("exactly.once.source.support", "sometimes"),
     ];
     side_by_side(&cases, |(key, value)| {
         let connect = ConnectCluster::on(target()).with("config.providers=own");

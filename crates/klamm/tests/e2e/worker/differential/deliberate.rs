@@ -42,9 +42,6 @@ pub const REFUSED_OFFSETS: Difference = statuses(500, 400);
 /// Java's validation shows a resolved secret, and Klamm's shows its placeholder.
 pub const SECRET_IN_VALIDATION: Difference = statuses(200, 200);
 
-/// A connector's own `offsets.storage.topic`.
-pub const OWN_OFFSETS_TOPIC: Difference = statuses(201, 400);
-
 /// A body of more than 1 MiB.
 pub const LARGE_BODY: Difference = statuses(200, 413);
 
@@ -77,9 +74,6 @@ pub const RESTART_REQUEST_BEFORE_REBALANCE: Difference = statuses(409, 202);
 
 /// Changing offsets while a rebalance is pending.
 pub const OFFSETS_BEFORE_REBALANCE: Difference = statuses(409, 200);
-
-/// A valid request to fence a source's producers, which only exactly-once delivery needs.
-pub const FENCE: Difference = statuses(204, 400);
 
 /// A route that workers use among themselves, on a standalone worker.
 pub const REQUEST_TO_A_STANDALONE_WORKER: Difference = statuses(500, 400);

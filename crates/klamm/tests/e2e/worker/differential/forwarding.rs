@@ -3,7 +3,6 @@
 use klamm_testkit::{Isolation, Request, Worker, target};
 use serde_json::{Value, json};
 
-use super::deliberate::FENCE;
 use super::{Input, Pair, Sides, delete, get, patch, post, put};
 
 const SIGNATURE: &str = "X-Connect-Authorization";
@@ -120,7 +119,7 @@ pub fn signed_routes(sides: &Sides, leader: &Pair, follower: &Pair) {
     }
 
     let request = put("/connectors/a/fence");
-    leader.contrast(FENCE, &request, signed(leader, &request));
+    leader.compare(204, &request, signed(leader, &request));
 
     let sink = json!({"connector.class": "FileStreamSink", "topics": "none"});
     let stopped = json!({"name": "sink", "config": sink, "initial_state": "STOPPED"});

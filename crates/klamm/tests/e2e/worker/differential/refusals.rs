@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::deliberate::{
-    ESCAPED_CONTROL, ESCAPED_SLASH, LARGE_BODY, LONG_NAME, MALFORMED_BODY, OWN_OFFSETS_TOPIC,
+    ESCAPED_CONTROL, ESCAPED_SLASH, LARGE_BODY, LONG_NAME, MALFORMED_BODY,
     UNKNOWN_TO_A_STANDALONE_WORKER,
 };
 use super::{Input, Pair, delete, get, patch, post, put};
@@ -97,10 +97,6 @@ pub fn limits(pair: &Pair, input: &Input) {
     pair.same(201, stopped(&longest, input.config()));
     pair.same(204, delete(&format!("/connectors/{longest}")));
     pair.differs(LONG_NAME, stopped(&long, input.config()));
-    let own_topic = input.config_with(json!({"offsets.storage.topic": "own"}));
-    pair.differs(OWN_OFFSETS_TOPIC, stopped("own", own_topic));
-    for name in [long.as_str(), "own"] {
-        let removal = delete(&format!("/connectors/{name}"));
-        pair.java.send_settled(&removal).expect(204);
-    }
+    let removal = delete(&format!("/connectors/{long}"));
+    pair.java.send_settled(&removal).expect(204);
 }

@@ -1,6 +1,6 @@
 //! Java's and Klamm's workers in one group.
 
-use klamm_testkit::{Request, Worker, wait_until};
+use klamm_testkit::{Isolation, Request, Worker, wait_until};
 
 use super::pipelines::{CONNECTORS, Pipelines};
 
@@ -81,4 +81,31 @@ fn an_eager_java_worker_follows_and_leads() {
         klamm
     });
     pipelines.wait_until_complete();
+}
+
+/// Each new set of tasks has a follower ask the leader for a round of fencing.
+#[test]
+fn exactly_once_holds_while_either_kind_of_leader_is_killed() {
+    let pipelines =
+        Pipelines::new().with("exactly.once.source.support=enabled\nsession.timeout.ms=10000");
+    let share = |leader: &Worker, follower: &Worker| {
+        wait_for_leader(leader);
+        pipelines.wait_until_spread(&[leader, follower]);
+        pipelines.reconfigure(follower);
+        pipelines.wait_until_spread(&[follower, leader]);
+        leader.kill();
+        pipelines.wait_until_spread(&[follower]);
+    };
+    let last = pipelines.under_traffic(|| {
+        let mut java = pipelines.java().start();
+        pipelines.create(&java);
+        let klamm = pipelines.klamm().start();
+        share(&java, &klamm);
+        java.start_again();
+        share(&klamm, &java);
+        java
+    });
+    pipelines.wait_until_complete();
+    last.stop();
+    pipelines.assert_exact_for(Isolation::Committed);
 }

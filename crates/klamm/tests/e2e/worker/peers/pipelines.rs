@@ -73,6 +73,12 @@ impl Pipelines {
         }
     }
 
+    /// Appends lines to the workers' file.
+    pub fn with(mut self, lines: &str) -> Self {
+        self.cluster = self.cluster.with(lines);
+        self
+    }
+
     pub fn java(&self) -> WorkerCommand {
         self.cluster.java()
     }
@@ -178,8 +184,13 @@ impl Pipelines {
     /// Asserts that all that was written has arrived exactly once, in order and byte for byte.
     #[track_caller]
     pub fn assert_exact(&self) {
+        self.assert_exact_for(Isolation::Uncommitted);
+    }
+
+    #[track_caller]
+    pub fn assert_exact_for(&self, isolation: Isolation) {
         for (topic, expected) in self.expected() {
-            assert_copied(&expected, &target().read(topic, Isolation::Uncommitted));
+            assert_copied(&expected, &target().read(topic, isolation));
         }
     }
 
