@@ -6,8 +6,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewPartitionReassignment;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.acl.AccessControlEntry;
@@ -41,6 +43,7 @@ public final class Operate {
             case "add-acl" -> setAcl(acl(words), true);
             case "allow" -> setAcl(writeDenial(words[1]), false);
             case "assign" -> assign(partition(words), words[3]);
+            case "commit" -> commit(words);
             case "deny" -> deny(words[1]);
             case "elect" -> admin.electLeaders(ElectionType.PREFERRED, Set.of(partition(words)))
                     .partitions()
@@ -61,6 +64,16 @@ public final class Operate {
         var ids = Arrays.stream(replicas.split(",")).map(Integer::valueOf).toList();
         var assignment = Optional.of(new NewPartitionReassignment(ids));
         admin.alterPartitionReassignments(Map.of(partition, assignment)).all().get();
+    }
+
+    private void commit(String[] words) throws Exception {
+        var offsets = Map.of(partition(words), new OffsetAndMetadata(Long.parseLong(words[3])));
+        var commits = IntStream.range(Integer.parseInt(words[5]), Integer.parseInt(words[6]))
+                .mapToObj(number -> admin.alterConsumerGroupOffsets(words[4] + number, offsets).all())
+                .toList();
+        for (var commit : commits) {
+            commit.get();
+        }
     }
 
     /** A topic with any ACL is closed by default, so all else is allowed first. */

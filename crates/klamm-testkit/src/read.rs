@@ -20,7 +20,7 @@ pub enum Isolation {
 }
 
 /// A record that is still in the consumer's buffer.
-pub struct RecordView<'a>(BorrowedMessage<'a>);
+pub struct RecordView<'a>(pub(crate) BorrowedMessage<'a>);
 
 impl RecordView<'_> {
     /// The partition.

@@ -1,27 +1,62 @@
 //! What consumer groups have committed, read and set with librdkafka.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::{Cluster, PATIENCE, wait_for};
+use crate::{Cluster, PATIENCE, Record, wait_for};
 
 impl Cluster {
     /// Commits an offset for a group that has no members.
     #[track_caller]
     pub fn commit_offset(&self, group: &str, topic: &str, partition: i32, offset: i64) {
+        self.commit_noted(group, (topic, partition), offset, "");
+    }
+
+    /// The same with commit metadata.
+    #[track_caller]
+    pub fn commit_noted(
+        &self,
+        group: &str,
+        (topic, partition): (&str, i32),
+        offset: i64,
+        metadata: &str,
+    ) {
         let mut config = self.client_config();
         let consumer: BaseConsumer = config
             .set("group.id", group)
             .create()
             .expect("cannot make a consumer");
         let mut list = TopicPartitionList::new();
-        list.add_partition_offset(topic, partition, Offset::Offset(offset))
+        let mut entry = list.add_partition(topic, partition);
+        entry
+            .set_offset(Offset::Offset(offset))
             .expect("a negative offset");
+        entry.set_metadata(metadata);
         wait_for(&format!("a commit of {group}"), PATIENCE, || {
             consumer.commit(&list, CommitMode::Sync)
         });
+    }
+
+    /// Commits an offset in partition 0 for each group whose name is `stem` and one of the numbers. Needs Kafka 3.9.
+    #[track_caller]
+    pub fn commit_for_many(&self, stem: &str, numbers: Range<usize>, topic: &str, offset: i64) {
+        // Java's client takes quadratic time over the calls that it has open.
+        for start in numbers.clone().step_by(100) {
+            let end = numbers.end.min(start + 100);
+            self.operate(&format!("commit {topic} 0 {offset} {stem} {start} {end}"));
+        }
+    }
+
+    /// Reads `count` records in a group that has no other member, or all that are left, and commits behind them.
+    #[track_caller]
+    pub fn consume(&self, group: &str, topic: &str, count: usize) -> Vec<Record> {
+        let mut member = self.member(group, topic);
+        let records = member.read(count);
+        member.commit_and_leave();
+        records
     }
 
     /// The group's offset in each of the topic's partitions.

@@ -17,11 +17,13 @@ impl Api {
     pub const LIST_OFFSETS: Self = Self(2);
     pub const METADATA: Self = Self(3);
     pub const OFFSET_COMMIT: Self = Self(8);
+    pub const OFFSET_FETCH: Self = Self(9);
     pub const FIND_COORDINATOR: Self = Self(10);
     pub const JOIN_GROUP: Self = Self(11);
     pub const HEARTBEAT: Self = Self(12);
     pub const LEAVE_GROUP: Self = Self(13);
     pub const SYNC_GROUP: Self = Self(14);
+    pub const LIST_GROUPS: Self = Self(16);
     pub const API_VERSIONS: Self = Self(18);
     pub const CREATE_TOPICS: Self = Self(19);
     pub const INIT_PRODUCER_ID: Self = Self(22);
