@@ -108,7 +108,11 @@ impl Pins {
 }
 
 /// The list under the first of `keys` that is set, as one pattern.
-fn pattern(settings: &Settings, keys: &[&str], default: &str) -> Result<JavaRegex, SettingError> {
+pub(crate) fn pattern(
+    settings: &Settings,
+    keys: &[&str],
+    default: &str,
+) -> Result<JavaRegex, SettingError> {
     let given = keys
         .iter()
         .find_map(|key| Some((*key, settings.list(key)?.join("|"))));

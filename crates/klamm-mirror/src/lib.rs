@@ -2,7 +2,9 @@
 
 mod acls;
 pub mod check;
+pub mod checkpoint;
 mod config;
+pub mod failover;
 mod filter;
 pub mod flows;
 mod follower;

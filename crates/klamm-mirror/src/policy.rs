@@ -56,8 +56,13 @@ impl ReplicationPolicy {
 
     /// The name that a source topic has on the target.
     pub fn remote_topic(&self, topic: &str) -> String {
+        self.name_from(&self.source_alias, topic)
+    }
+
+    /// The name of a copy of a topic on `alias`.
+    pub(crate) fn name_from(&self, alias: &str, topic: &str) -> String {
         if self.prefixes(topic) {
-            format!("{}{}{topic}", self.source_alias, self.separator)
+            format!("{alias}{}{topic}", self.separator)
         } else {
             topic.into()
         }
@@ -75,6 +80,26 @@ impl ReplicationPolicy {
     pub fn offset_syncs_topic(&self, other: &str) -> String {
         let separator = &self.internal_separator;
         format!("mm2-offset-syncs{separator}{other}{separator}internal")
+    }
+
+    /// The source topic whose copy has this name.
+    pub(crate) fn original_topic<'a>(&self, remote: &'a str) -> Option<&'a str> {
+        let stripped = (remote.strip_prefix(&self.source_alias))
+            .and_then(|rest| rest.strip_prefix(&self.separator));
+        let mut candidates = stripped.into_iter().chain([remote]);
+        candidates.find(|original| self.remote_topic(original) == remote)
+    }
+
+    /// The name that a source topic has on `alias`, if its prefix says that it was copied straight from there.
+    pub(crate) fn copied_from<'a>(&self, topic: &'a str, alias: &str) -> Option<&'a str> {
+        let (source, original) = self.split(topic).filter(|_| self.prefixes(topic))?;
+        (source == alias).then_some(original)
+    }
+
+    /// The topic on the target that holds the checkpoints of the source's groups.
+    pub(crate) fn checkpoints_topic(&self) -> String {
+        let (alias, separator) = (&self.source_alias, &self.internal_separator);
+        format!("{alias}{separator}checkpoints{separator}internal")
     }
 
     /// Whether ordinary topics keep their names, so that a copy looks like an original.

@@ -123,9 +123,11 @@ fn keys_without_effect_get_the_spelling_that_works() {
         ("B.producer.acks = 1", "always idempotent"),
         ("A.ssl.truststore.location = x", "PLAINTEXT"),
         (
-            "groups = g;emit.checkpoints.interval.seconds = 1",
-            "does not emit checkpoints",
+            "sync.group.offsets.enabled = true;emit.checkpoints.enabled = false",
+            "only while checkpoints are emitted",
         ),
+        ("groups.blacklist = g", "write groups.exclude"),
+        ("groups = (", "MirrorCheckpointConnector is left out"),
         ("topics = a,\\ ", "blanks follow the backslash"),
         (
             "offset-syncs.topic.location = source;klamm.source.read.only = true",

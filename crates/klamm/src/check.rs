@@ -1,5 +1,6 @@
 //! `klamm check`: explains a file and tests it against its clusters, changing nothing.
 
+mod checkpoints;
 mod flow;
 mod heartbeats;
 mod probe;

@@ -35,6 +35,8 @@ pub enum Command {
     Worker(WorkerArgs),
     /// Compare a mirror's topics with their copies. Exits with 0 if they match, and 1 if they differ
     Verify(VerifyArgs),
+    /// Move stopped consumer groups to the same records on another cluster. Exits with 1 if a group was not moved
+    Failover(FailoverArgs),
 }
 
 #[derive(Args)]
@@ -99,6 +101,36 @@ pub struct VerifyArgs {
     /// The most ranges to list. The totals count all
     #[arg(long, value_name = "RANGES", default_value_t = 100)]
     pub limit: usize,
+    /// Print JSON in place of tables
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct FailoverArgs {
+    /// MirrorMaker 2's mm2.properties
+    pub file: PathBuf,
+    /// The cluster that the groups leave [default: the source of the only flow]
+    #[arg(long, value_name = "ALIAS")]
+    pub from: Option<String>,
+    /// The cluster that they go to, which may be a flow's source [default: the target of the only flow]
+    #[arg(long, value_name = "ALIAS")]
+    pub to: Option<String>,
+    /// The groups to move, as Java regular expressions separated by commas [default: those that the file selects]
+    #[arg(long, value_name = "PATTERNS")]
+    pub groups: Option<String>,
+    /// Show what would be done, and commit nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// How long to wait for the mirror to pass the groups [default: 300, or 0 in a dry run]
+    #[arg(long, value_name = "SECONDS", conflicts_with = "force")]
+    pub wait: Option<u32>,
+    /// Move a group even if some of its offsets cannot be translated, or are still not mirrored after the wait
+    #[arg(long)]
+    pub partial: bool,
+    /// The source is gone: do not ask it, and work from the last checkpoints
+    #[arg(long)]
+    pub force: bool,
     /// Print JSON in place of tables
     #[arg(long)]
     pub json: bool,

@@ -27,6 +27,7 @@ mod check;
 mod cli;
 mod companions;
 mod connector_files;
+mod failover;
 mod failure;
 mod listen;
 mod logging;
@@ -92,6 +93,7 @@ fn execute(command: Command, resources: Resources, console: &Console) -> Result<
     let runtime = runtime.map_err(|error| Failure::Run(format!("cannot start: {error}")))?;
     let outcome = match command {
         Command::Check(args) => runtime.block_on(check::run(args, resources, console)),
+        Command::Failover(args) => runtime.block_on(failover::run(args, resources, console)),
         Command::Mirror(args) => runtime.block_on(mirror::run(args, resources, console)),
         Command::Worker(args) => runtime.block_on(worker::run(args, resources)),
         Command::Verify(args) => runtime.block_on(verify::run(args, resources, console)),

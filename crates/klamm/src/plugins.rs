@@ -1,6 +1,7 @@
 //! The plugins that every binary has.
 
 use klamm_avro::AvroConverter;
+use klamm_mirror::checkpoint::{self, MirrorCheckpointConnector, MirrorCheckpointTask};
 use klamm_mirror::heartbeat::{self, MirrorHeartbeatConnector, MirrorHeartbeatTask};
 use klamm_mirror::source::{self, MirrorSourceConnector, MirrorSourceTask};
 use klamm_plugins::{
@@ -13,6 +14,10 @@ use klamm_runtime::{PluginKind, Registry};
 pub fn built_in() -> Registry {
     Registry::default()
         .with_source::<MirrorSourceConnector, MirrorSourceTask>(source::CLASS, source::TASK_CLASS)
+        .with_source::<MirrorCheckpointConnector, MirrorCheckpointTask>(
+            checkpoint::CLASS,
+            checkpoint::TASK_CLASS,
+        )
         .with_source::<MirrorHeartbeatConnector, MirrorHeartbeatTask>(
             heartbeat::CLASS,
             heartbeat::TASK_CLASS,

@@ -13,7 +13,7 @@ use super::advance::Advance;
 use super::batches::Commits;
 use crate::client::To;
 use crate::connection::Connection;
-use crate::{Backoff, Client, Error, NodeId, Result};
+use crate::{Backoff, Client, Code, Error, NodeId, Result};
 
 /// How many groups one request asks about.
 const BATCH: usize = 200;
@@ -21,6 +21,7 @@ const BATCH: usize = 200;
 const COMMIT_BATCH: usize = 8;
 /// How many connections one broker gets.
 const LANES: usize = 8;
+const OFFSETS_TOPIC: &str = "__consumer_offsets";
 const MOST_REMEMBERED: usize = 100_000;
 
 pub type PerGroup<T> = BTreeMap<Arc<str>, Result<T>>;
@@ -29,7 +30,7 @@ pub type PerGroup<T> = BTreeMap<Arc<str>, Result<T>>;
 #[derive(Debug, Default)]
 pub struct GroupListing {
     pub groups: BTreeSet<Arc<str>>,
-    /// One for each broker whose groups are missing.
+    /// Why groups are missing.
     pub failures: Vec<Error>,
 }
 
@@ -67,12 +68,17 @@ impl GroupAdmin {
 
     async fn list_once(&self) -> Result<GroupListing> {
         let (client, request) = (&self.client, ListGroupsRequest::default());
-        client.metadata(&[]).await?;
+        let metadata = client.metadata(&[OFFSETS_TOPIC.into()]).await?;
         let ask = async |node| {
             let (reply, _) = client.call(To::Node(node), &request, 0..=5).await?;
             client.check(reply.error_code, None).map(|()| reply.groups)
         };
         let mut listing = GroupListing::default();
+        // A broker that has left the cluster is not asked, so only its partitions show that groups are missing.
+        if (metadata.topic(OFFSETS_TOPIC)).is_ok_and(|topic| topic.leaders.contains(&None)) {
+            let cause = format!("a partition of {OFFSETS_TOPIC} has no leader");
+            (listing.failures).push(client.answered(Code::CoordinatorNotAvailable, Some(cause)));
+        }
         for answer in join_all(client.nodes().into_iter().map(ask)).await {
             match answer {
                 Ok(groups) => listing.groups.extend(

@@ -84,12 +84,7 @@ impl LogTail {
     /// Retries every failure. Only one may run.
     pub async fn follow(&self, mut apply: impl FnMut(Vec<(i64, LogRecord)>)) -> Infallible {
         let untimed = |(offset, _, record)| (offset, record);
-        self.follow_timed(|records| apply(records.into_iter().map(untimed).collect()))
-            .await
-    }
-
-    /// The same, with each record's timestamp after its offset.
-    pub async fn follow_timed(&self, apply: impl FnMut(Vec<Timed>)) -> Infallible {
+        let apply = |records: Vec<Timed>| apply(records.into_iter().map(untimed).collect());
         let (apply, mut backoff) = (Mutex::new(apply), Backoff::default());
         loop {
             let followed = async {

@@ -6,6 +6,7 @@ use klamm_kafka::{Operation, ResourceType, Right};
 
 use super::{Outlook, Topic};
 use crate::MirrorConfig;
+use crate::checkpoint::CheckpointConfig;
 use crate::heartbeat::HeartbeatConfig;
 use crate::source::Start;
 
@@ -39,6 +40,81 @@ pub fn heartbeat_needs(config: &HeartbeatConfig) -> Vec<Need> {
         is_essential: true,
     };
     Vec::from_iter(config.interval.map(|_| write))
+}
+
+/// What the checkpoint connector needs for these selected groups. The source lists only those that it may describe.
+pub fn checkpoint_needs(
+    config: &CheckpointConfig,
+    groups: &[Arc<str>],
+    topics: &[Topic],
+) -> Vec<(Role, Need)> {
+    use Role::{Producer, SourceAdmin, TargetAdmin};
+
+    let topic = |role, name: &str, operation, is_essential, purpose| {
+        let right = Right {
+            resource: ResourceType::TOPIC,
+            name: name.into(),
+            operation,
+        };
+        (
+            role,
+            Need {
+                right,
+                purpose,
+                is_essential,
+            },
+        )
+    };
+    let mirror = &config.mirror;
+    let mut needs = vec![
+        topic(
+            Producer,
+            &config.topic.name,
+            Operation::WRITE,
+            true,
+            "write checkpoints",
+        ),
+        topic(
+            TargetAdmin,
+            &config.topic.name,
+            Operation::READ,
+            false,
+            "fail over without the source",
+        ),
+        topic(
+            TargetAdmin,
+            &mirror.map_topic,
+            Operation::READ,
+            true,
+            "translate offsets",
+        ),
+    ];
+    needs.extend(mirror.offset_syncs.iter().map(|syncs| {
+        let (side, name) = &syncs.read_from;
+        let role = side.choose(SourceAdmin, TargetAdmin);
+        topic(
+            role,
+            name,
+            Operation::READ,
+            false,
+            "translate offsets in what Java has copied",
+        )
+    }));
+    if config.sync_interval.is_some() {
+        const PURPOSE: &str = "sync group offsets";
+        let copies = topics
+            .iter()
+            .filter(|own| !matches!(own.outlook, Outlook::NotSelected(_)));
+        needs.extend(
+            copies.map(|own| topic(TargetAdmin, &own.remote, Operation::READ, true, PURPOSE)),
+        );
+        for group in groups {
+            let (role, mut need) = topic(TargetAdmin, group, Operation::READ, true, PURPOSE);
+            need.right.resource = ResourceType::GROUP;
+            needs.push((role, need));
+        }
+    }
+    needs
 }
 
 /// Those of `topics` that are selected decide which resources the needs name.

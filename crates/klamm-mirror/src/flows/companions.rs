@@ -5,7 +5,7 @@ use klamm_api::{SettingError, Settings};
 use super::layers::BYTE_CONVERTER;
 use super::{Flow, Notice};
 use crate::config::{CONVERTERS, MIRROR_PACKAGE};
-use crate::heartbeat;
+use crate::{checkpoint, heartbeat};
 
 pub(super) struct Kind {
     class: &'static str,
@@ -21,8 +21,14 @@ pub(super) const HEARTBEATS: Kind = Kind {
     is_wanted: heartbeat::is_wanted,
 };
 
+const CHECKPOINTS: Kind = Kind {
+    class: checkpoint::CLASS,
+    switch: checkpoint::config::ENABLED,
+    is_wanted: checkpoint::config::is_wanted,
+};
+
 /// What an enabled flow may run.
-pub(super) const ALL: &[Kind] = &[HEARTBEATS];
+pub(super) const ALL: &[Kind] = &[HEARTBEATS, CHECKPOINTS];
 
 /// These are meant for the mirrored records. They would rename or garble those that Java's clients must read.
 const DATA_ONLY: &str = "transforms predicates key.converter value.converter header.converter \

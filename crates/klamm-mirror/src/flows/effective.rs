@@ -8,7 +8,7 @@ use super::layers::Layered;
 use super::spelling::{Scope, Spelled};
 use super::{Flow, Plan};
 use crate::source::definitions;
-use crate::{MirrorConfig, heartbeat};
+use crate::{MirrorConfig, checkpoint, heartbeat};
 
 /// Keys under these are listed for the client that they reach.
 const CLIENTS: [&str; 5] = ["source.", "target.", "consumer.", "producer.", "admin."];
@@ -91,10 +91,14 @@ fn is_for_client(key: &str) -> bool {
 /// Of a key and its old name, only the one that counts.
 fn with_defaults(connector: &Settings) -> Settings {
     let mut all = Settings::new();
-    for definition in [definitions::all(), heartbeat::definitions::all()]
-        .into_iter()
-        .flatten()
-        .rev()
+    for definition in [
+        definitions::all(),
+        heartbeat::definitions::all(),
+        checkpoint::definitions::all(),
+    ]
+    .into_iter()
+    .flatten()
+    .rev()
     {
         all.extend((definition.default_value()).map(|value| (definition.name(), value)));
     }

@@ -1,6 +1,6 @@
 //! Every key that Klamm or MirrorMaker knows: where it is written, and what it does here.
 
-use Effect::{Always, Ignored, Missing, Renamed, Works};
+use Effect::{Always, Ignored, Renamed, Works};
 
 use crate::config::is_connection_key;
 
@@ -32,33 +32,8 @@ pub(super) enum Effect {
     Ignored(&'static str),
     /// Has no effect, which matters only if the value is none of these.
     Always(&'static [&'static str], &'static str),
-    /// Belongs to a feature that this version lacks.
-    Missing(Feature),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Feature {
-    /// Completes "this version does not".
-    pub(super) does: &'static str,
-    /// The stem of its `.enabled` and `.interval.seconds` keys, if it has them.
-    pub(super) switch: Option<&'static str>,
-    pub(super) on_in_java: bool,
-}
-
-const fn missing(does: &'static str, switch: Option<&'static str>, on_in_java: bool) -> Effect {
-    Missing(Feature {
-        does,
-        switch,
-        on_in_java,
-    })
-}
-
-const CHECKPOINTS: Effect = missing("emit checkpoints", Some("emit.checkpoints"), true);
-const GROUP_SYNC: Effect = missing(
-    "sync consumer group offsets",
-    Some("sync.group.offsets"),
-    false,
-);
 const NO_PEERS: &str = "Klamm's nodes need no network path to each other";
 const IDEMPOTENT: &str = "the producer is always idempotent, with acks=all";
 const RETRIES: &str = "Klamm retries until it succeeds, at its own pace";
@@ -80,13 +55,14 @@ const KEYS: &[(Home, Effect, &str)] = &[
         errors.retry.timeout errors.retry.delay.max.ms errors.log.enable errors.log.include.messages klamm.coalesce klamm.max.bytes.per.second klamm.on.source.loss klamm.keep.all.names \
         klamm.start.time klamm.start.group klamm.auto.restart klamm.auto.restart.max.backoff.ms config.action.reload"),
     (Home::Connector, Renamed("topics.exclude"), "topics.blacklist"),
+    (Home::Connector, Renamed("groups.exclude"), "groups.blacklist"),
     (Home::Connector, Renamed("config.properties.exclude"), "config.properties.blacklist"),
     (Home::Connector, Works, "emit.heartbeats.enabled emit.heartbeats.interval.seconds heartbeats.topic.replication.factor \
         klamm.heartbeats.topic.location klamm.source.read.only"),
-    (Home::Connector, CHECKPOINTS, "emit.checkpoints.enabled emit.checkpoints.interval.seconds \
-        checkpoints.topic.replication.factor groups groups.exclude groups.blacklist group.filter.class \
+    (Home::Connector, Works, "emit.checkpoints.enabled emit.checkpoints.interval.seconds \
+        checkpoints.topic.replication.factor groups groups.exclude group.filter.class \
         refresh.groups.enabled refresh.groups.interval.seconds"),
-    (Home::Connector, GROUP_SYNC, "sync.group.offsets.enabled sync.group.offsets.interval.seconds"),
+    (Home::Connector, Works, "sync.group.offsets.enabled sync.group.offsets.interval.seconds"),
     (Home::Connector, Works, "emit.offset-syncs.enabled offset-syncs.topic.location \
         offset-syncs.topic.replication.factor offset.lag.max"),
     (Home::Connector, Works, "sync.topic.configs.enabled sync.topic.configs.interval.seconds klamm.pinned.topic.configs \

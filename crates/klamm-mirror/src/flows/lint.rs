@@ -6,7 +6,7 @@ use klamm_config::properties::Entry;
 
 use super::Notice;
 use super::heartbeats::is_read_only;
-use super::keys::{self, Effect, Feature, Home};
+use super::keys::{self, Effect, Home};
 use super::layers::Layered;
 use super::spelling::{Scope, Spelled};
 use crate::config::{READ_ONLY, is_connection_key, refuse_security};
@@ -36,7 +36,6 @@ impl Lint<'_> {
                     ..notice.help("remove the blanks after the backslash")
                 }
             }));
-        let mut features: Vec<(Feature, Vec<&str>)> = Vec::new();
         let mut after_secret = false;
         for entry in &file.properties.entries {
             let key = entry.key.as_str();
@@ -75,26 +74,9 @@ impl Lint<'_> {
             warnings.extend(self.placeholders(key));
             match effect {
                 None => warnings.push(self.misspelled(entry, spelled)),
-                Some(Effect::Missing(feature)) if self.wants(feature, key, spelled) => {
-                    match features.iter_mut().find(|(known, _)| *known == feature) {
-                        Some((_, keys)) => keys.push(key),
-                        None => features.push((feature, vec![key])),
-                    }
-                }
                 Some(effect) => warnings.extend(self.judge(key, spelled, effect)),
             }
         }
-        warnings.extend(features.into_iter().map(|(feature, keys)| {
-            let notice = file.notice(
-                keys[0],
-                format!("has no effect: this version does not {}", feature.does),
-            );
-            Notice {
-                help: (keys.len() > 1)
-                    .then(|| format!("the same goes for {}", keys[1..].join(", "))),
-                ..notice
-            }
-        }));
         Ok(warnings)
     }
 
@@ -209,24 +191,6 @@ impl Lint<'_> {
         }
     }
 
-    /// Whether the key asks for a feature that some running flow would have in Java.
-    fn wants(&self, feature: Feature, key: &str, spelled: Spelled) -> bool {
-        let turns_off =
-            key.ends_with(".enabled") && self.file.settings.boolean(key) == Ok(Some(false));
-        let is_on = |Layered { flow, .. }: &Layered| {
-            feature.switch.is_none_or(|stem| {
-                let interval = flow.connector.text(&format!("{stem}.interval.seconds"));
-                flow.connector
-                    .boolean(&format!("{stem}.enabled"))
-                    .ok()
-                    .flatten()
-                    .unwrap_or(feature.on_in_java)
-                    && !interval.is_some_and(|seconds| seconds.starts_with('-'))
-            })
-        };
-        !turns_off && self.flows(spelled.scope).any(is_on)
-    }
-
     fn judge(&self, key: &str, spelled: Spelled, effect: Effect) -> Option<Notice> {
         let file = self.file;
         let without_effect =
@@ -257,7 +221,6 @@ impl Lint<'_> {
                 .map(|notice| notice.help(help));
         }
         match effect {
-            Effect::Missing(_) => None,
             Effect::Ignored(reason) => without_effect(reason),
             Effect::Always(same, _) if same.iter().any(|same| same.eq_ignore_ascii_case(value)) => {
                 None

@@ -6,6 +6,7 @@ use klamm_api::SettingError;
 use klamm_config::File;
 use klamm_kafka::{Client, Operation, ResourceType};
 use klamm_mirror::check::{self, Need, Outlook, Role, Survey};
+use klamm_mirror::checkpoint;
 use klamm_mirror::flows::Companion;
 use klamm_mirror::heartbeat::{self, HeartbeatConfig};
 use klamm_mirror::source::Clients;
@@ -97,6 +98,9 @@ impl Part {
                         .await;
                     // It has one task, whatever tasks.max says.
                     footprint.transactional_ids.truncate(1);
+                } else if *class == checkpoint::CLASS {
+                    own.check_checkpoints(settings, &producer).await?;
+                    footprint.transactional_ids.truncate(checkpoint::MOST_TASKS);
                 }
                 own.check_delivery(&Client::new(producer), &footprint).await;
                 Ok::<_, SettingError>(())

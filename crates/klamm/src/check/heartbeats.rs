@@ -12,13 +12,7 @@ impl Part {
         let producer = config.source_producer.as_ref().unwrap_or(producer);
         let [admin, producer] = self.connect([&config.admin, producer]).await;
         if let Some(admin) = admin {
-            let state = match self.provide(&admin, &config.topic).await {
-                Some(true) => "exists",
-                Some(false) => "will be created",
-                None => "cannot be used",
-            };
-            let state = format!("{state} on {}", admin.cluster());
-            self.note("topic", &config.topic.name, state);
+            self.note_provided(&admin, &config.topic).await;
         }
         if let Some(producer) = producer {
             self.require_producing(&producer).await;

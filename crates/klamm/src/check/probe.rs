@@ -175,6 +175,20 @@ impl Part {
         self.require(producer, needs).await;
     }
 
+    /// The same, and lists the topic with its state.
+    pub async fn note_provided(&mut self, client: &Client, topic: &NewTopic) {
+        let state = match self.provide(client, topic).await {
+            Some(true) => "exists",
+            Some(false) => "will be created",
+            None => "cannot be used",
+        };
+        self.note(
+            "topic",
+            &topic.name,
+            format!("{state} on {}", client.cluster()),
+        );
+    }
+
     /// Looks at a compacted topic that is created if it is missing. `Some` if it will do, with its partitions if it exists.
     pub async fn store(
         &mut self,

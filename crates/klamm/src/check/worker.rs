@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use indicatif::ProgressBar;
 use klamm_config::File;
 use klamm_kafka::{Operation, ResourceType, Subscription};
-use klamm_mirror::MirrorConfig;
 use klamm_mirror::heartbeat::{self, HeartbeatConfig};
 use klamm_mirror::source::{self, Clients};
+use klamm_mirror::{MirrorConfig, checkpoint};
 use klamm_runtime::footprint::{Footprint, inspect_file};
 use klamm_runtime::{Identity, IdleWorker, Resources};
 
@@ -89,6 +89,10 @@ pub async fn check_file(
                 worker: &config,
             };
             part.check_mirror(&mirror, bar).await;
+        } else if inspection.footprint.class == checkpoint::CLASS {
+            let checked =
+                part.check_checkpoints(&inspection.resolved, &inspection.footprint.producer);
+            checked.await.map_err(blame)?;
         } else if inspection.footprint.class == heartbeat::CLASS {
             let config = HeartbeatConfig::parse(&inspection.resolved).map_err(blame)?;
             part.check_heartbeats(&config, &inspection.footprint.producer)

@@ -11,6 +11,7 @@ mod decisions;
 mod direct;
 mod exactly_once;
 mod faults;
+mod groups;
 mod handover;
 mod heartbeats;
 mod lag;

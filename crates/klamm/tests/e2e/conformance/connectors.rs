@@ -1,6 +1,7 @@
 //! The cases of sources and sinks.
 
 use klamm_api::{Data, Record, conformance};
+use klamm_mirror::checkpoint::{self, MirrorCheckpointConnector, MirrorCheckpointTask};
 use klamm_mirror::heartbeat::{self, MirrorHeartbeatConnector, MirrorHeartbeatTask};
 use klamm_mirror::source::{self as mirror, MirrorSourceConnector, MirrorSourceTask};
 use klamm_plugins::{
@@ -9,12 +10,13 @@ use klamm_plugins::{
 use klamm_testkit::{ScratchDir, records};
 
 use super::{settings, uncovered};
-use crate::support::{Flow, beating};
+use crate::support::{Flow, beating, stop};
 
 pub fn source(class: &str) {
     match class {
         FileStreamSourceConnector::CLASS => file_source(),
         mirror::CLASS => mirror_source(),
+        checkpoint::CLASS => mirror_checkpoints(),
         heartbeat::CLASS => mirror_heartbeats(),
         _ => uncovered(class),
     }
@@ -60,6 +62,38 @@ fn mirror_source() {
             Vec::from_iter(0..10)
         );
     }
+}
+
+fn mirror_checkpoints() {
+    let flow = Flow::new();
+    flow.create_topic(2, &[]);
+    flow.produce(&records(0..20, 2));
+    let mirror = flow.start();
+    flow.assert_mirrored();
+    stop(&mirror);
+    for partition in 0..2 {
+        (flow.source).commit_offset(&flow.topic, &flow.topic, partition, 5);
+    }
+    let keys = settings(&[
+        ("source.cluster.alias", &flow.source_alias),
+        ("source.cluster.bootstrap.servers", &flow.source.bootstrap()),
+        ("target.cluster.alias", &flow.target_alias),
+        ("target.cluster.bootstrap.servers", &flow.target.bootstrap()),
+        ("groups", &flow.topic),
+        ("checkpoints.topic.replication.factor", "1"),
+    ]);
+    let read =
+        conformance::live_source::<MirrorCheckpointConnector, MirrorCheckpointTask>(&keys, 2);
+    let value = [
+        &[0, 0][..],
+        &5i64.to_be_bytes(),
+        &5i64.to_be_bytes(),
+        &[0, 0],
+    ]
+    .concat();
+    let value = Data::bytes(Some(value.into()));
+    assert!(read.iter().all(|checkpoint| *checkpoint.value() == value));
+    assert_ne!(read[0].key(), read[1].key());
 }
 
 fn mirror_heartbeats() {

@@ -96,6 +96,11 @@ pub fn reports(pair: &Pair, input: &Input) {
     same_faults(pair, other.clone().json(&mirror));
     mirror["source.cluster.alias"] = json!("A");
     same_faults(pair, other.json(&mirror));
+    let checkpoints = put("/connector-plugins/MirrorCheckpoint/config/validate");
+    mirror["connector.class"] = json!("MirrorCheckpointConnector");
+    same_faults(pair, checkpoints.clone().json(&mirror));
+    mirror["emit.checkpoints.enabled"] = json!("false");
+    same_faults(pair, checkpoints.json(&mirror));
 }
 
 pub fn refusals(pair: &Pair, input: &Input) {

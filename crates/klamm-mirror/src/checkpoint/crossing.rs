@@ -1,0 +1,199 @@
+//! From where groups stand on one cluster to the same places on another.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use klamm_kafka::{Client, Commit, Commits, TopicPartition};
+
+use crate::translate::{Translation, Translator, Untranslatable};
+use crate::{MirrorConfig, Verdict};
+
+/// Which topics of a flow a crossing covers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Way {
+    /// From the originals on its source to their copies.
+    Forward,
+    /// From the copies on its target to their originals.
+    Backward,
+    /// From the copies that the opposite flow keeps on its source to their originals.
+    Home,
+}
+
+impl Way {
+    /// The name of `topic` on the other side, if it has one there.
+    fn counterpart(self, flow: &MirrorConfig, topic: &str) -> Option<Arc<str>> {
+        let is_mirrored = |topic: &str| flow.verdict(topic) == Verdict::Mirrored;
+        let is_selected = |topic: &str| flow.topics.verdict(topic) == Verdict::Mirrored;
+        let name = match self {
+            Self::Forward => is_mirrored(topic).then(|| flow.policy.remote_topic(topic))?,
+            Self::Backward => (flow.policy.original_topic(topic))
+                .filter(|original| is_mirrored(original))?
+                .into(),
+            Self::Home => (flow.policy.copied_from(topic, &flow.target_alias))
+                .filter(|original| is_selected(original) || is_selected(topic))?
+                .into(),
+        };
+        Some(name.into())
+    }
+}
+
+/// The ways on which a flow's checkpoints follow the groups of its source.
+pub(super) const FOLLOWED: [Way; 2] = [Way::Forward, Way::Home];
+
+pub(super) fn is_followed(flow: &MirrorConfig, topic: &str) -> bool {
+    (FOLLOWED.iter()).any(|way| way.counterpart(flow, topic).is_some())
+}
+
+/// Where a group stands in one partition.
+#[derive(Debug)]
+pub(crate) struct Position {
+    pub from: TopicPartition,
+    pub commit: Commit,
+    pub to: TopicPartition,
+    pub translation: Result<Translation, Obstacle>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Obstacle {
+    #[error("{0}")]
+    Untranslatable(Untranslatable),
+    #[error("{0}")]
+    Failed(klamm_kafka::Error),
+}
+
+impl Obstacle {
+    /// Whether a cluster did not give what the translation needs.
+    pub fn is_failure(&self) -> bool {
+        matches!(
+            self,
+            Self::Failed(_) | Self::Untranslatable(Untranslatable::Unavailable(_))
+        )
+    }
+
+    /// Whether the mirror will remove it, if it runs.
+    pub fn is_lag(&self) -> bool {
+        use Untranslatable::{Absent, SourceReplaced, TargetReplaced, Unmapped};
+        matches!(
+            self,
+            Self::Untranslatable(Unmapped(_) | Absent(_) | SourceReplaced | TargetReplaced)
+        )
+    }
+}
+
+impl Position {
+    /// What the group would commit on the other side.
+    pub fn translated(&self) -> Option<(TopicPartition, Commit)> {
+        let commit = Commit {
+            offset: self.translation.as_ref().ok()?.offset,
+            metadata: self.commit.metadata.clone(),
+        };
+        Some((self.to.clone(), commit))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Crossing(Vec<(Way, MirrorConfig, Translator)>);
+
+impl Crossing {
+    /// Covers more topics. The clients are those of the flow's own source and target.
+    pub fn add(&mut self, way: Way, flow: &MirrorConfig, source: Client, target: Client) {
+        let translator = match way {
+            Way::Forward | Way::Backward => Translator::new(flow, source, target),
+            Way::Home => Translator::opposite(flow, source, target),
+        };
+        self.0.push((way, flow.clone(), translator));
+    }
+
+    /// The positions of each group in the topics that are covered, in the order of their partitions.
+    pub async fn translate<'a>(
+        &mut self,
+        groups: impl IntoIterator<Item = (&'a Arc<str>, &'a Commits)>,
+    ) -> BTreeMap<Arc<str>, Vec<Position>> {
+        let mut asked = Vec::from_iter(self.0.iter().map(|_| Vec::new()));
+        let (mut positions, mut names) = (BTreeMap::new(), HashMap::new());
+        for (group, commits) in groups {
+            positions.insert(group.clone(), Vec::new());
+            for (from, commit) in commits {
+                let name = names.entry(&from.topic).or_insert_with(|| {
+                    let mut legs = self.0.iter().enumerate();
+                    legs.find_map(|(leg, (way, flow, _))| {
+                        Some((leg, way.counterpart(flow, &from.topic)?))
+                    })
+                });
+                if let Some((leg, topic)) = name {
+                    let (topic, partition) = (topic.clone(), from.partition);
+                    asked[*leg].push((group, from, commit, TopicPartition { topic, partition }));
+                }
+            }
+        }
+        for ((way, _, translator), asked) in self.0.iter_mut().zip(asked) {
+            if asked.is_empty() {
+                continue;
+            }
+            let originals = Vec::from_iter(asked.iter().map(|(_, from, commit, to)| {
+                let original = if *way == Way::Forward { *from } else { to };
+                (original.clone(), commit.offset)
+            }));
+            let answers = match way {
+                Way::Forward => translator.forward(&originals).await,
+                Way::Backward | Way::Home => translator.backward(&originals).await,
+            };
+            let answers: Vec<_> = match answers {
+                Ok(answers) => (answers.into_iter())
+                    .map(|answer| answer.map_err(Obstacle::Untranslatable))
+                    .collect(),
+                Err(error) => (asked.iter())
+                    .map(|_| Err(Obstacle::Failed(error.clone())))
+                    .collect(),
+            };
+            for ((group, from, commit, to), translation) in asked.into_iter().zip(answers) {
+                positions.entry(group.clone()).or_default().push(Position {
+                    from: from.clone(),
+                    commit: commit.clone(),
+                    to,
+                    translation,
+                });
+            }
+        }
+        for own in positions.values_mut() {
+            own.sort_by(|a, b| a.from.cmp(&b.from));
+        }
+        positions
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checkpoint::config::tests::settings;
+
+    fn names(own: &[(&str, &str)], topic: &str) -> [String; 3] {
+        let flow = MirrorConfig::parse(&settings(own)).unwrap();
+        [Way::Forward, Way::Backward, Way::Home].map(|way| {
+            way.counterpart(&flow, topic)
+                .as_deref()
+                .unwrap_or("-")
+                .into()
+        })
+    }
+
+    #[test]
+    fn a_prefix_says_which_way_a_topic_crosses() {
+        let filter = [("topics", "t, .*u")];
+        assert_eq!(names(&filter, "t"), ["A.t", "-", "-"]);
+        assert_eq!(names(&filter, "A.t"), ["-", "t", "-"]);
+        assert_eq!(names(&filter, "B.t"), ["-", "-", "t"]);
+        assert_eq!(names(&filter, "B.C.u"), ["-", "-", "C.u"]);
+        for neither in ["v", "A.v", "B.v", "C.B.u"] {
+            assert_eq!(names(&filter, neither), ["-", "-", "-"], "{neither}");
+        }
+    }
+
+    #[test]
+    fn a_topic_that_keeps_its_name_is_never_taken_for_a_copy_of_the_opposite_flow() {
+        let identity = [("replication.policy.class", "IdentityReplicationPolicy")];
+        assert_eq!(names(&identity, "t"), ["t", "t", "-"]);
+        assert_eq!(names(&identity, "B.t"), ["B.t", "B.t", "-"]);
+        assert_eq!(names(&identity, "A.t"), ["A.t", "A.t", "-"]);
+    }
+}

@@ -1,0 +1,81 @@
+//! Finding the source's groups.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use klamm_kafka::{GroupAdmin, GroupListing};
+use tokio::time::Instant;
+
+use super::rounds::Rounds;
+use super::share::Share;
+use super::{CheckpointConfig, GroupFilter};
+
+pub(super) struct Discovery {
+    filter: GroupFilter,
+    share: Share,
+    /// `None` for a share that is listed.
+    rounds: Option<Rounds>,
+    groups: BTreeSet<Arc<str>>,
+    problems: Vec<String>,
+}
+
+impl Discovery {
+    pub fn new(config: &CheckpointConfig, share: Share) -> Self {
+        let (groups, rounds) = match &share {
+            Share::Listed(groups) => (groups.clone(), None),
+            Share::Found { .. } => (BTreeSet::new(), Some(Rounds::new(config.refresh_interval))),
+        };
+        Self {
+            filter: config.groups.clone(),
+            share,
+            rounds,
+            groups,
+            problems: Vec::new(),
+        }
+    }
+
+    pub fn groups(&self) -> &BTreeSet<Arc<str>> {
+        &self.groups
+    }
+
+    /// Why groups may be missing.
+    pub fn problems(&self) -> &[String] {
+        &self.problems
+    }
+
+    pub fn due_at(&self) -> Option<Instant> {
+        self.rounds.as_ref()?.due_at()
+    }
+
+    /// Lists the groups if that is due, and returns the new ones.
+    pub async fn refresh(&mut self, source: &mut GroupAdmin) -> BTreeSet<Arc<str>> {
+        let none = BTreeSet::new();
+        let Some(rounds) = &mut self.rounds else {
+            return none;
+        };
+        if !rounds.begin(Instant::now(), &none) {
+            return none;
+        }
+        let GroupListing {
+            mut groups,
+            failures,
+        } = source.list().await.unwrap_or_else(|error| GroupListing {
+            groups: none,
+            failures: vec![error],
+        });
+        rounds.end(Instant::now(), !failures.is_empty());
+        groups.retain(|group| self.share.holds(group) && self.filter.selects(group));
+        let new = &groups - &self.groups;
+        // A group whose coordinator is down is not listed, and has not gone.
+        for (group, commits) in source.commits(&(&self.groups - &groups), false).await {
+            if commits.map_or_else(|error| error.is_transient(), |own| !own.is_empty()) {
+                groups.insert(group);
+            }
+        }
+        self.groups = groups;
+        let problems =
+            (failures.iter()).map(|error| format!("cannot list all groups: {error}; retrying"));
+        self.problems = problems.collect();
+        new
+    }
+}
