@@ -1,6 +1,7 @@
 //! `cargo xtask bench`. Progress goes to stderr, and the tables to stdout.
 
 mod exactly_once;
+mod failover;
 mod floor;
 mod meter;
 mod mirror;
@@ -59,6 +60,7 @@ fn workload_names() -> PossibleValuesParser {
     let value = |workload: &Workload| PossibleValue::new(workload.name).help(workload.title);
     let worker = PossibleValue::new(worker::NAME).help(worker::TITLE);
     let exactly_once = PossibleValue::new(exactly_once::NAME).help(exactly_once::TITLE);
+    let failover = PossibleValue::new(failover::NAME).help(failover::TITLE);
     let pipelines = Pipeline::ALL.map(|own| PossibleValue::new(own.name()).help(own.title()));
     PossibleValuesParser::new(
         workload::ALL
@@ -66,7 +68,7 @@ fn workload_names() -> PossibleValuesParser {
             .map(value)
             .chain([exactly_once])
             .chain(pipelines)
-            .chain([worker]),
+            .chain([worker, failover]),
     )
 }
 
@@ -97,6 +99,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if options.includes(worker::NAME) {
         worker::run(&mirrors, options.runs)?;
+    }
+    if options.includes(failover::NAME) {
+        failover::run(&mirrors)?;
     }
     Ok(())
 }
