@@ -22,6 +22,8 @@ struct Sample {
     at: Instant,
     records: u64,
     bytes: u64,
+    /// The sum of the offsets that are settled, which changes with anything but heartbeats.
+    positions: i64,
     lag: u64,
     /// Of the partition that is furthest behind.
     lag_seconds: u64,
@@ -36,6 +38,7 @@ impl Sample {
             at: Instant::now(),
             records: 0,
             bytes: 0,
+            positions: 0,
             lag: 0,
             lag_seconds: 0,
             held: 0,
@@ -45,6 +48,10 @@ impl Sample {
         for connector in connectors.filter(|connector| connector.off_switch.is_none()) {
             sample.records += connector.totals.copied_records;
             sample.bytes += connector.totals.bytes();
+            let is_beat = |source: &str| source.rsplit('.').next() == Some("heartbeats-0");
+            let data = connector.routes().filter(|route| !is_beat(&route.source));
+            let offsets = data.filter_map(|route| route.next_offset);
+            sample.positions = offsets.fold(sample.positions, i64::wrapping_add);
             sample.lag += connector.lag();
             let ages = connector.routes().filter_map(|route| route.lag_seconds);
             sample.lag_seconds = ages.fold(sample.lag_seconds, |most, age| most.max(age as u64));
@@ -91,13 +98,14 @@ pub async fn show(bars: &MultiProgress, workers: &[Control]) -> Infallible {
     }
 }
 
-/// An idle mirror logs nothing.
+/// A mirror that is idle but for heartbeats logs nothing.
 async fn log(workers: &[Control]) -> Infallible {
     let mut earlier = Sample::take(workers);
     loop {
         tokio::time::sleep(LOG_INTERVAL).await;
         let now = Sample::take(workers);
-        if now.records > earlier.records || now.lag > 0 {
+        let has_copied = now.records > earlier.records && now.positions != earlier.positions;
+        if has_copied || now.lag > 0 {
             info!(
                 copied = now.records,
                 lag = now.lag,
@@ -154,6 +162,7 @@ mod tests {
             at: Instant::now(),
             records: 0,
             bytes: 0,
+            positions: 0,
             lag: 9_000,
             lag_seconds: 0,
             held: 0,

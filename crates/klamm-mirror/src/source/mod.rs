@@ -10,6 +10,7 @@ mod course;
 pub(crate) mod creation;
 pub(crate) mod definitions;
 mod discovery;
+mod ends;
 mod feed;
 mod mapping;
 mod marks;

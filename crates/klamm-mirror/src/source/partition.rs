@@ -63,6 +63,7 @@ pub(super) struct Partition {
     target: Identity,
     leader: Option<(Leader, Option<TopicId>)>,
     end: i64,
+    pub end_seen: Instant,
     has_yielded: bool,
     must_announce: bool,
     out_of_range: bool,
@@ -116,6 +117,7 @@ impl Partition {
             target,
             leader: None,
             end: 0,
+            end_seen: Instant::now(),
             has_yielded: false,
             must_announce: false,
             out_of_range: false,
@@ -303,7 +305,8 @@ impl Partition {
         self.report(Report::StartsAt(offset));
     }
 
-    fn set_end(&mut self, end: i64) {
+    pub fn set_end(&mut self, end: i64) {
+        self.end_seen = Instant::now();
         if std::mem::replace(&mut self.end, end) != end || !self.has_yielded {
             self.report(Report::EndsAt(end));
         }

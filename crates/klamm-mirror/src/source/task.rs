@@ -12,7 +12,7 @@ use klamm_api::{
     Error, Feedback, Field, Output, Receipt, Result, Route, SerializedRecord, Settings,
     SourceContext, SourcePartition, SourceTask, async_trait,
 };
-use klamm_kafka::{Client, Metadata, TopicPartition, retry};
+use klamm_kafka::{Client, Isolation, Metadata, TopicPartition, retry};
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -23,7 +23,7 @@ use super::marks::{self, MarkTopic};
 use super::offset_syncs::SyncJob;
 use super::partition::Partition;
 use super::reader::{Job, Reader};
-use super::{Clients, assignment};
+use super::{Clients, assignment, ends};
 use crate::MirrorConfig;
 use crate::identity::Identity;
 use crate::map::Journal;
@@ -39,6 +39,7 @@ pub struct MirrorSourceTask {
     shared: Option<Rc<Shared>>,
     jobs: FuturesUnordered<Job>,
     pruning: Option<AbortOnDropHandle<()>>,
+    measuring: Option<AbortOnDropHandle<()>>,
     syncing: Option<AbortOnDropHandle<()>>,
 }
 
@@ -127,6 +128,10 @@ impl SourceTask for MirrorSourceTask {
             ));
         }
         let syncs = config.offset_syncs.clone().map(SyncJob::new).map(Rc::new);
+        let isolation = match config.read_committed {
+            true => Isolation::ReadCommitted,
+            false => Isolation::ReadUncommitted,
+        };
         let reader = Reader::new(
             config,
             Client::new(clients.source_consumer.clone()),
@@ -143,6 +148,9 @@ impl SourceTask for MirrorSourceTask {
         }));
         let pruning = spawn_local(mapping::keep_pruned(shared.clone(), target));
         self.pruning = Some(AbortOnDropHandle::new(pruning));
+        let source = Client::new(clients.source_consumer.clone());
+        let measuring = spawn_local(ends::keep_current(shared.clone(), source, isolation));
+        self.measuring = Some(AbortOnDropHandle::new(measuring));
         let syncing = syncs.map(|job| spawn_local(job.run(shared.clone(), clients, has_map)));
         self.syncing = syncing.map(AbortOnDropHandle::new);
         Ok(())

@@ -1,10 +1,13 @@
 //! Heartbeats in `klamm mirror` and on workers, judged by Java's client library.
 
 use klamm_testkit::{
-    Cluster, Isolation, Klamm, MirrorClient, PATIENCE, Record, now_ms, records, wait_for,
+    Cluster, Isolation, Klamm, MirrorClient, MirrorMaker, PATIENCE, Record, now_ms, records,
+    wait_for,
 };
 use serde_json::{Value, json};
 
+use crate::checking::{assert_line, lines, report};
+use crate::handover::stop_java;
 use crate::support::{Flow, beating, klamm, stop};
 use crate::worker::rig::{Inspect, Rig, entries, list, merged};
 
@@ -176,6 +179,58 @@ fn a_source_that_dies_under_the_reverse_worker_leaves_the_node_healthy_and_its_e
     assert_healthy(&klamm);
     wait_for_beat(&flow, flow.target, HEARTBEATS, ["{A}", "{B}"]);
     stop(&klamm);
+}
+
+#[test]
+fn mirrormaker_and_klamm_take_over_each_others_heartbeats() {
+    let flow = flow()
+        .with("{A}.scheduled.rebalance.max.delay.ms=0\n{B}.scheduled.rebalance.max.delay.ms=0");
+    let both_ways = || {
+        wait_for_beat(&flow, flow.target, HEARTBEATS, ["{A}", "{B}"]);
+        wait_for_beat(&flow, flow.target, "{A}.heartbeats", ["{B}", "{A}"]);
+    };
+    let klamm = flow.start();
+    both_ways();
+    stop(&klamm);
+
+    let java = MirrorMaker::start(&flow.properties());
+    both_ways();
+    let klamm = flow.start();
+    stop_java(&java);
+    both_ways();
+    flow.assert_mirrored();
+    stop(&klamm);
+}
+
+#[test]
+fn a_check_shows_both_pairs_and_what_their_heartbeats_need() {
+    let flow = flow();
+    let checked = report(0, &flow.properties(), &[]);
+    let expected = [
+        ("flow", "{A}->{B}", "{B}"),
+        ("heartbeats", "{B}->{A}", "{A}"),
+    ];
+    assert_eq!(list(&checked["parts"]).count(), expected.len());
+    for (part, (kind, name, cluster)) in list(&checked["parts"]).zip(expected) {
+        assert_eq!(
+            json!([part["kind"], part["name"]]),
+            json!([kind, flow.expand(name)])
+        );
+        let write = flow.expand(&format!("{cluster} WRITE heartbeats true"));
+        assert_line(
+            &lines(&part["rights"], "cluster operation name granted"),
+            &[&write],
+        );
+        assert_line(
+            &lines(&part["state"], "kind name"),
+            &["connector", CONNECTOR],
+        );
+    }
+    assert_line(
+        &lines(&checked["parts"][1]["state"], "name state"),
+        &["mm2-offsets", "will be created"],
+    );
+    assert_eq!(reverse_state(&flow), [""; 0]);
 }
 
 /// The heartbeat connector's configuration on a worker.

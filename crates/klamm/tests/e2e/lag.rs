@@ -1,6 +1,6 @@
 //! What a running node says about how far behind it is, and about the topics that it leaves out.
 
-use klamm_testkit::{Klamm, Record, now_ms, source, target};
+use klamm_testkit::{Api, Fault, Klamm, Record, now_ms, source, target};
 use serde_json::Value;
 
 use crate::support::{Flow, connector, routes};
@@ -70,6 +70,37 @@ fn a_held_partition_is_as_far_behind_as_its_first_missing_record_and_an_idle_one
     });
     proxy.restore();
     wait_for_lag(&klamm, 1, |_, seconds| seconds == 0.0);
+}
+
+#[test]
+fn the_lag_grows_while_a_silent_target_keeps_the_source_from_being_read() {
+    let proxy = target().proxy();
+    let flow = Flow::new()
+        .target_at(proxy.bootstrap())
+        .with("klamm.memory.bytes=4 MiB");
+    flow.create_topic(2, &[]);
+    flow.produce(&[aged(9, 0, 10), aged(9, 1, 10)]);
+    let klamm = flow.start();
+    flow.wait_for_position(0, 0);
+    flow.wait_for_position(1, 0);
+
+    let _held = proxy.inject(
+        Fault::hold_request(Api::PRODUCE)
+            .times(usize::MAX)
+            .until_released(),
+    );
+    let producer = source().producer().batch(1).open();
+    producer.send(&flow.topic, &vec![aged(3, 0, 500_000); 20]);
+    wait_for_lag(&klamm, 0, |records, seconds| {
+        records == 20 && is_about(3.0, seconds)
+    });
+    flow.produce(&[aged(0, 0, 10), aged(0, 1, 900_000)]);
+    wait_for_lag(&klamm, 0, |records, seconds| {
+        records == 21 && is_about(3.0, seconds)
+    });
+    wait_for_lag(&klamm, 1, |records, seconds| {
+        records == 1 && seconds > 0.0 && is_about(0.0, seconds)
+    });
 }
 
 #[test]
