@@ -279,6 +279,22 @@ fn a_worker_on_the_target_reaches_the_source_by_its_own_key_or_by_an_override() 
 }
 
 #[test]
+fn heartbeats_reach_either_cluster_under_exactly_once() {
+    let exact = "{A}.exactly.once.source.support=enabled\n{B}.exactly.once.source.support=enabled\n\
+        {A}.consumer.isolation.level=read_committed\n{A}->{B}.exactly.once.support=required";
+    let usual = flow().with(exact);
+    let own = flow()
+        .with(exact)
+        .with("klamm.heartbeats.topic.location=source");
+    let nodes = [usual.start(), own.start()];
+    wait_for_beat(&usual, usual.target, HEARTBEATS, ["{A}", "{B}"]);
+    wait_for_beat(&usual, usual.target, "{A}.heartbeats", ["{B}", "{A}"]);
+    wait_for_beat(&own, own.target, "{A}.heartbeats", ["{A}", "{B}"]);
+    nodes.iter().for_each(stop);
+    assert_eq!(reverse_state(&own), [""; 0]);
+}
+
+#[test]
 fn java_and_klamm_run_each_others_task_and_store_the_same() {
     let flow = Flow::between(&beating()[0], &beating()[1]);
     let rig = Rig::on(flow.target).with("scheduled.rebalance.max.delay.ms=0");
