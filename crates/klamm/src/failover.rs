@@ -188,7 +188,7 @@ fn result(group: &Group) -> String {
     .to_owned();
     text += &match count(|own| own.translated.is_some() && !own.exact) {
         0 => ", exactly".into(),
-        inexact => format!(", and may read records again in {inexact} of its partitions"),
+        inexact => format!(", inexactly in {inexact} of its partitions"),
     };
     let left = count(|own| own.translated.is_none());
     if left > 0 {

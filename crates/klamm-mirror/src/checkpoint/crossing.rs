@@ -1,11 +1,11 @@
 //! From where groups stand on one cluster to the same places on another.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use klamm_kafka::{Client, Commit, Commits, TopicPartition};
+use klamm_kafka::{Client, Commit, Commits, GroupAdmin, TopicPartition};
 
-use crate::translate::{Translation, Translator, Untranslatable};
+use crate::translate::{self, Translation, Translator, Untranslatable};
 use crate::{MirrorConfig, Verdict};
 
 /// Which topics of a flow a crossing covers.
@@ -91,17 +91,31 @@ impl Position {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Crossing(Vec<(Way, MirrorConfig, Translator)>);
+pub(crate) struct Crossing {
+    legs: Vec<(Way, MirrorConfig, Translator)>,
+    /// The cluster that the positions are translated for.
+    destination: GroupAdmin,
+}
+
+/// A group, where it stands, and the partition's name on the other side.
+type Question<'a> = (&'a Arc<str>, &'a TopicPartition, &'a Commit, TopicPartition);
+type Answer = Result<Translation, Obstacle>;
 
 impl Crossing {
+    pub fn to(destination: GroupAdmin) -> Self {
+        Self {
+            legs: Vec::new(),
+            destination,
+        }
+    }
+
     /// Covers more topics. The clients are those of the flow's own source and target.
     pub fn add(&mut self, way: Way, flow: &MirrorConfig, source: Client, target: Client) {
         let translator = match way {
             Way::Forward | Way::Backward => Translator::new(flow, source, target),
             Way::Home => Translator::opposite(flow, source, target),
         };
-        self.0.push((way, flow.clone(), translator));
+        self.legs.push((way, flow.clone(), translator));
     }
 
     /// The positions of each group in the topics that are covered, in the order of their partitions.
@@ -109,13 +123,13 @@ impl Crossing {
         &mut self,
         groups: impl IntoIterator<Item = (&'a Arc<str>, &'a Commits)>,
     ) -> BTreeMap<Arc<str>, Vec<Position>> {
-        let mut asked = Vec::from_iter(self.0.iter().map(|_| Vec::new()));
+        let mut asked = Vec::from_iter(self.legs.iter().map(|_| Vec::<Question<'_>>::new()));
         let (mut positions, mut names) = (BTreeMap::new(), HashMap::new());
         for (group, commits) in groups {
             positions.insert(group.clone(), Vec::new());
             for (from, commit) in commits {
                 let name = names.entry(&from.topic).or_insert_with(|| {
-                    let mut legs = self.0.iter().enumerate();
+                    let mut legs = self.legs.iter().enumerate();
                     legs.find_map(|(leg, (way, flow, _))| {
                         Some((leg, way.counterpart(flow, &from.topic)?))
                     })
@@ -126,25 +140,14 @@ impl Crossing {
                 }
             }
         }
-        for ((way, _, translator), asked) in self.0.iter_mut().zip(asked) {
-            if asked.is_empty() {
-                continue;
-            }
-            let originals = Vec::from_iter(asked.iter().map(|(_, from, commit, to)| {
-                let original = if *way == Way::Forward { *from } else { to };
-                (original.clone(), commit.offset)
-            }));
-            let answers = match way {
-                Way::Forward => translator.forward(&originals).await,
-                Way::Backward | Way::Home => translator.backward(&originals).await,
-            };
-            let answers: Vec<_> = match answers {
-                Ok(answers) => (answers.into_iter())
-                    .map(|answer| answer.map_err(Obstacle::Untranslatable))
-                    .collect(),
-                Err(error) => (asked.iter())
-                    .map(|_| Err(Obstacle::Failed(error.clone())))
-                    .collect(),
+        for ((way, _, translator), asked) in self.legs.iter_mut().zip(asked) {
+            let answers = if *way == Way::Forward {
+                let own = asked
+                    .iter()
+                    .map(|(_, from, commit, _)| ((*from).clone(), commit.offset));
+                each(translator.forward(&Vec::from_iter(own)).await, asked.len())
+            } else {
+                backward(translator, &mut self.destination, &asked).await
             };
             for ((group, from, commit, to), translation) in asked.into_iter().zip(answers) {
                 positions.entry(group.clone()).or_default().push(Position {
@@ -159,6 +162,60 @@ impl Crossing {
             own.sort_by(|a, b| a.from.cmp(&b.from));
         }
         positions
+    }
+}
+
+/// A position in a copy may be the mere translation of the group's offset in the original. Then that offset stands.
+/// The way there and back can lead further, past records that the copy lacks and that the group has yet to read.
+async fn backward(
+    translator: &mut Translator,
+    originals: &mut GroupAdmin,
+    asked: &[Question<'_>],
+) -> Vec<Answer> {
+    let own = asked
+        .iter()
+        .map(|(.., commit, to)| (to.clone(), commit.offset));
+    let mut answers = each(translator.backward(&Vec::from_iter(own)).await, asked.len());
+    let groups = BTreeSet::from_iter(asked.iter().map(|(group, ..)| *group));
+    let stored = originals.commits(groups, false).await;
+    let (mut doubts, mut standing) = (Vec::new(), Vec::new());
+    for ((group, _, commit, to), answer) in asked.iter().zip(&mut answers) {
+        match (stored[*group].as_ref().map(|own| own.get(to)), &*answer) {
+            (Err(error), _) => *answer = Err(Obstacle::Failed(error.clone())),
+            (Ok(Some(own)), Ok(found)) if found.offset <= own.offset => {}
+            (Ok(Some(own)), Ok(_) | Err(Obstacle::Untranslatable(Untranslatable::BeforeMap))) => {
+                doubts.push((answer, commit.offset, own.offset));
+                standing.push((to.clone(), own.offset));
+            }
+            _ => {}
+        }
+    }
+    let copied = each(translator.forward(&standing).await, standing.len());
+    for ((answer, position, offset), copied) in doubts.into_iter().zip(copied) {
+        match copied {
+            Ok(copied) if copied.offset < position => {}
+            Ok(_) => {
+                *answer = Ok(Translation {
+                    offset,
+                    exact: true,
+                    unmirrored: 0,
+                })
+            }
+            Err(obstacle) => *answer = Err(obstacle),
+        }
+    }
+    answers
+}
+
+/// The failure of a call is that of each of its `count` positions.
+fn each(answers: klamm_kafka::Result<Vec<translate::Answer>>, count: usize) -> Vec<Answer> {
+    match answers {
+        Ok(answers) => (answers.into_iter())
+            .map(|answer| answer.map_err(Obstacle::Untranslatable))
+            .collect(),
+        Err(error) => (0..count)
+            .map(|_| Err(Obstacle::Failed(error.clone())))
+            .collect(),
     }
 }
 

@@ -49,7 +49,7 @@ impl SourceTask for MirrorCheckpointTask {
         let owner = format!("{}-{index}", settings.required("name")?);
         let clients = Clients::parse(&config.mirror, &owner)?;
         let [source, target] = [clients.source_admin, clients.target_admin].map(Client::new);
-        let mut crossing = Crossing::default();
+        let mut crossing = Crossing::to(GroupAdmin::new(target.clone(), PATIENCE));
         for way in FOLLOWED {
             crossing.add(way, &config.mirror, source.clone(), target.clone());
         }

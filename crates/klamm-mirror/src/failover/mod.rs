@@ -98,7 +98,7 @@ impl Failover {
             (None, None) => return None,
         };
         let admin = |client: &Client| GroupAdmin::new(client.clone(), config.mirror.admin_timeout);
-        let mut crossing = Crossing::default();
+        let mut crossing = Crossing::to(admin(destination));
         for (way, link) in [(Way::Forward, &along), (Way::Backward, &against)] {
             if let Some(Link {
                 config,

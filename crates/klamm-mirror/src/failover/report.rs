@@ -68,7 +68,7 @@ pub struct Partition {
     pub to_topic: Arc<str>,
     pub found: Option<i64>,
     pub translated: Option<i64>,
-    /// Otherwise the group may read records again.
+    /// Otherwise the group may read records again, or the other side lacks some that it has not read.
     pub exact: bool,
     /// How many offsets before the position the mirror has yet to pass.
     pub unmirrored: i64,

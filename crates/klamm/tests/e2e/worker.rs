@@ -5,7 +5,7 @@ mod chain;
 mod clients;
 mod differential;
 mod exactly_once;
-mod failed_writes;
+pub mod failed_writes;
 mod guard;
 mod lifecycle;
 mod membership;

@@ -125,7 +125,7 @@ fn it_waits_for_the_mirror_and_refuses_a_group_that_moves_meanwhile() {
     assert_eq!(target().committed(&patient, &flow.remote), [None]);
     let text = Failover::start(&flow, &["--groups", &hasty, "--wait", "0", "--partial"]).text(0);
     assert!(
-        text.contains("50 (inexact) commit") && text.contains("may read records again"),
+        text.contains("50 (inexact) commit") && text.contains("moved, inexactly in 1 of"),
         "{text}"
     );
     assert_eq!(target().committed(&hasty, &flow.remote), [Some(50)]);
@@ -243,4 +243,20 @@ fn what_cannot_be_translated_holds_back_its_group_unless_a_partial_move_is_allow
     let text = Failover::start(&flow, &["--wait", "0", "--partial"]).text(0);
     assert!(text.contains("1 of its partitions are left out"), "{text}");
     assert_eq!(target().committed(&group, &flow.remote), [Some(5)]);
+}
+
+#[test]
+fn checkpoints_that_were_written_in_transactions_serve_too() {
+    let flow = following(Flow::new()).with("{B}.exactly.once.source.support=enabled");
+    let (all, group) = (fill(&flow, 100), flow.expand("{topic}-group"));
+    let first = source().consume(&group, &flow.topic, 60);
+    let klamm = flow.start();
+    flow.assert_mirrored();
+    wait_for_checkpoint(&flow, &group, translated(&flow, &group, &[])[0].0);
+    stop(&klamm);
+    assert_eq!(outcomes(&failover(&flow, &["--force"], 0)), ["moved"]);
+    assert_read_once(
+        &all,
+        &[first, target().consume(&group, &flow.remote, usize::MAX)],
+    );
 }

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use klamm_testkit::{Api, Fault, source, target};
 
+use super::command::{failover, outcomes, translated};
 use super::{START, assert_read_once, fill, problems, synced, wait_for_commit};
+use crate::checking::{assert_line, findings, report};
 use crate::support::{Flow, stop};
 
 /// Waits until the sync has looked at all that the source's groups have committed so far.
@@ -101,5 +103,56 @@ fn in_active_active_a_group_goes_over_and_comes_back() {
     wait_for_commit(source(), &group, &flow.topic, &[START + 75]);
     let third = source().consume(&group, &flow.topic, usize::MAX);
     assert_read_once(&all, &[first, second, third]);
+    stop(&klamm);
+}
+
+#[test]
+fn an_offset_that_only_the_sync_has_written_does_not_come_back() {
+    let flow = synced(Flow::new()).with("{B}->{A}.enabled=true");
+    fill(&flow, 100);
+    let klamm = flow.start();
+    flow.assert_mirrored();
+    target().delete_records(&flow.remote, 0, 50);
+    let [slow, witness] = ["{topic}-slow", "{topic}-witness"].map(|own| flow.expand(own));
+    source().commit_offset(&slow, &flow.topic, 0, START + 10);
+    wait_for_commit(target(), &slow, &flow.remote, &[50]);
+
+    for offset in [60, 61, 62] {
+        target().commit_offset(&witness, &flow.remote, 0, offset);
+        wait_for_commit(source(), &witness, &flow.topic, &[START + offset]);
+    }
+    assert_eq!(source().committed(&slow, &flow.topic), [Some(START + 10)]);
+    assert_eq!(
+        translated(&flow, &slow, &["--to", &flow.source_alias]),
+        [(START + 10, true)]
+    );
+    stop(&klamm);
+}
+
+#[test]
+fn a_group_that_the_target_denies_is_named_and_holds_up_no_other() {
+    let guarded = crate::worker::failed_writes::rig().kafka;
+    let flow = synced(Flow::between(source(), guarded));
+    fill(&flow, 100);
+    let [denied, open] = ["{topic}-denied", "{topic}-open"].map(|own| flow.expand(own));
+    guarded.add_acls(&[format!("ALLOW DESCRIBE User:* * LITERAL GROUP {denied}")]);
+    for group in [&denied, &open] {
+        source().commit_offset(group, &flow.topic, 0, START + 10);
+    }
+    let found = findings(&report(0, &flow.properties(), &[])["parts"][0]);
+    assert_line(
+        &found,
+        &["warning", &denied, "lacks READ", "sync group offsets"],
+    );
+    assert!(!found.iter().any(|line| line.contains(&open)), "{found:?}");
+
+    let klamm = flow.start();
+    wait_for_commit(guarded, &open, &flow.remote, &[10]);
+    klamm.wait_for_line(&[
+        "cannot sync the offsets of",
+        &denied,
+        "GROUP_AUTHORIZATION_FAILED",
+    ]);
+    assert_eq!(outcomes(&failover(&flow, &[], 1)), ["failed", "moved"]);
     stop(&klamm);
 }
