@@ -30,8 +30,16 @@ impl BatchBuilder {
 
     /// Adds a record with no key and no headers.
     pub fn push(&mut self, value: &[u8]) {
+        self.add(value.len() as i32, value);
+    }
+
+    /// Adds one that has no value either.
+    pub fn push_tombstone(&mut self) {
+        self.add(-1, &[]);
+    }
+
+    fn add(&mut self, length: i32, value: &[u8]) {
         let (attributes, timestamp_delta, null_key, headers) = (0, 0, -1, 0);
-        let length = value.len() as i32;
         self.record.clear();
         for number in [attributes, timestamp_delta, self.count, null_key, length] {
             put_varint(&mut self.record, number);

@@ -211,21 +211,30 @@ impl Process {
 
     /// The most memory that the running process has had resident, in bytes. Linux only.
     pub fn peak_rss(&self) -> u64 {
+        self.running(self.try_peak_rss())
+    }
+
+    /// The same, or `None` once the process has ended.
+    pub fn try_peak_rss(&self) -> Option<u64> {
         self.memory("VmHWM:")
     }
 
     /// The memory that the running process has resident now, in bytes. Linux only.
     pub fn rss(&self) -> u64 {
-        self.memory("VmRSS:")
+        self.running(self.memory("VmRSS:"))
     }
 
-    fn memory(&self, field: &str) -> u64 {
+    fn running(&self, reading: Option<u64>) -> u64 {
+        reading.unwrap_or_else(|| panic!("{} is not running", self.name))
+    }
+
+    fn memory(&self, field: &str) -> Option<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid)).unwrap_or_default();
         let kibibytes = status.lines().find_map(|line| {
             let number = line.strip_prefix(field)?.trim().strip_suffix(" kB")?;
             number.parse::<u64>().ok()
         });
-        kibibytes.unwrap_or_else(|| panic!("{} is not running", self.name)) * 1024
+        Some(kibibytes? * 1024)
     }
 
     /// User and system time of all threads of the running process, past ones included. It comes

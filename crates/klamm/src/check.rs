@@ -3,6 +3,7 @@
 mod checkpoints;
 mod flow;
 mod heartbeats;
+mod own_topics;
 mod probe;
 mod report;
 mod show;

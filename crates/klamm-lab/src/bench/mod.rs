@@ -5,6 +5,7 @@ mod failover;
 mod floor;
 mod meter;
 mod mirror;
+mod offset_map;
 mod pipeline;
 mod report;
 mod rig;
@@ -61,6 +62,7 @@ fn workload_names() -> PossibleValuesParser {
     let worker = PossibleValue::new(worker::NAME).help(worker::TITLE);
     let exactly_once = PossibleValue::new(exactly_once::NAME).help(exactly_once::TITLE);
     let failover = PossibleValue::new(failover::NAME).help(failover::TITLE);
+    let map = PossibleValue::new(offset_map::NAME).help(offset_map::TITLE);
     let pipelines = Pipeline::ALL.map(|own| PossibleValue::new(own.name()).help(own.title()));
     PossibleValuesParser::new(
         workload::ALL
@@ -68,7 +70,7 @@ fn workload_names() -> PossibleValuesParser {
             .map(value)
             .chain([exactly_once])
             .chain(pipelines)
-            .chain([worker, failover]),
+            .chain([worker, failover, map]),
     )
 }
 
@@ -96,6 +98,10 @@ pub fn run(options: &Options) -> Result<()> {
                 options.profile_path(name)
             })?;
         }
+    }
+    if options.includes(offset_map::NAME) {
+        let mut builds = mirrors.iter().filter_map(Mirror::build);
+        builds.try_for_each(|build| offset_map::run(build, options.runs))?;
     }
     if options.includes(worker::NAME) {
         worker::run(&mirrors, options.runs)?;

@@ -15,7 +15,7 @@ use super::discovery::Discovery;
 use super::problems::Problems;
 use super::sync::{self, AclSync, ConfigSync, SyncsTopic};
 use super::{Clients, assignment, definitions, validation};
-use crate::{MirrorConfig, internal};
+use crate::MirrorConfig;
 
 /// How soon a topic that is not ready on the target is tried again, whatever the refresh interval.
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
@@ -93,10 +93,10 @@ impl Connector for MirrorSourceConnector {
             jobs.push(sync::spawn(job, interval, problems.clone()));
         }
         if let Some(syncs) = &config.offset_syncs {
-            let ((side, topic), (source, target)) = (&syncs.write_to, admins());
+            let (source, target) = admins();
             let job = SyncsTopic {
-                client: side.choose(source, target),
-                topic: internal::topic(topic, syncs.replication_factor),
+                client: syncs.write_to.0.choose(source, target),
+                topic: syncs.topic(),
             };
             jobs.push(sync::spawn(job, SYNCS_TOPIC_INTERVAL, problems.clone()));
         }

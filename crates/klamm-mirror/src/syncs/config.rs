@@ -1,6 +1,7 @@
 //! The settings of offset syncs.
 
 use klamm_api::{SettingError, Settings};
+use klamm_kafka::NewTopic;
 
 use crate::config::{READ_ONLY, client};
 use crate::{ReplicationPolicy, internal};
@@ -36,13 +37,18 @@ pub struct OffsetSyncs {
     /// Where Java has written its own, given the same settings.
     pub read_from: (Side, String),
     pub write_to: (Side, String),
-    pub replication_factor: i16,
+    replication_factor: i16,
     /// How many target offsets may lie between two syncs before the later one is urgent.
     pub(crate) lag_max: i64,
     pub(crate) producer: Settings,
 }
 
 impl OffsetSyncs {
+    /// The topic that is written to, as it is created.
+    pub fn topic(&self) -> NewTopic {
+        internal::topic(&self.write_to.1, self.replication_factor)
+    }
+
     /// `None` if they are turned off.
     pub(crate) fn parse(
         settings: &Settings,

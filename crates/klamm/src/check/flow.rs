@@ -5,7 +5,7 @@ use indicatif::ProgressBar;
 use klamm_api::SettingError;
 use klamm_config::File;
 use klamm_kafka::{Client, Operation, ResourceType};
-use klamm_mirror::check::{self, Need, Outlook, Role, Survey};
+use klamm_mirror::check::{self, Outlook, Role, Survey};
 use klamm_mirror::checkpoint;
 use klamm_mirror::flows::Companion;
 use klamm_mirror::heartbeat::{self, HeartbeatConfig};
@@ -128,8 +128,10 @@ impl Part {
             self.check_stores(client, mirror.worker).await;
         }
         if let Some(target) = &target {
-            self.check_state_topic(config, target).await;
+            self.check_own_topics(config, target).await;
         }
+        self.check_offset_syncs(config, clients, (source.as_ref(), target.as_ref()))
+            .await;
         if let Some(producer) = &producer {
             self.require_producing(producer).await;
             self.check_delivery(producer, &mirror.footprint).await;
@@ -175,36 +177,6 @@ impl Part {
             step("comparing ACLs");
             self.check_failover(config, &survey, &source, target).await;
         }
-    }
-
-    /// A flow runs without this topic, but not with one that it can read and cannot write.
-    async fn check_state_topic(&mut self, config: &MirrorConfig, target: &Client) {
-        let name = &config.state_topic;
-        let Some(metadata) = self.answer(name, target.metadata(&[]).await) else {
-            return;
-        };
-        let topic = check::own_topic(config, name, metadata.broker_count);
-        let Some(found) = self.store(target, topic, false).await else {
-            return;
-        };
-        let on_topic = |operation, is_essential| Need {
-            is_essential,
-            ..need(
-                ResourceType::TOPIC,
-                name,
-                operation,
-                "notice a source that changes between runs",
-            )
-        };
-        self.require(target, vec![on_topic(Operation::READ, false)])
-            .await;
-        let may_read = self
-            .rights
-            .last()
-            .is_none_or(|right| right.granted != Some(false));
-        let is_used = may_read || found.is_none();
-        self.require(target, vec![on_topic(Operation::WRITE, is_used)])
-            .await;
     }
 
     fn list(&mut self, topic: &check::Topic, target: Option<&Client>) {

@@ -175,7 +175,7 @@ impl Part {
         self.require(producer, needs).await;
     }
 
-    /// The same, and lists the topic with its state.
+    /// Like [`provide`](Self::provide), and lists the topic with its state.
     pub async fn note_provided(&mut self, client: &Client, topic: &NewTopic) {
         let state = match self.provide(client, topic).await {
             Some(true) => "exists",

@@ -31,6 +31,7 @@ mod topics;
 mod topologies;
 mod traffic;
 mod transforming;
+mod translation;
 mod troubles;
 mod verifying;
 mod worker;

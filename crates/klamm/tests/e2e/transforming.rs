@@ -5,7 +5,7 @@ use klamm_testkit::{Codec, Isolation, Record, records};
 use crate::support::{Flow, connector, klamm, stop};
 use crate::troubles::assert_mentions;
 
-const DROP_TOMBSTONES: &str = "{A}->{B}.transforms=live,mark
+pub const DROP_TOMBSTONES: &str = "{A}->{B}.transforms=live,mark
 {A}->{B}.transforms.live.type=org.apache.kafka.connect.transforms.Filter
 {A}->{B}.transforms.live.predicate=gone
 {A}->{B}.predicates=gone
