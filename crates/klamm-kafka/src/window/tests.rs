@@ -181,3 +181,53 @@ proptest! {
         }
     }
 }
+
+fn enlisted(epoch: i16) -> Incarnation {
+    Incarnation {
+        producer_id: 9,
+        epoch,
+    }
+}
+
+#[test]
+fn sequences_go_on_across_transactions_until_the_epoch_changes() {
+    let mut window = Window::new(7);
+    let mut store = |epoch, offset| {
+        window.enlist(enlisted(epoch));
+        let stamp = send(&mut window, 0, 2);
+        assert!(stamp.transactional && stamp.producer_id == 9);
+        window.handle(unknown());
+        window.resend();
+        // The markers between transactions are no repeats.
+        assert!(matches!(
+            window.handle(Verdict::Stored(offset)),
+            Step::Stored(_, _, None)
+        ));
+        (stamp.epoch, stamp.base_sequence)
+    };
+    assert_eq!(
+        [store(4, 0), store(4, 3), store(5, 6)],
+        [(4, 0), (4, 2), (5, 0)]
+    );
+}
+
+#[test]
+fn a_transaction_survives_a_refusal_only_if_no_attempt_is_in_doubt() {
+    for (verdicts, is_lost) in [
+        (vec![refused()], false),
+        (vec![unknown(), refused()], true),
+        (vec![Verdict::OutOfSequence], true),
+    ] {
+        let mut window = Window::new(7);
+        window.enlist(enlisted(4));
+        window.push(0, 1);
+        for verdict in verdicts {
+            window.resend();
+            window.handle(verdict);
+        }
+        assert_eq!(
+            (window.is_exhausted(), window.free_slots(5) == 0),
+            (is_lost, is_lost)
+        );
+    }
+}

@@ -21,7 +21,7 @@ pub enum Role {
 }
 
 #[derive(Debug, Clone)]
-#[allow(clippy::large_enum_variant, reason = "one outcome is held at a time")]
+#[allow(clippy::large_enum_variant, reason = "only tests make calls")]
 pub enum Call {
     /// Gives hexadecimal text, or null.
     Serialize(Data),

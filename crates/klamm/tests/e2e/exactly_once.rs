@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use klamm_testkit::{
-    Api, Fault, Injected, Isolation, Klamm, Proxy, Record, holds_for, records, source, target,
-    wait_until,
+    Api, Cluster, Fault, Injected, Isolation, Klamm, Proxy, Record, Version, holds_for, records,
+    source, source_of, target, wait_until,
 };
 
 use crate::handover::start_java;
@@ -18,8 +18,8 @@ const PARTITIONS: usize = 2;
 const WHILE: Duration = Duration::from_millis(2500);
 
 /// Its open transactions outlast any test, so only fencing can end them.
-fn flow() -> Flow<'static> {
-    let flow = Flow::new()
+fn flow_to(target: &Cluster) -> Flow<'_> {
+    let flow = Flow::between(source(), target)
         .with("{B}.exactly.once.source.support=enabled")
         .with("{A}->{B}.exactly.once.support=required")
         .with("{A}.consumer.isolation.level=read_committed")
@@ -41,7 +41,7 @@ struct Scene {
 impl Scene {
     fn new(lines: &str) -> Self {
         let proxy = target().proxy();
-        let flow = flow().target_at(proxy.bootstrap()).with(lines);
+        let flow = flow_to(target()).target_at(proxy.bootstrap()).with(lines);
         Self { flow, proxy }
     }
 
@@ -268,4 +268,52 @@ fn java_and_klamm_fence_each_others_open_transactions() {
     drop(commits);
     scene.assert_exact_in_the_end(&scene.flow.start());
     assert!(scene.count(Isolation::Uncommitted) > 300);
+}
+
+#[test]
+fn the_oldest_supported_target_restarts_the_task_after_a_lost_commit_reply() {
+    let old = source_of(Version::V2_1);
+    let proxy = old.proxy();
+    let flow = flow_to(old).target_at(proxy.bootstrap());
+    let klamm = under_traffic(&flow, || {
+        let lost = Fault::drop_reply(Api::END_TXN).containing("MirrorSourceConnector-0");
+        let _lost = proxy.inject(lost.times(1));
+        let klamm = flow.start();
+        klamm.wait_for_line(&["restarts in", "before Kafka 2.5"]);
+        klamm
+    });
+    flow.assert_mirrored();
+    stop(&klamm);
+    flow.assert_mirrored();
+}
+
+#[test]
+fn killed_leaders_and_coordinators_cause_no_repeat() {
+    let cluster = Cluster::builder().brokers(3).start();
+    let factors = ["", "offset.storage.", "config.storage.", "status.storage."];
+    let factors = factors.map(|prefix| format!("{prefix}replication.factor=3"));
+    let flow = flow_to(&cluster).with(&factors.join("\n"));
+    let klamm = flow.start();
+    let commits_go_on = || {
+        let ends = source().end_offsets(&flow.topic);
+        cluster.wait_for_records(&flow.remote, ends.iter().sum::<i64>() as usize + 1);
+    };
+    under_traffic(&flow, || {
+        commits_go_on();
+        for broker in [
+            cluster.leader("__transaction_state", 0),
+            cluster.leader(&flow.remote, 0),
+        ] {
+            cluster.kill_broker(broker);
+            commits_go_on();
+            cluster.start_broker(broker);
+            cluster
+                .topics()
+                .iter()
+                .for_each(|topic| cluster.wait_in_sync(topic));
+        }
+    });
+    flow.assert_mirrored();
+    stop(&klamm);
+    flow.assert_mirrored();
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::failed_writes;
 use super::numbers::Numbers;
-use super::rig::{Inspect, Rig, WHILE, entries, list, merged, text};
+use super::rig::{self, Inspect, Rig, WHILE, entries, list, merged, text};
 use crate::troubles::assert_mentions;
 
 const ENABLED: &str = "exactly.once.source.support=enabled";
@@ -233,4 +233,65 @@ fn a_refused_transaction_names_its_cause() {
         &status.to_string(),
         &["TRANSACTIONAL_ID_AUTHORIZATION_FAILED"],
     );
+}
+
+#[test]
+fn a_failing_task_commits_its_whole_polls_unless_its_own_records_are_missing() {
+    let rig = Rig::new().with(ENABLED);
+    let worker = rig.start();
+    let config = json!({"transaction.boundary": "interval", "transaction.boundary.interval.ms": "600000", "feedback": ""});
+    for (calls, commits) in [
+        (&["task.poll"][..], true),
+        (&["task.before_commit", "task.poll"], false),
+    ] {
+        let numbers = Numbers::run(&rig, &worker, config.clone());
+        wait_until("a record", || !numbers.written(0).is_empty());
+        let _strikes = Vec::from_iter(
+            calls
+                .iter()
+                .map(|call| rig.strike(&numbers.name, call, rig::Fault::Error)),
+        );
+        worker.wait_for_states(&numbers.name, "RUNNING", &["FAILED"]);
+        wait_until("the transaction to end", || numbers.end_offset() > 0);
+        let expected = if commits {
+            numbers.written(0)
+        } else {
+            Vec::new()
+        };
+        assert_eq!(values(&rig, &numbers, Isolation::Committed), expected);
+        assert_eq!(last(&worker, &numbers), json!(expected.last()));
+    }
+}
+
+#[test]
+fn a_new_leader_aborts_the_change_that_the_old_one_could_not_commit() {
+    let (rig, proxy) = (
+        Rig::new().with("exactly.once.source.support=preparing"),
+        target().proxy(),
+    );
+    let lines = format!(
+        "bootstrap.servers={}\nrequest.timeout.ms=5000",
+        proxy.bootstrap()
+    );
+    let (old, new) = (rig.command().with(&lines).start(), rig.start());
+    let [lost, kept] = [(); 2].map(|()| Numbers::new(&rig, json!({})));
+    rig.connect.session_key(rig.kafka);
+
+    let commit = proxy.inject(Fault::hold_request(Api::END_TXN));
+    let reply = old
+        .ask("PUT", &lost.path("/config"), &lost.config)
+        .expect(500);
+    assert_mentions(
+        &reply.text,
+        &[&rig.connect.config_topic, "outcome is unknown"],
+    );
+    old.kill();
+    wait_until("a new leader", || new.own_status()["leader"] == true);
+    kept.create(&new);
+    commit.release();
+    holds_for("only the second connector", WHILE, || {
+        new.get("/connectors").json() == json!([kept.name])
+    });
+    let key = format!("connector-{}", lost.name);
+    assert!(rig.config_log().iter().any(|(own, _)| *own == key));
 }
