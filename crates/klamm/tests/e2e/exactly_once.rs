@@ -8,6 +8,7 @@ use klamm_testkit::{
     source, source_of, target, wait_until,
 };
 
+use crate::groups::command::translated;
 use crate::handover::start_java;
 use crate::support::{Flow, stop};
 use crate::traffic::under_traffic;
@@ -135,6 +136,32 @@ fn a_kill_on_either_side_of_a_commit_repeats_nothing() {
         scene.produce(200..300);
         scene.assert_exact_in_the_end(&scene.flow.start());
         assert!(scene.count(Isolation::Uncommitted) > 300);
+    }
+}
+
+#[test]
+fn the_map_of_an_aborted_transaction_goes_with_its_data() {
+    let scene = Scene::new("");
+    let (flow, klamm) = (&scene.flow, scene.start());
+    let commit = scene.strike(Fault::drop_request(Api::END_TXN).until_released());
+    scene.produce(100..200);
+    commit.wait_for_hits(1);
+    scene.wait_for_uncommitted();
+    klamm.kill();
+    drop(commit);
+    scene.assert_exact_in_the_end(&flow.start());
+
+    let copy = target().read(&flow.remote, Isolation::Committed);
+    let copy = Vec::from_iter(copy.iter().filter(|record| record.partition == 0));
+    for (offset, expected) in [
+        (49, copy[49].offset),
+        (50, copy[50].offset),
+        (75, copy[75].offset),
+        (100, copy[99].offset + 1),
+    ] {
+        let group = format!("{}-at-{offset}", flow.topic);
+        source().commit_offset(&group, &flow.topic, 0, offset);
+        assert_eq!(translated(flow, &group, &[]), [(expected, true)]);
     }
 }
 
