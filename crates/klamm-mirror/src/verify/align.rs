@@ -77,9 +77,10 @@ impl Aligner {
     pub fn finish(mut self, logs: Logs<'_>, rest: Kind) -> Result<Findings> {
         let [source, target] = logs;
         if !self.met {
-            // With no record in common, only its age shows that a copy would be gone.
+            // With no record in common, only its age shows that a copy would be gone. And none is gone while
+            // the target still has a record from before it.
             let mut old = 0;
-            while old < source.due && target.outlived(&source.get(old)?) {
+            while target.due == 0 && old < source.due && target.outlived(&source.get(old)?) {
                 old += 1;
             }
             self.expire(logs, (old, target.due))?;
@@ -101,16 +102,22 @@ impl Aligner {
     /// The first place at which the logs agree.
     fn meet(&mut self, logs: Logs<'_>) -> Result<Option<Place>> {
         let [source, target] = logs;
+        let firsts = [
+            scan(source, &target.get(0)?, 0)?.map(|s| (s, 0)),
+            scan(target, &source.get(0)?, 0)?.map(|t| (0, t)),
+        ];
+        // A repeat agrees for longer than the first copy, which must not pass for records that the source has lost.
+        for (s, t) in firsts.into_iter().flatten().filter(|_| source.start > 0) {
+            if run(logs, (s, t), 2)? == 2 && scan(source, &target.get(t)?, s + 1)?.is_none() {
+                return Ok(Some((s, t)));
+            }
+        }
         // An undamaged copy needs no index. Many have the offsets of their originals.
         let offset = source.get(0)?.offset.max(target.get(0)?.offset);
         let level = (source.number_at(offset)?, target.number_at(offset)?);
         if runs_out(logs, level)? {
             return Ok(Some(level));
         }
-        let firsts = [
-            scan(source, &target.get(0)?)?.map(|s| (s, 0)),
-            scan(target, &source.get(0)?)?.map(|t| (0, t)),
-        ];
         if let Some(first) = longest(logs, firsts.into_iter().flatten(), u64::MAX)?
             && runs_out(logs, first)?
         {
@@ -254,9 +261,9 @@ fn runs_out(logs: Logs<'_>, (s, t): Place) -> Result<bool> {
     Ok(length > 0 && (s + length == logs[0].len() || t + length == logs[1].len()))
 }
 
-/// The number of the first record that matches.
-fn scan(log: &Log, wanted: &Digest) -> Result<Option<u64>> {
-    for number in 0..log.len() {
+/// The number of the first record from `from` on that matches.
+fn scan(log: &Log, wanted: &Digest, from: u64) -> Result<Option<u64>> {
+    for number in from..log.len() {
         if log.get(number)?.matches(wanted) {
             return Ok(Some(number));
         }

@@ -164,7 +164,11 @@ impl Keyed {
                 (NONE, _) => (1, Kind::Extra, t < self.overlap[1]),
                 (_, NONE) if self.overlap[0] == NONE => {
                     let original = source.get(numbers[0].start)?;
-                    (0, Kind::Missing, target.outlived(&original))
+                    (
+                        0,
+                        Kind::Missing,
+                        target.due == 0 && target.outlived(&original),
+                    )
                 }
                 (_, NONE) => (0, Kind::Missing, s < self.overlap[0]),
                 _ => (0, Kind::Different, false),

@@ -190,6 +190,38 @@ fn without_a_record_in_common_only_age_shows_expiry() {
 }
 
 #[test]
+fn a_mirror_that_never_reached_old_records_has_not_let_them_expire() {
+    let (source, mut target) = (log(100, &[100, 101, 102]), log(50, &[50, 51]));
+    target.retains_from = 1001;
+    assert_eq!(
+        listed(&align(&source, &target)),
+        ["Expired - 50-51", "Missing 100-102 -"]
+    );
+    let writes = Vec::from_iter((0..20).map(|key| (key, Some(1))));
+    let mut target = keyed_log(&writes, 5, 10, |at| at < 10);
+    target.retains_from = 1001;
+    let source = keyed_log(&writes, 17, 20, |_| true);
+    assert_eq!(by_key(&source, &target).totals.missing, 3);
+}
+
+#[test]
+fn a_repeat_at_the_start_of_the_copy_is_not_taken_for_expired_records() {
+    let found = |source: Range<u64>, start, copy: &[Range<u64>]| {
+        let source = log(source.start as usize, &Vec::from_iter(source));
+        align(&source, &log(start, &ids(copy)))
+    };
+    assert_eq!(
+        listed(&found(1000..1100, 0, &[1000..1050, 1000..1100])),
+        ["Repeated 1000-1049 50-99"]
+    );
+    // Retention has cut into the repeated range, on the source and then on the target.
+    let totals = found(450..900, 0, &[0..500, 400..900]).totals;
+    assert_eq!((totals.expired, totals.repeated), (450, 50));
+    let totals = found(1000..1100, 30, &[1030..1050, 1000..1100]).totals;
+    assert_eq!(totals.repeated, 50);
+}
+
+#[test]
 fn a_lost_end_is_missing_once_later_records_have_arrived() {
     let mut source = log(0, &Vec::from_iter(0..50));
     let mut target = log(0, &Vec::from_iter(0..40));
