@@ -3,6 +3,7 @@
 //! A translation may repeat records where it says so, and never skips one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,6 +41,10 @@ pub enum Untranslatable {
         "its place on the target is offset {offset}, but the target ends at {end} and has lost records"
     )]
     BeyondTarget { offset: i64, end: i64 },
+    #[error(
+        "its place on the source is offset {offset}, but the source ends at {end} and has lost records"
+    )]
+    BeyondSource { offset: i64, end: i64 },
     #[error("the position is before every record in the offset map")]
     BeforeMap,
     #[error("the topic {0} has no such partition")]
@@ -72,11 +77,9 @@ struct Facts {
     stem: Stem,
     source: Identity,
     target: Identity,
-    /// Of the target's partition.
-    start: i64,
-    end: i64,
-    /// The source's start for a position on the source, and otherwise its end. Asked only where it matters.
-    source_bound: Option<i64>,
+    /// The offsets that each side holds. The way forward can do without the source's.
+    originals: Result<Range<i64>, Untranslatable>,
+    copies: Range<i64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -145,14 +148,11 @@ impl Translator {
             read => read.map(|()| None)?,
         };
         let names = Vec::from_iter(places.keys().map(|name| (*name).clone()));
-        let originals = self.source.metadata(&topics(&names)).await?;
+        let remotes = Vec::from_iter(names.iter().map(|name| self.remote(name)));
+        let copies = self.target.metadata(&topics(&remotes)).await?;
+        let facts = self.facts(&names, &remotes, &copies).await?;
         let mut open = Vec::new();
-        for (facts, (name, places)) in self
-            .facts(&names, &originals)
-            .await?
-            .into_iter()
-            .zip(places)
-        {
+        for (facts, (name, places)) in facts.into_iter().zip(places) {
             let asked = places.iter().map(|place| positions[*place].1);
             let found = match &facts {
                 Ok(facts) => self.answer(facts, &Syncs::default(), name, asked, direction),
@@ -170,23 +170,18 @@ impl Translator {
             return Ok(answers);
         }
 
-        let names = Vec::from_iter(open.iter().map(|(name, ..)| (*name).clone()));
-        let bound = if direction == Direction::Forward {
-            Bound::Start
-        } else {
-            END
-        };
-        let bounds = self.source.bounds_at_leaders(&originals, &names, bound);
-        let syncs = async {
-            let syncs = self.syncs.as_mut()?;
-            syncs.catch_up_within(self.patience).await.err()
-        };
-        let (bounds, failure) = tokio::join!(bounds, syncs);
-        trouble = trouble.or(failure.map(|error| error.to_string()));
+        if let Some(syncs) = &mut self.syncs
+            && let Err(error) = syncs.catch_up_within(self.patience).await
+        {
+            trouble.get_or_insert_with(|| error.to_string());
+        }
+        // The syncs may be newer than the ends that are known.
+        let remotes = Vec::from_iter(open.iter().map(|(name, ..)| self.remote(name)));
+        let ends = self.target.bounds_at_leaders(&copies, &remotes, END).await;
         let none = Syncs::default();
         let syncs = self.syncs.as_ref().map_or(&none, |syncs| &syncs.table);
-        for ((name, mut facts, places), bound) in open.into_iter().zip(bounds) {
-            facts.source_bound = bound.ok();
+        for ((name, mut facts, places), end) in open.into_iter().zip(ends) {
+            facts.copies.end = end.unwrap_or(0).max(facts.copies.end);
             let asked = places.iter().map(|place| positions[*place].1);
             for (place, answer) in places
                 .iter()
@@ -201,36 +196,33 @@ impl Translator {
         Ok(answers)
     }
 
-    /// Asked after the map was read, so that no record in it is beyond the target's end.
+    fn remote(&self, name: &TopicPartition) -> TopicPartition {
+        TopicPartition {
+            topic: self.policy.remote_topic(&name.topic).into(),
+            partition: name.partition,
+        }
+    }
+
+    /// Asked after the map was read, so that no record in it is beyond the end of either side.
     async fn facts(
         &self,
         names: &[TopicPartition],
-        originals: &Metadata,
+        remotes: &[TopicPartition],
+        copies: &Metadata,
     ) -> Result<Vec<Result<Facts, Untranslatable>>> {
-        let remote = |name: &TopicPartition| TopicPartition {
-            topic: self.policy.remote_topic(&name.topic).into(),
-            partition: name.partition,
-        };
-        let remotes = Vec::from_iter(names.iter().map(remote));
-        let copies = self.target.metadata(&topics(&remotes)).await?;
-        let (starts, ends) = tokio::join!(
-            self.target
-                .bounds_at_leaders(&copies, &remotes, Bound::Start),
-            self.target.bounds_at_leaders(&copies, &remotes, END),
+        let originals = self.source.metadata(&topics(names)).await?;
+        let (on_source, on_target) = tokio::join!(
+            extents(&self.source, &originals, names),
+            extents(&self.target, copies, remotes),
         );
-        let partitions = names.iter().zip(&remotes).zip(starts.into_iter().zip(ends));
-        let facts = partitions.map(|((name, remote), (start, end))| {
-            let cause = |error: Error| match error.code() {
-                Some(Code::UnknownTopicOrPartition) => Untranslatable::Absent(remote.topic.clone()),
-                _ => Untranslatable::Unavailable(error.about(remote).to_string()),
-            };
+        let partitions = (names.iter().zip(remotes)).zip(on_source.into_iter().zip(on_target));
+        let facts = partitions.map(|((name, remote), (on_source, on_target))| {
             Ok(Facts {
                 stem: Stem::new(name, &remote.topic),
-                source: Identity::of(originals, &name.topic),
-                target: Identity::of(&copies, &remote.topic),
-                start: start.map_err(cause)?,
-                end: end.map_err(cause)?,
-                source_bound: None,
+                source: Identity::of(&originals, &name.topic),
+                target: Identity::of(copies, &remote.topic),
+                originals: on_source,
+                copies: on_target?,
             })
         });
         Ok(facts.collect())
@@ -260,6 +252,29 @@ impl Translator {
     }
 }
 
+/// The offsets that each partition holds.
+pub(crate) async fn extents(
+    client: &Client,
+    metadata: &Metadata,
+    names: &[TopicPartition],
+) -> Vec<Result<Range<i64>, Untranslatable>> {
+    let (starts, ends) = tokio::join!(
+        client.bounds_at_leaders(metadata, names, Bound::Start),
+        client.bounds_at_leaders(metadata, names, END),
+    );
+    let bounds = names.iter().zip(starts.into_iter().zip(ends));
+    let extents = bounds.map(|(name, (start, end))| {
+        let cause = |error: Error| match error.code() {
+            Some(Code::UnknownTopicOrPartition) => Untranslatable::Absent(name.topic.clone()),
+            _ => Untranslatable::Unavailable(error.about(name).to_string()),
+        };
+        let start = start.map_err(cause)?;
+        // The two are not asked at the same moment.
+        Ok(start..end.map_err(cause)?.max(start))
+    });
+    extents.collect()
+}
+
 fn forward(view: &View<'_>, facts: &Facts, position: i64) -> Answer {
     // A group that has read nothing needs no map.
     if let Some(blank) = view
@@ -268,19 +283,18 @@ fn forward(view: &View<'_>, facts: &Facts, position: i64) -> Answer {
     {
         return Err(blank.into());
     }
+    let Range { start, end } = facts.copies;
     let (offset, exact) = match view.forward(position) {
-        Forward::At { offset, exact } => (offset.max(facts.start), exact && offset >= facts.start),
+        Forward::At { offset, exact } => (offset.max(start), exact && offset >= start),
         Forward::Before { first, known_from } => {
-            let offset = view.floor().max(facts.start);
-            let misses_none = known_from.is_none_or(|from| from <= facts.source_bound.unwrap_or(0));
-            (offset, misses_none && first.unwrap_or(facts.end) == offset)
+            let offset = view.floor().max(start);
+            let source_start = facts.originals.as_ref().map_or(0, |held| held.start);
+            let misses_none = known_from.is_none_or(|from| from <= source_start);
+            (offset, misses_none && first.unwrap_or(end) == offset)
         }
     };
-    if offset > facts.end {
-        return Err(Untranslatable::BeyondTarget {
-            offset,
-            end: facts.end,
-        });
+    if offset > end {
+        return Err(Untranslatable::BeyondTarget { offset, end });
     }
     let unmirrored = (position - view.passed()).max(0);
     Ok(Translation {
@@ -294,16 +308,21 @@ fn backward(view: &View<'_>, facts: &Facts, position: i64) -> Answer {
     if let Some(blank) = view.blank() {
         return Err(blank.into());
     }
+    let Range { start, end } = facts.originals.clone()?;
     let Backward {
         offset,
         exact,
         beyond,
-    } = view.backward(position).ok_or(Untranslatable::BeforeMap)?;
+    } = (view.backward(position, start)).ok_or(Untranslatable::BeforeMap)?;
+    if offset > end {
+        return Err(Untranslatable::BeyondSource { offset, end });
+    }
     // With all of the source in the map, what follows its last record on the target is no copy of a new one.
-    let is_complete = beyond > 0 && facts.source_bound.is_some_and(|end| end <= view.passed());
+    let is_complete = beyond > 0 && end <= view.passed();
     Ok(Translation {
-        offset,
-        exact: exact || is_complete,
+        // A consumer whose offset is out of range starts at the end, unless it is told otherwise.
+        offset: offset.max(start),
+        exact: (exact || is_complete) && offset >= start,
         unmirrored: if is_complete { 0 } else { beyond },
     })
 }
@@ -319,7 +338,64 @@ impl From<Blank> for Untranslatable {
     }
 }
 
-fn topics(partitions: &[TopicPartition]) -> Vec<Arc<str>> {
+pub(crate) fn topics(partitions: &[TopicPartition]) -> Vec<Arc<str>> {
     let topics = partitions.iter().map(|partition| partition.topic.clone());
     Vec::from_iter(BTreeSet::from_iter(topics))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::map::{Journal, Origin, Segment};
+
+    /// Takes a position back, after `count` records from source offset 1000 on were copied to an empty target.
+    fn back(
+        count: i64,
+        originals: Range<i64>,
+        position: i64,
+    ) -> Result<(i64, bool), Untranslatable> {
+        let (source, target) = (1000, 0);
+        let mut journal = Journal::new(BTreeMap::new(), Identity::default());
+        journal.begin(Origin::Same, source);
+        let run = (count > 0).then_some(Segment {
+            source,
+            target,
+            count,
+        });
+        journal.record(run.into_iter(), source + count, false);
+        let written = journal.commit().into_iter();
+        let chunks = BTreeMap::from_iter(written.map(|(number, chunk)| (number, chunk.unwrap())));
+        let name = TopicPartition {
+            topic: "t".into(),
+            partition: 0,
+        };
+        let facts = Facts {
+            stem: Stem::new(&name, "A.t"),
+            source: Identity::default(),
+            target: Identity::default(),
+            originals: Ok(originals),
+            copies: 0..count,
+        };
+        let view = View::new(&chunks, (&facts.source, &facts.target), &[]);
+        backward(&view, &facts, position).map(|found| (found.offset, found.exact))
+    }
+
+    #[test]
+    fn the_way_back_never_leads_outside_the_sources_log() {
+        assert_eq!(back(100, 1000..1100, 30), Ok((1030, true)));
+        assert_eq!(back(100, 1050..1100, 30), Ok((1050, false)));
+        let (offset, end) = (1090, 1080);
+        assert_eq!(
+            back(100, 1000..end, 90),
+            Err(Untranslatable::BeyondSource { offset, end })
+        );
+    }
+
+    #[test]
+    fn a_group_that_has_read_nothing_goes_back_if_the_map_covers_all_of_the_source() {
+        assert_eq!(back(0, 1000..1000, 0), Ok((1000, true)));
+        assert_eq!(back(100, 1000..1100, 0), Ok((1000, true)));
+        assert_eq!(back(100, 1050..1100, 0), Ok((1050, false)));
+        assert_eq!(back(100, 500..1100, 0), Err(Untranslatable::BeforeMap));
+    }
 }

@@ -190,6 +190,10 @@ fn result(group: &Group) -> String {
         0 => ", exactly".into(),
         inexact => format!(", inexactly in {inexact} of its partitions"),
     };
+    let ahead = count(|own| own.translated.is_some() && own.found > own.translated);
+    if ahead > 0 {
+        text += &format!("; it stays further ahead in {ahead} of its partitions");
+    }
     let left = count(|own| own.translated.is_none());
     if left > 0 {
         text += &format!("; {left} of its partitions are left out");

@@ -72,10 +72,12 @@ impl Obstacle {
 
     /// Whether the mirror will remove it, if it runs.
     pub fn is_lag(&self) -> bool {
-        use Untranslatable::{Absent, SourceReplaced, TargetReplaced, Unmapped};
+        use Untranslatable::{Absent, BeyondSource, SourceReplaced, TargetReplaced, Unmapped};
         matches!(
             self,
-            Self::Untranslatable(Unmapped(_) | Absent(_) | SourceReplaced | TargetReplaced)
+            Self::Untranslatable(
+                Unmapped(_) | Absent(_) | BeyondSource { .. } | SourceReplaced | TargetReplaced
+            )
         )
     }
 }

@@ -1,13 +1,15 @@
 //! Taking positions from the last checkpoints of a cluster that is gone.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
 use std::sync::Arc;
 
-use klamm_kafka::{Bound, Client, Isolation, LogTail, Result, TopicPartition, now_ms};
+use klamm_kafka::{Client, LogTail, Result, TopicPartition, now_ms};
 
 use super::{Error, Failover, Group, Groups, Partition, Progress};
 use crate::checkpoint::GroupFilter;
 use crate::checkpoint::record::Checkpoint;
+use crate::translate::{self, Untranslatable};
 
 /// The last checkpoint of each group and partition, with the time of its writing.
 type Latest = BTreeMap<(Arc<str>, TopicPartition), (Checkpoint, Option<i64>)>;
@@ -22,17 +24,19 @@ impl Failover {
         let latest = read(&link.target, topic, &self.filter)
             .await
             .map_err(fail)?;
-        let ends = ends(&link.target, &latest).await.map_err(fail)?;
+        let extents = extents(&link.target, &latest).await.map_err(fail)?;
 
         let (mut groups, now) = (Groups::new(), now_ms());
         for ((name, to), (checkpoint, written)) in latest {
-            let problem = match &ends[&to] {
-                Ok(end) if checkpoint.downstream <= *end => None,
-                Ok(end) => Some(format!(
-                    "its checkpoint is at {}, past the end of {to} at {end}",
-                    checkpoint.downstream
+            let place = match &extents[&to] {
+                Ok(held) if checkpoint.downstream <= held.end => {
+                    Ok(checkpoint.downstream.max(held.start))
+                }
+                Ok(held) => Err(format!(
+                    "its checkpoint is at {}, past the end of {to} at {}",
+                    checkpoint.downstream, held.end
                 )),
-                Err(error) => Some(error.to_string()),
+                Err(error) => Err(error.to_string()),
             };
             let from = match mirror.policy.original_topic(&to.topic) {
                 Some(original) => original.into(),
@@ -43,8 +47,8 @@ impl Failover {
             };
             let group = groups.entry(name.clone()).or_insert(Group::new(name));
             group.partitions.push(Partition {
-                translated: problem.is_none().then_some(checkpoint.downstream),
-                problem,
+                translated: place.as_ref().ok().copied(),
+                problem: place.err(),
                 checkpoint_age_ms: written.map(|written| (now - written).max(0)),
                 ..Partition::new(from, to, checkpoint.upstream, checkpoint.metadata)
             });
@@ -71,15 +75,14 @@ async fn read(client: &Client, topic: &Arc<str>, filter: &GroupFilter) -> Result
     Ok(latest)
 }
 
-/// A checkpoint outlives its topic, and one past the end of a new topic would have a consumer skip its records.
-async fn ends(client: &Client, latest: &Latest) -> Result<BTreeMap<TopicPartition, Result<i64>>> {
+/// A checkpoint outlives its records and its topic, and one outside the log would have a consumer skip records.
+async fn extents(
+    client: &Client,
+    latest: &Latest,
+) -> Result<BTreeMap<TopicPartition, Result<Range<i64>, Untranslatable>>> {
     let partitions = BTreeSet::from_iter(latest.keys().map(|(_, partition)| partition.clone()));
-    let topics = BTreeSet::from_iter(partitions.iter().map(|own| own.topic.clone()));
-    let metadata = client.metadata(&Vec::from_iter(topics)).await?;
-    let (partitions, end) = (
-        Vec::from_iter(partitions),
-        Bound::End(Isolation::ReadUncommitted),
-    );
-    let ends = client.bounds_at_leaders(&metadata, &partitions, end).await;
-    Ok(partitions.into_iter().zip(ends).collect())
+    let partitions = Vec::from_iter(partitions);
+    let metadata = client.metadata(&translate::topics(&partitions)).await?;
+    let extents = translate::extents(client, &metadata, &partitions).await;
+    Ok(partitions.into_iter().zip(extents).collect())
 }

@@ -255,7 +255,8 @@ impl Journal {
         self.unwritten.push((vacancy.sequence, Some(chunk)));
     }
 
-    /// The target topic has these ids, and its partition starts at `start`. Deletes the chunks that are all below.
+    /// The target topic has these ids, and its partition starts at `start`. Deletes the chunks that are all below,
+    /// but not that of the newest record, which places the groups that have read everything.
     pub fn prune(&mut self, seen: &Identity, start: i64) {
         if self.target.is_other(seen) {
             self.target = seen.clone();
@@ -265,7 +266,10 @@ impl Journal {
             self.forget_target();
         }
         self.target.update(seen);
-        let limit = if start > 0 { start } else { OBSOLETE };
+        let limit = match start.min(self.target_end - 1) {
+            limit @ 1.. => limit,
+            _ => OBSOLETE,
+        };
         let gone = |sealed: &&Sealed| {
             sealed.target_end <= limit
                 && self

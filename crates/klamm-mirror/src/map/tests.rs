@@ -223,7 +223,7 @@ proptest! {
             prop_assert!(exact && world.read_from(offset).eq(unread), "{position} -> {offset}");
         }
         for position in 0..=world.target.len() as i64 {
-            let back = world.view().backward(position).unwrap();
+            let back = world.view().backward(position, 0).unwrap();
             let unread = (back.offset..world.next).filter(|offset| world.source[*offset as usize]);
             prop_assert!(world.read_from(position).eq(unread) && (back.exact || back.beyond > 0));
         }
@@ -236,7 +236,7 @@ proptest! {
         let answers = Vec::from_iter((0..=end).map(|position| world.at(position)));
         for (position, (offset, _)) in (0..).zip(&answers) {
             // A group that is moved and reads nothing comes back to where it was, or before it.
-            let back = world.view().backward(*offset).map_or(0, |back| back.offset);
+            let back = world.view().backward(*offset, 0).map_or(0, |back| back.offset);
             prop_assert!(!(position..back).any(|offset| world.source[offset as usize]), "{position} came back as {back}");
         }
         world.copy((world.next..end).map(|_| true));
@@ -333,7 +333,7 @@ fn a_position_in_a_truncated_range_goes_to_the_fork() {
             (121, true)
         ]
     );
-    assert_eq!(world.view().backward(90).unwrap().offset, 80);
+    assert_eq!(world.view().backward(90, 0).unwrap().offset, 80);
 }
 
 #[test]
@@ -374,6 +374,18 @@ fn chunks_are_deleted_once_the_target_has_none_of_their_records() {
         assert_eq!(world.chunks().len(), left);
     }
     assert_eq!(world.at(7 * size), (7 * size / 2, true));
+}
+
+#[test]
+fn an_idle_partition_keeps_its_place_when_all_its_records_have_expired() {
+    let mut world = World::new();
+    world.copy([true, true, true, false]);
+    world.commit();
+    world.restart();
+    world.journal.prune(&world.ids.1.clone(), 3);
+    world.commit();
+    assert_eq!((world.view().passed(), world.at(4)), (4, (3, true)));
+    assert_eq!(world.view().backward(3, 0).unwrap().offset, 3);
 }
 
 /// What users have stored must open in every later release.

@@ -139,7 +139,8 @@ impl<'a> View<'a> {
     }
 
     /// Finds the source offset after the last record below the target offset `position`, if the map has one.
-    pub fn backward(&self, position: i64) -> Option<Backward> {
+    /// Otherwise it has an answer only if it reaches back to `source_start`.
+    pub fn backward(&self, position: i64, source_start: i64) -> Option<Backward> {
         let passes = || self.passes.iter().enumerate();
         let read = passes()
             .rev()
@@ -147,11 +148,13 @@ impl<'a> View<'a> {
         let unread = passes()
             .find_map(|(index, pass)| Some((index, pass.first_from(position, Side::Target)?)));
         let Some((index, read)) = read else {
-            let from_the_start = self.passes.first()?;
-            let is_whole = from_the_start.scanned.start == 0 && !from_the_start.is_sparse;
-            return is_whole.then_some(Backward {
-                offset: 0,
-                exact: unread.is_some() || position <= self.floor,
+            let first = self.passes.first()?;
+            let offset = first.scanned.start;
+            return (offset <= source_start && !first.is_sparse).then_some(Backward {
+                offset,
+                exact: unread.map_or(position <= self.floor, |(_, unread)| {
+                    offset == 0 || unread.target == position
+                }),
                 beyond: unread.map_or(position - self.floor, |_| 0).max(0),
             });
         };

@@ -7,7 +7,7 @@ use klamm_testkit::{
     wait_until,
 };
 
-use crate::groups::command::{failover, translated};
+use crate::groups::command::{Failover, failover, outcomes, translated};
 use crate::handover::{start_java, stop_java};
 use crate::support::{Flow, stop};
 use crate::transforming::DROP_TOMBSTONES;
@@ -144,6 +144,35 @@ fn after_a_crash_a_group_repeats_only_what_the_mirror_repeated() {
     assert_eq!(target().end_offset(&flow.remote, 0), 500);
     let found = [50, 100, 150, 250, 300].map(|offset| translate(&flow, offset).0);
     assert_eq!(found, [50, 300, 350, 450, 500]);
+}
+
+#[test]
+fn a_sync_that_is_written_during_a_translation_is_no_loss_on_the_target() {
+    let proxy = source().proxy();
+    let flow = (Flow::new().source_at(proxy.bootstrap())).with("admin.timeout.ms=120000");
+    flow.create_topic(1, &[]);
+    let copy = |last| {
+        let klamm = flow.start();
+        flow.wait_for_position(0, last);
+        wait_until("the last offset sync", || {
+            syncs(&flow).contains(&(last, last))
+        });
+        stop(&klamm);
+    };
+    flow.produce(&records(0..100, 1));
+    copy(99);
+    flow.produce(&records(100..200, 1));
+    let group = flow.expand("{topic}-group");
+    source().commit_offset(&group, &flow.topic, 0, 200);
+
+    let topic = flow.expand("mm2-offset-syncs.{B}.internal");
+    let held = proxy.inject(Fault::hold_reply(Api::METADATA).containing(topic).times(1));
+    let waiting = Failover::start(&flow, &["--json", "--groups", &group]);
+    held.wait_for_hits(1);
+    copy(199);
+    held.release();
+    assert_eq!(outcomes(&waiting.report(0)), ["moved"]);
+    assert_eq!(target().committed(&group, &flow.remote), [Some(200)]);
 }
 
 #[test]

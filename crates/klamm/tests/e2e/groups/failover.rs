@@ -59,6 +59,21 @@ fn a_group_goes_over_and_back_through_a_one_way_file_and_reads_each_record_once(
 }
 
 #[test]
+fn a_group_goes_back_to_the_start_of_a_source_that_has_deleted_its_place() {
+    let flow = flow();
+    fill(&flow, 100);
+    let klamm = flow.start();
+    flow.assert_mirrored();
+    stop(&klamm);
+    let group = flow.expand("{topic}-group");
+    target().commit_offset(&group, &flow.remote, 0, 30);
+    source().delete_records(&flow.topic, 0, START + 50);
+    let report = failover(&flow, &["--to", &flow.source_alias], 0);
+    assert_eq!(report["groups"][0]["partitions"][0]["exact"], false);
+    assert_eq!(source().committed(&group, &flow.topic), [Some(START + 50)]);
+}
+
+#[test]
 fn groups_with_members_are_refused_and_one_that_is_ahead_stays() {
     let flow = flow();
     fill(&flow, 100);
@@ -101,6 +116,8 @@ fn groups_with_members_are_refused_and_one_that_is_ahead_stays() {
         .each_ref()
         .map(|group| target().committed(group, &flow.remote)[0]);
     assert_eq!(offsets, [None, None, None, None, Some(90), Some(40)]);
+    let text = Failover::start(&flow, &["--groups", &groups[4]]).text(0);
+    assert!(text.contains("it stays further ahead in 1 of"), "{text}");
     stop(&klamm);
 }
 
@@ -193,6 +210,11 @@ fn without_the_source_force_works_from_the_last_checkpoints() {
         &all,
         &[first, target().consume(&group, &flow.remote, usize::MAX)],
     );
+
+    // From an offset that is out of range, a consumer would go to the end.
+    target().delete_records(&flow.remote, 0, 80);
+    let report = failover(&flow, &["--force", "--dry-run"], 0);
+    assert_eq!(report["groups"][0]["partitions"][0]["translated"], 80);
 
     // In a new topic of that name, the checkpoint would have the group skip the first records.
     target().delete_topic(&flow.remote);
