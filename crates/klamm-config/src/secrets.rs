@@ -13,14 +13,23 @@ pub fn may_be_secret(key: &str, value: &str) -> bool {
         "private key",
         "user.info",
     ];
+    const IN_KEYS: [&str; 7] = [
+        "ssl.",
+        "sasl.",
+        ".param.",
+        "passphrase",
+        "pwd",
+        "apikey",
+        "authorization",
+    ];
     let (key, value) = (key.to_ascii_lowercase(), value.to_ascii_lowercase());
     ANYWHERE
         .iter()
         .any(|word| key.contains(word) || value.contains(word))
-        || key.ends_with(".key")
-        || ["ssl.", "sasl.", ".param."]
-            .iter()
-            .any(|part| key.contains(part))
+        || key
+            .strip_suffix("key")
+            .is_some_and(|stem| stem.ends_with(['.', '_', '-']))
+        || IN_KEYS.iter().any(|part| key.contains(part))
         || value.contains("store.key")
 }
 
@@ -52,5 +61,17 @@ mod tests {
         assert!(may_be_secret("A.ssl.keystore.key", "x"));
         assert!(may_be_secret("topics", "a, A.ssl.key.password=x"));
         assert!(!may_be_secret("key.converter", "x"));
+        for name in [
+            "passphrase",
+            "db.pwd",
+            "apiKey",
+            "api_key",
+            "header.Authorization",
+        ] {
+            assert!(
+                may_be_secret(&format!("value.converter.{name}"), "x"),
+                "{name}"
+            );
+        }
     }
 }
