@@ -90,6 +90,8 @@ impl SourceContext {
     }
 
     /// Opens a route from `source`, which logs and the status will call `name`.
+    ///
+    /// A task fails if its batches reach one partition by two routes, or a partition that its single records go to.
     pub fn route(
         &self,
         name: String,

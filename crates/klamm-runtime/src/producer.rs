@@ -11,7 +11,7 @@ mod parcel;
 mod rebuild;
 mod transaction;
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use klamm_api::host::Reserve;
 use klamm_api::{Batch, Receipt, Route};
-use klamm_kafka::{Client, Joined, NodeId, PipeEvent, Verdict};
+use klamm_kafka::{Client, Joined, NodeId, PipeEvent, TopicPartition, Verdict};
 use klamm_records::Codec;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Sleep};
@@ -94,6 +94,8 @@ pub(crate) struct Producer {
     rebuilders: Rebuilders,
     effects: Effects,
     lanes: Lanes,
+    /// Those that have a lane. A second lane would use the same sequences, which a broker takes for repeats and drops.
+    partitions: HashSet<TopicPartition>,
     links: HashMap<NodeId, Link>,
     producer_id: Option<i64>,
     transaction: Option<Transaction>,
@@ -137,6 +139,7 @@ impl Producer {
             rebuilders,
             effects: Effects::new(options, reserve, board),
             lanes: Lanes::default(),
+            partitions: HashSet::new(),
             links: HashMap::new(),
             producer_id: None,
             transaction: None,
@@ -159,10 +162,16 @@ impl Producer {
             self.lanes
                 .0
                 .resize_with(self.lanes.0.len().max(id + 1), || None);
-            let lane = self.lanes.0[id].get_or_insert_with(|| {
-                Lane::new(batch.route(), rewinds, self.transaction.is_some())
-            });
-            lane.accept(&batch, &mut self.effects);
+            if self.lanes.0[id].is_none() {
+                let lane = Lane::new(batch.route(), rewinds, self.transaction.is_some());
+                if !self.partitions.insert(lane.partition().clone()) {
+                    let cause = format!("the task has more than one route to {}", lane.partition());
+                    self.effects.notices.push_back(Notice::Broken(cause));
+                    continue;
+                }
+                self.lanes.0[id] = Some(lane);
+            }
+            self.lanes.get(id).accept(&batch, &mut self.effects);
             self.schedule(id);
         }
         self.advance();

@@ -107,3 +107,21 @@ fn receipts_map_merged_batches_exactly_and_a_commit_carries_the_tasks_records() 
     worker.stop();
     assert_eq!(offsets(&rig, &numbers), [r#"{"offset":21}"#]);
 }
+
+#[test]
+fn a_second_route_to_one_partition_fails_its_task() {
+    let rig = Rig::new();
+    let worker = rig.start();
+    let config = json!({
+        "connector.class": "test.BatchesConnector",
+        "key.converter": "ByteArray",
+        "value.converter": "ByteArray",
+        "header.converter": "ByteArray",
+        "second.route": "",
+    });
+    let numbers = Numbers::new(&rig, config);
+    numbers.create(&worker);
+    let status = worker.wait_for_states(&numbers.name, "RUNNING", &["FAILED"]);
+    let cause = format!("more than one route to {}-0", numbers.name);
+    assert!(status.to_string().contains(&cause), "{status}");
+}

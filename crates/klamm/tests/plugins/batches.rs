@@ -11,6 +11,8 @@ use klamm_records::{BatchBuilder, Codec, Headers, Record};
 use crate::script::{Script, now_ms};
 
 /// Yields batches at source offsets 10-12, 13-14 and 20-21, which are followed by a gap up to 30.
+///
+/// With the setting `second.route`, the batch at 13-14 takes a route of its own to the same partition.
 #[derive(Default)]
 pub struct Task {
     batches: Vec<Batch>,
@@ -20,8 +22,12 @@ pub struct Task {
 #[async_trait(?Send)]
 impl SourceTask for Task {
     async fn start(&mut self, settings: &Settings, context: SourceContext) -> Result<()> {
-        let source = SourcePartition::new(&[("task", Field::Integer(0))]);
-        let route = context.route("numbers".into(), source, settings.required("topic")?, 0);
+        let topic = settings.required("topic")?;
+        let open = |number| {
+            let source = SourcePartition::new(&[("task", Field::Integer(number))]);
+            context.route("numbers".into(), source, topic, 0)
+        };
+        let (route, second) = (open(0), settings.text("second.route").map(|_| open(1)));
         for (covered, records) in [(10..13, 10..13), (13..15, 13..15), (15..22, 20..22i64)] {
             let mut builder = BatchBuilder::default();
             for offset in records.clone() {
@@ -38,8 +44,13 @@ impl SourceTask for Task {
             let mut bytes = built.expect("the batch is small");
             bytes[..8].copy_from_slice(&records.start.to_be_bytes());
             let permit = context.budget().acquire(bytes.len()).await;
-            self.batches
-                .push(Batch::new(&route, covered, bytes.into(), permit));
+            let own = second.as_ref().filter(|_| covered.start == 13);
+            self.batches.push(Batch::new(
+                own.unwrap_or(&route),
+                covered,
+                bytes.into(),
+                permit,
+            ));
         }
         self.batches.push(Batch::gap(&route, 22..30));
         self.settings = settings.clone();
