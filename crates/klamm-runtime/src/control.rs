@@ -137,7 +137,9 @@ impl Control {
     async fn write(&self, changes: &[Change<'_>]) -> Result<()> {
         self.0
             .configs
-            .write(changes)
+            .write_if(changes, || {
+                self.0.standing.borrow().confirm_lead().map(drop)
+            })
             .await
             .map_err(ControlError::Failed)
     }

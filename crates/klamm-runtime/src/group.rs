@@ -65,6 +65,14 @@ impl Standing {
         Some(self.sure_term().filter(|_| self.leads())?.generation)
     }
 
+    /// The same, or why there is none.
+    pub fn confirm_lead(&self) -> Result<i32, String> {
+        self.leading_in().ok_or_else(|| match &self.trouble {
+            Some(trouble) => format!("this worker is not sure that it leads, and is {trouble}"),
+            None => "this worker no longer leads".into(),
+        })
+    }
+
     pub fn leads(&self) -> bool {
         matches!(
             self.term,

@@ -135,20 +135,19 @@ pub(crate) async fn keep_fenced(services: &Arc<Services>) -> Infallible {
         .own_connectors
         .iter()
         .flat_map(|own| own.keys());
-    let rounds = own
-        .filter(|_| services.config.is_exactly_once())
-        .map(|name| {
-            let (control, mut backoff) = (&control, backoff());
-            async move {
-                loop {
-                    round_is_due(services, name).await;
-                    match control.fence(name).await {
-                        Ok(()) => backoff.reset(),
-                        Err(error) => sleep(backoff.failed("fencing earlier tasks", error)).await,
-                    }
+    // A leader that is only preparing may have followers whose tasks wait for a round.
+    let rounds = own.map(|name| {
+        let (control, mut backoff) = (&control, backoff());
+        async move {
+            loop {
+                round_is_due(services, name).await;
+                match control.fence(name).await {
+                    Ok(()) => backoff.reset(),
+                    Err(error) => sleep(backoff.failed("fencing earlier tasks", error)).await,
                 }
             }
-        });
+        }
+    });
     let (never, _): (Infallible, Vec<()>) = tokio::join!(claims, join_all(Vec::from_iter(rounds)));
     never
 }

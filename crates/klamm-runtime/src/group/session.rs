@@ -146,12 +146,11 @@ pub(crate) async fn rotate_keys(services: &Services, config: &SessionConfig) -> 
         let mut pause = config.life_left(services.configs.snapshot().session_key.as_ref());
         if pause.is_zero() {
             let write = async {
-                let generation = services.standing.borrow().leading_in();
-                let generation = generation.ok_or("this worker is not sure that it leads")?;
-                services.configs.claim(generation).await?;
-                services
-                    .configs
-                    .write(&[Change::SessionKey(&config.generate()?)])
+                let generation = || services.standing.borrow().confirm_lead();
+                services.configs.claim(generation()?).await?;
+                let key = config.generate()?;
+                (services.configs)
+                    .write_if(&[Change::SessionKey(&key)], || generation().map(drop))
                     .await
             };
             match write.await {

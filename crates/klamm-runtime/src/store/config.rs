@@ -97,11 +97,20 @@ impl ConfigLog {
     /// Returns once the changes are stored and the snapshot shows them.
     /// Changes of under 256 KiB together are stored whole or not at all.
     pub async fn write(&self, changes: &[Change<'_>]) -> Result<(), String> {
+        self.write_if(changes, || Ok(())).await
+    }
+
+    /// The same, but a transaction begins only if `leads` has no objection once its turn has come.
+    pub async fn write_if(
+        &self,
+        changes: &[Change<'_>],
+        leads: impl Fn() -> Result<(), String>,
+    ) -> Result<(), String> {
         let records: Vec<_> = changes.iter().flat_map(Change::records).collect();
         let is_anyones =
             |change: &Change<'_>| matches!(change, Change::Target(..) | Change::Logger(..));
         let ends = match &self.pen {
-            Some(pen) if !changes.iter().all(is_anyones) => pen.write(&records).await?,
+            Some(pen) if !changes.iter().all(is_anyones) => pen.write(&records, leads).await?,
             _ => self.write_plainly(&records).await?,
         };
         self.read(self.log.reach(&ends)).await.map_err(|cause| {

@@ -62,18 +62,29 @@ impl Pen {
         self.dropped.notified().await;
     }
 
-    pub async fn write(&self, records: &[LogRecord]) -> Result<Vec<(i32, i64)>, String> {
+    /// A slow claim can land after a successor's, so holding the id is not enough: `leads` is asked last.
+    pub async fn write(
+        &self,
+        records: &[LogRecord],
+        leads: impl Fn() -> Result<(), String>,
+    ) -> Result<Vec<(i32, i64)>, String> {
         let mut hold = self.turn().await.map_err(|cause| self.not_stored(cause))?;
-        let transactor = match (hold.transactor.take(), hold.generation) {
-            (Some(transactor), _) => Ok(transactor),
+        let transactor = async {
             // The write before this one has failed.
-            (None, Some(_)) => self.transactor().await,
-            (None, None) => Err(format!(
-                "another worker has claimed the transactional id {}",
-                self.id
-            )),
+            if hold.transactor.is_none() && hold.generation.is_some() {
+                leads()?;
+                hold.transactor = Some(self.transactor().await?);
+            }
+            leads()?;
+            let lost = || {
+                format!(
+                    "another worker has claimed the transactional id {}",
+                    self.id
+                )
+            };
+            hold.transactor.take().ok_or_else(lost)
         };
-        let mut transactor = transactor.map_err(|cause| self.not_stored(cause))?;
+        let mut transactor = transactor.await.map_err(|cause| self.not_stored(cause))?;
         let (mut unfinished, limit) = (
             Unfinished(Some(&self.dropped)),
             self.client.request_timeout(),

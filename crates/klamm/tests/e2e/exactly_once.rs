@@ -209,6 +209,24 @@ fn a_late_commit_does_not_commit_half_of_the_next_transaction() {
 }
 
 #[test]
+fn a_transaction_that_times_out_is_copied_again() {
+    let scene = Scene::new("{B}.producer.transaction.timeout.ms=5000");
+    let (remote, klamm) = (&scene.flow.remote, scene.start());
+    let commit = scene.strike(Fault::hold_request(Api::END_TXN));
+    scene.produce(100..101);
+    commit.wait_for_hits(1);
+    wait_until("the broker's marker after the record", || {
+        let mut copy = target().read(remote, Isolation::Uncommitted);
+        copy.retain(|record| record.partition == 0);
+        copy.len() > 50 && target().end_offset(remote, 0) > copy[copy.len() - 1].offset + 1
+    });
+    commit.release();
+    klamm.wait_for_line(&["restarts in", "transaction.timeout.ms"]);
+    scene.assert_exact_in_the_end(&klamm);
+    assert!(scene.count(Isolation::Uncommitted) > 101);
+}
+
+#[test]
 fn a_zombie_that_wakes_commits_nothing() {
     let mut scene = Scene::new("tasks.max=2");
     let zombie = scene.start();
@@ -254,6 +272,23 @@ fn a_follower_starts_its_task_after_a_round_that_it_cannot_ask_for() {
     scene.flow.produce(&records(1_000_000..1_000_100, 4));
     scene.flow.assert_mirrored();
     nodes.iter().for_each(stop);
+    scene.flow.assert_mirrored();
+}
+
+#[test]
+fn a_node_that_is_enabled_first_copies_under_a_leader_that_is_still_preparing() {
+    let mut scene = Scene::new(
+        "tasks.max=2\n{A}->{B}.exactly.once.support=requested\n{B}.exactly.once.source.support=preparing",
+    );
+    let leader = scene.start();
+    scene.flow = scene.flow.with("{B}.exactly.once.source.support=enabled");
+    let follower = scene.flow.start();
+    follower.wait_for_status("a task that copies", |status| {
+        !crate::support::routes(status).is_empty()
+    });
+    scene.produce(100..200);
+    scene.flow.assert_mirrored();
+    [follower, leader].iter().for_each(stop);
     scene.flow.assert_mirrored();
 }
 

@@ -1,6 +1,8 @@
 //! Transactions, fencing and a source's own offsets topic on a worker.
 
-use klamm_testkit::{Api, Fault, Isolation, Worker, holds_for, target, unique, wait_until};
+use std::thread;
+
+use klamm_testkit::{Api, Fault, Isolation, Worker, holds_for, source, target, unique, wait_until};
 use serde_json::{Value, json};
 
 use super::failed_writes;
@@ -166,6 +168,36 @@ fn an_offsets_topic_of_its_own_takes_over_from_the_workers() {
 }
 
 #[test]
+fn a_source_that_writes_to_another_cluster_commits_its_offsets_there() {
+    let (rig, other) = (Rig::new().with(ENABLED), source());
+    let (worker, offsets) = (rig.start(), &rig.connect.offset_topic);
+    let config = json!({"producer.override.bootstrap.servers": other.bootstrap(), "below": "3"});
+    let numbers = Numbers::new(&rig, config);
+    other.create_topic(&numbers.name, 1, &[]);
+    numbers.create(&worker);
+    other.wait_for_records(&numbers.name, 3);
+    let change = json!({"below": "6"});
+    worker
+        .ask("PATCH", &numbers.path("/config"), &change)
+        .expect(200);
+    for cluster in [other, rig.kafka] {
+        wait_until("the offset and its copy", || {
+            (entries(cluster, offsets).pop()).is_some_and(|(_, value)| value == r#"{"last":5}"#)
+        });
+    }
+
+    stop_connector(&worker, &numbers);
+    let back = json!({"offsets": [{"partition": {"task": 0}, "offset": {"last": 3}}]});
+    worker
+        .ask("PATCH", &numbers.path("/offsets"), &back)
+        .expect(200);
+    worker.order("PUT", &numbers.name, "resume");
+    let written = other.wait_for_records(&numbers.name, 8);
+    let written = String::from_iter(written.iter().map(|record| text(&record.value)));
+    assert_eq!((written.as_str(), numbers.end_offset()), ("01234545", 0));
+}
+
+#[test]
 fn offsets_are_changed_only_after_a_lost_workers_tasks_are_fenced() {
     let lines = "producer.transaction.timeout.ms=900000\nscheduled.rebalance.max.delay.ms=0";
     let (rig, proxy) = (Rig::new().with(ENABLED).with(lines), target().proxy());
@@ -294,4 +326,47 @@ fn a_new_leader_aborts_the_change_that_the_old_one_could_not_commit() {
     });
     let key = format!("connector-{}", lost.name);
     assert!(rig.config_log().iter().any(|(own, _)| *own == key));
+}
+
+#[test]
+fn a_former_leader_whose_claim_lands_late_writes_nothing() {
+    let rig = Rig::new().with("exactly.once.source.support=preparing");
+    let proxy = target().proxy();
+    let lines = format!(
+        "bootstrap.servers={}\nrequest.timeout.ms=90000\nklamm.plugin.call.timeout.ms=90000",
+        proxy.bootstrap()
+    );
+    let old = rig.command().with(&lines).start();
+    let numbers = Numbers::run(&rig, &old, json!({}));
+    rig.connect.session_key(rig.kafka);
+
+    thread::scope(|scope| {
+        let validation = rig.strike(&numbers.name, "connector.validate", rig::Fault::Block);
+        let change = json!({"word": "stale"});
+        let (old, path) = (&old, numbers.path("/config"));
+        let patch = scope.spawn(move || old.call_with("PATCH", &path, &change));
+        old.wait_for_notes("connector", &numbers.name, "struck in validate", 1);
+
+        // The new generation makes the leader claim its id again, and the change queues behind that.
+        let claim =
+            proxy.inject(Fault::hold_request(Api::INIT_PRODUCER_ID).containing("connect-cluster-"));
+        let new = rig.start();
+        claim.wait_for_hits(1);
+        drop(validation);
+        old.wait_for_notes("connector", &numbers.name, "released from validate", 1);
+        let _cut_off =
+            [Api::HEARTBEAT, Api::JOIN_GROUP].map(|api| proxy.inject(Fault::hold_request(api)));
+        wait_until("a new leader", || new.own_status()["leader"] == true);
+        new.ask("DELETE", &numbers.path(""), &Value::Null)
+            .expect(204);
+
+        claim.release();
+        let reply = patch.join().unwrap();
+        assert!(reply.status >= 500, "{reply}");
+        let log = rig.config_log();
+        assert!(
+            !log.iter().any(|(_, value)| value.contains("stale")),
+            "{log:?}"
+        );
+    });
 }
