@@ -1,6 +1,6 @@
 //! Translating consumer positions between a flow's clusters, from its offset map and Java's offset syncs.
 //!
-//! A translation may repeat records where it says so, and never skips one.
+//! A translation may repeat records where it says so, and never skips one that the other side has.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -25,6 +25,8 @@ pub struct Translation {
     pub exact: bool,
     /// The offsets before the position that the mirror has not passed yet.
     pub unmirrored: i64,
+    /// Whether unread records lie before the start of the other side's log, and are still on this side.
+    pub leaves_unread: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -284,13 +286,22 @@ fn forward(view: &View<'_>, facts: &Facts, position: i64) -> Answer {
         return Err(blank.into());
     }
     let Range { start, end } = facts.copies;
-    let (offset, exact) = match view.forward(position) {
-        Forward::At { offset, exact } => (offset.max(start), exact && offset >= start),
+    let source_start = facts.originals.as_ref().map_or(0, |held| held.start);
+    let unread = position.max(source_start);
+    let has_expired = |from| view.has_record(unread..i64::MAX, from..start);
+    let (offset, exact, leaves_unread) = match view.forward(position) {
+        Forward::At { offset, exact } => {
+            (offset.max(start), exact && offset >= start, has_expired(offset))
+        }
         Forward::Before { first, known_from } => {
-            let offset = view.floor().max(start);
-            let source_start = facts.originals.as_ref().map_or(0, |held| held.start);
+            let (offset, first) = (view.floor().max(start), first.unwrap_or(end));
             let misses_none = known_from.is_none_or(|from| from <= source_start);
-            (offset, misses_none && first.unwrap_or(end) == offset)
+            // What the map does not know may be on the target, but only before the first record that it does know.
+            let is_uncopied = known_from.is_some_and(|from| from > unread)
+                && first <= offset
+                && !view.begins_sparse();
+            let leaves_unread = is_uncopied || has_expired(view.floor());
+            (offset, misses_none && first == offset, leaves_unread)
         }
     };
     if offset > end {
@@ -301,6 +312,7 @@ fn forward(view: &View<'_>, facts: &Facts, position: i64) -> Answer {
         offset,
         exact: exact && unmirrored == 0,
         unmirrored,
+        leaves_unread,
     })
 }
 
@@ -324,6 +336,7 @@ fn backward(view: &View<'_>, facts: &Facts, position: i64) -> Answer {
         offset: offset.max(start),
         exact: (exact || is_complete) && offset >= start,
         unmirrored: if is_complete { 0 } else { beyond },
+        leaves_unread: view.has_record(offset..start, position.max(facts.copies.start)..i64::MAX),
     })
 }
 
@@ -348,12 +361,13 @@ mod tests {
     use super::*;
     use crate::map::{Journal, Origin, Segment};
 
-    /// Takes a position back, after `count` records from source offset 1000 on were copied to an empty target.
-    fn back(
-        count: i64,
-        originals: Range<i64>,
+    /// Translates after the records from source offset 1000 on were copied to an empty target.
+    fn translate(
+        direction: fn(&View<'_>, &Facts, i64) -> Answer,
+        (originals, copies): (Range<i64>, Range<i64>),
         position: i64,
-    ) -> Result<(i64, bool), Untranslatable> {
+    ) -> Answer {
+        let count = copies.end;
         let (source, target) = (1000, 0);
         let mut journal = Journal::new(BTreeMap::new(), Identity::default());
         journal.begin(Origin::Same, source);
@@ -374,10 +388,31 @@ mod tests {
             source: Identity::default(),
             target: Identity::default(),
             originals: Ok(originals),
-            copies: 0..count,
+            copies,
         };
         let view = View::new(&chunks, (&facts.source, &facts.target), &[]);
-        backward(&view, &facts, position).map(|found| (found.offset, found.exact))
+        direction(&view, &facts, position)
+    }
+
+    fn back(count: i64, originals: Range<i64>, position: i64) -> Result<(i64, bool), Untranslatable> {
+        translate(backward, (originals, 0..count), position).map(|found| (found.offset, found.exact))
+    }
+
+    #[test]
+    fn records_are_left_unread_only_if_one_side_still_has_them() {
+        let there = |logs, position| translate(forward, logs, position).unwrap().leaves_unread;
+        assert!(there((1000..1100, 50..100), 1049), "they expired on the target");
+        assert!(!there((1000..1100, 50..100), 1050));
+        assert!(!there((1050..1100, 50..100), 1010), "and on the source");
+        assert!(there((500..1100, 0..100), 999), "the mirror started later");
+        assert!(there((500..1000, 0..0), 999));
+        assert!(!there((1000..1100, 0..100), 600));
+        assert!(there((1000..1100, 1..100), 600));
+
+        let back = |logs, position| translate(backward, logs, position).unwrap().leaves_unread;
+        assert!(back((1050..1100, 0..100), 49));
+        assert!(!back((1050..1100, 0..100), 50));
+        assert!(!back((1050..1100, 50..100), 10));
     }
 
     #[test]

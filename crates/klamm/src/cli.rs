@@ -125,7 +125,8 @@ pub struct FailoverArgs {
     /// How long to wait for the mirror to pass the groups [default: 300, or 0 in a dry run]
     #[arg(long, value_name = "SECONDS", conflicts_with = "force")]
     pub wait: Option<u32>,
-    /// Move a group even if some of its offsets cannot be translated, or are still not mirrored after the wait
+    /// Move a group even if some of its offsets cannot be translated, are still not mirrored after the wait, or lie
+    /// before records that the other cluster lacks
     #[arg(long)]
     pub partial: bool,
     /// The source is gone: do not ask it, and work from the last checkpoints

@@ -194,6 +194,16 @@ fn result(group: &Group) -> String {
     if ahead > 0 {
         text += &format!("; it stays further ahead in {ahead} of its partitions");
     }
+    let lost = count(Partition::loses_records);
+    if lost > 0 {
+        text += &format!("; it leaves records unread in {lost} of its partitions");
+    }
+    if let Some(first) = group.without_checkpoint.first() {
+        text += &format!(
+            "; auto.offset.reset applies in {} partitions without a checkpoint, such as {first}",
+            group.without_checkpoint.len()
+        );
+    }
     let left = count(|own| own.translated.is_none());
     if left > 0 {
         text += &format!("; {left} of its partitions are left out");

@@ -201,6 +201,7 @@ async fn backward(
                     offset,
                     exact: true,
                     unmirrored: 0,
+                    leaves_unread: false,
                 })
             }
             Err(obstacle) => *answer = Err(obstacle),

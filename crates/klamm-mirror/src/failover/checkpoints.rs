@@ -1,15 +1,14 @@
 //! Taking positions from the last checkpoints of a cluster that is gone.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ops::Range;
 use std::sync::Arc;
 
-use klamm_kafka::{Client, LogTail, Result, TopicPartition, now_ms};
+use klamm_kafka::{Client, LogTail, Metadata, Result, TopicPartition, now_ms};
 
 use super::{Error, Failover, Group, Groups, Partition, Progress};
 use crate::checkpoint::GroupFilter;
 use crate::checkpoint::record::Checkpoint;
-use crate::translate::{self, Untranslatable};
+use crate::translate;
 
 /// The last checkpoint of each group and partition, with the time of its writing.
 type Latest = BTreeMap<(Arc<str>, TopicPartition), (Checkpoint, Option<i64>)>;
@@ -24,7 +23,13 @@ impl Failover {
         let latest = read(&link.target, topic, &self.filter)
             .await
             .map_err(fail)?;
-        let extents = extents(&link.target, &latest).await.map_err(fail)?;
+        let partitions = BTreeSet::from_iter(latest.keys().map(|(_, partition)| partition.clone()));
+        let partitions = Vec::from_iter(partitions);
+        let topics = translate::topics(&partitions);
+        let metadata = link.target.metadata(&topics).await.map_err(fail)?;
+        // A checkpoint outlives its records and its topic, and one outside the log would have a consumer skip records.
+        let extents = translate::extents(&link.target, &metadata, &partitions).await;
+        let extents = BTreeMap::from_iter(partitions.into_iter().zip(extents));
 
         let (mut groups, now) = (Groups::new(), now_ms());
         for ((name, to), (checkpoint, written)) in latest {
@@ -53,6 +58,9 @@ impl Failover {
                 ..Partition::new(from, to, checkpoint.upstream, checkpoint.metadata)
             });
         }
+        for group in groups.values_mut() {
+            group.without_checkpoint = uncovered(&group.partitions, &metadata);
+        }
         Ok(groups)
     }
 }
@@ -75,14 +83,16 @@ async fn read(client: &Client, topic: &Arc<str>, filter: &GroupFilter) -> Result
     Ok(latest)
 }
 
-/// A checkpoint outlives its records and its topic, and one outside the log would have a consumer skip records.
-async fn extents(
-    client: &Client,
-    latest: &Latest,
-) -> Result<BTreeMap<TopicPartition, Result<Range<i64>, Untranslatable>>> {
-    let partitions = BTreeSet::from_iter(latest.keys().map(|(_, partition)| partition.clone()));
-    let partitions = Vec::from_iter(partitions);
-    let metadata = client.metadata(&translate::topics(&partitions)).await?;
-    let extents = translate::extents(client, &metadata, &partitions).await;
-    Ok(partitions.into_iter().zip(extents).collect())
+/// The other partitions of the topics that a group has checkpoints in.
+fn uncovered(covered: &[Partition], metadata: &Metadata) -> Vec<String> {
+    let covered = Vec::from_iter(covered.iter().map(Partition::to));
+    let all = translate::topics(&covered).into_iter().flat_map(|topic| {
+        let count = metadata.topic(&topic).map_or(0, |own| own.leaders.len());
+        (0..count as i32).map(move |partition| TopicPartition {
+            topic: topic.clone(),
+            partition,
+        })
+    });
+    let others = &BTreeSet::from_iter(all) - &BTreeSet::from_iter(covered);
+    others.iter().map(ToString::to_string).collect()
 }

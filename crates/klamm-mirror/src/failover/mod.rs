@@ -40,7 +40,7 @@ pub struct Options {
     pub dry_run: bool,
     /// Works from checkpoints, and does not ask the cluster that the groups leave.
     pub force: bool,
-    /// Moves a group even if some of its positions have no translation, or are not mirrored yet.
+    /// Moves a group even if some of its positions have no translation, are not mirrored yet, or leave records unread.
     pub partial: bool,
     /// For the mirror to pass the positions.
     pub wait: Duration,

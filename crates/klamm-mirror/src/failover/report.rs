@@ -31,6 +31,8 @@ pub enum Outcome {
     /// The mirror has not passed all its positions.
     Lagging,
     Untranslatable,
+    /// It has yet to read records that only the cluster that it leaves has.
+    Behind,
     /// A cluster did not answer, or refused.
     Failed,
 }
@@ -44,6 +46,8 @@ pub struct Group {
     pub partitions: Vec<Partition>,
     /// The topics in which it has offsets that no flow carries over.
     pub other_topics: BTreeSet<Arc<str>>,
+    /// When it is moved from checkpoints, the partitions of its topics that have none.
+    pub without_checkpoint: Vec<String>,
     #[serde(skip)]
     pub(super) commits: Commits,
 }
@@ -72,6 +76,8 @@ pub struct Partition {
     pub exact: bool,
     /// How many offsets before the position the mirror has yet to pass.
     pub unmirrored: i64,
+    /// Whether the group has yet to read records that the other side lacks at its start.
+    pub leaves_unread: bool,
     pub action: Action,
     pub problem: Option<String>,
     pub checkpoint_age_ms: Option<i64>,
@@ -92,12 +98,18 @@ impl Partition {
             translated: None,
             exact: false,
             unmirrored: 0,
+            leaves_unread: false,
             action: Action::None,
             problem: None,
             checkpoint_age_ms: None,
             metadata,
             obstacle: None,
         }
+    }
+
+    /// Whether the move would take the group past records. Not if it has already gone further by itself.
+    pub fn loses_records(&self) -> bool {
+        self.leaves_unread && self.found <= self.translated
     }
 
     pub(super) fn to(&self) -> TopicPartition {
@@ -121,6 +133,7 @@ impl From<Position> for Partition {
                 translated: Some(translation.offset),
                 exact: translation.exact,
                 unmirrored: translation.unmirrored,
+                leaves_unread: translation.leaves_unread,
                 ..bare
             },
             Err(obstacle) => Self {
@@ -140,6 +153,7 @@ impl Group {
             reason: None,
             partitions: Vec::new(),
             other_topics: BTreeSet::new(),
+            without_checkpoint: Vec::new(),
             commits: Commits::new(),
         }
     }
@@ -218,7 +232,15 @@ impl Group {
             _ if tolerates => {}
             (Some(problem), _) if self.awaits_cluster() => self.refuse(Outcome::Failed, problem),
             (Some(problem), _) => self.refuse(Outcome::Untranslatable, problem),
-            (None, 0) => {}
+            (None, 0) => {
+                if let Some(own) = self.partitions.iter().find(|own| own.loses_records()) {
+                    let reason = format!(
+                        "{} starts after offsets that it has yet to read in {}-{}; let it read on, or give them up with --partial",
+                        own.to(), own.topic, own.partition
+                    );
+                    self.refuse(Outcome::Behind, reason)
+                }
+            }
             (None, lag) => {
                 let reason = format!("the mirror has yet to pass {lag} offsets that it has read");
                 self.refuse(Outcome::Lagging, reason)

@@ -108,6 +108,23 @@ impl<'a> View<'a> {
         ends.max().unwrap_or(0)
     }
 
+    /// Whether a mapped record has its offsets in both ranges.
+    pub fn has_record(&self, sources: Range<i64>, targets: Range<i64>) -> bool {
+        self.passes.iter().any(|pass| {
+            let firsts = [
+                pass.first_from(sources.start, Side::Source),
+                pass.first_from(targets.start, Side::Target),
+            ];
+            (firsts.iter().flatten())
+                .any(|own| sources.contains(&own.source) && targets.contains(&own.target))
+        })
+    }
+
+    /// Whether it begins with Java's syncs, which do not say where the mirror began.
+    pub fn begins_sparse(&self) -> bool {
+        self.passes.first().is_some_and(|pass| pass.is_sparse)
+    }
+
     /// Finds the first copied record at or after the source offset `position`.
     pub fn forward(&self, position: i64) -> Forward {
         let doubts = self.doubts.iter();

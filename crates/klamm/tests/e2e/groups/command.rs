@@ -65,7 +65,7 @@ pub fn translated(flow: &Flow<'_>, group: &str, args: &[&str]) -> Vec<(i64, bool
         let run = Failover::start(flow, &args);
         let report = run
             .any_report()
-            .filter(|own| own["groups"][0]["outcome"] == "ready");
+            .filter(|own| matches!(outcomes(own)[..], ["ready" | "behind"]));
         report.ok_or_else(|| run.process.log())
     });
     let partitions = report["groups"][0]["partitions"].as_array().unwrap().iter();

@@ -59,7 +59,7 @@ fn a_group_goes_over_and_back_through_a_one_way_file_and_reads_each_record_once(
 }
 
 #[test]
-fn a_group_goes_back_to_the_start_of_a_source_that_has_deleted_its_place() {
+fn a_group_is_moved_past_records_that_the_other_side_has_deleted_only_on_request() {
     let flow = flow();
     fill(&flow, 100);
     let klamm = flow.start();
@@ -68,9 +68,23 @@ fn a_group_goes_back_to_the_start_of_a_source_that_has_deleted_its_place() {
     let group = flow.expand("{topic}-group");
     target().commit_offset(&group, &flow.remote, 0, 30);
     source().delete_records(&flow.topic, 0, START + 50);
-    let report = failover(&flow, &["--to", &flow.source_alias], 0);
+    let report = failover(&flow, &["--to", &flow.source_alias], 1);
+    assert_eq!(outcomes(&report), ["behind"]);
+    assert_eq!(source().committed(&group, &flow.topic), [None]);
+    let report = failover(&flow, &["--to", &flow.source_alias, "--partial"], 0);
     assert_eq!(report["groups"][0]["partitions"][0]["exact"], false);
     assert_eq!(source().committed(&group, &flow.topic), [Some(START + 50)]);
+
+    target().delete_records(&flow.remote, 0, 70);
+    let text = Failover::start(&flow, &[]).text(1);
+    assert!(text.contains("starts after offsets that it has yet to read"), "{text}");
+    assert_eq!(target().committed(&group, &flow.remote), [Some(30)]);
+    let text = Failover::start(&flow, &["--partial"]).text(0);
+    assert!(text.contains("leaves records unread in 1 of"), "{text}");
+    assert_eq!(target().committed(&group, &flow.remote), [Some(70)]);
+    // Once it has read on there, its old offset on the source is no objection.
+    target().commit_offset(&group, &flow.remote, 0, 71);
+    assert_eq!(outcomes(&failover(&flow, &[], 0)), ["moved"]);
 }
 
 #[test]
@@ -109,7 +123,8 @@ fn groups_with_members_are_refused_and_one_that_is_ahead_stays() {
     }
     let expected = json!([{
         "topic": flow.topic, "partition": 0, "offset": START + 40, "to_topic": flow.remote, "found": 90,
-        "translated": 40, "exact": true, "unmirrored": 0, "action": "keep", "problem": null, "checkpoint_age_ms": null,
+        "translated": 40, "exact": true, "unmirrored": 0, "leaves_unread": false, "action": "keep", "problem": null,
+        "checkpoint_age_ms": null,
     }]);
     assert_eq!(report["groups"][4]["partitions"], expected);
     let offsets = groups
@@ -218,11 +233,10 @@ fn without_the_source_force_works_from_the_last_checkpoints() {
 
     // In a new topic of that name, the checkpoint would have the group skip the first records.
     target().delete_topic(&flow.remote);
-    target().create_topic(&flow.remote, 1, &[]);
-    assert_eq!(
-        outcomes(&failover(&flow, &["--force"], 1)),
-        ["untranslatable"]
-    );
+    target().create_topic(&flow.remote, 2, &[]);
+    let report = failover(&flow, &["--force"], 1);
+    assert_eq!(outcomes(&report), ["untranslatable"]);
+    assert_eq!(report["groups"][0]["without_checkpoint"], json!([format!("{}-1", flow.remote)]));
 }
 
 #[test]
