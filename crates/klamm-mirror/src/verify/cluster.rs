@@ -162,8 +162,11 @@ impl Cluster {
         end: Option<End>,
         by_key: bool,
     ) -> Result<Reading, Error> {
-        let start = self.bounds(std::slice::from_ref(partition), Bound::Start);
-        let start = start.await?[0].map_or(0, |start| start.offset);
+        let start = match self.lacks_for_good(end) {
+            true => None,
+            false => self.bounds(std::slice::from_ref(partition), Bound::Start).await?[0],
+        };
+        let start = start.map_or(0, |start| start.offset);
         Ok(Reading {
             partition: partition.clone(),
             end,
@@ -177,9 +180,17 @@ impl Cluster {
         })
     }
 
+    /// A partition that only the target has is compared with an empty log.
+    fn lacks_for_good(&self, end: Option<End>) -> bool {
+        self.role == Role::Source && end.is_none()
+    }
+
     /// Moves a reading's end to where the log ends now, and says whether that is further on.
     pub async fn extend(&self, reading: &mut Reading) -> Result<bool, Error> {
         let (partition, before) = (&reading.partition, reading.end);
+        if self.lacks_for_good(before) {
+            return Ok(false);
+        }
         let now = self.ends(std::slice::from_ref(partition)).await?[0];
         if before.is_some_and(|before| now.is_none_or(|now| now.topic_id != before.topic_id)) {
             return Err(self.unreadable(reading, "the topic was deleted during the check"));

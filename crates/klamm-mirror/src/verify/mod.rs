@@ -15,6 +15,7 @@ mod spool;
 #[cfg(test)]
 mod tests;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -91,9 +92,21 @@ impl Verifier {
     async fn capture(&self) -> Result<Vec<Pair>, Error> {
         let [source, target] = &self.clusters;
         let mirrored = |topic: &str| self.config.verdict(topic) == Verdict::Mirrored;
-        let originals = source.partitions(mirrored).await?;
+        let original = |copy: &str| (self.config.policy.original_topic(copy)).map(Arc::<str>::from);
+        // Listed first, so that partitions which the source gets meanwhile do not look like the target's own.
+        let is_copy = |topic: &str| original(topic).is_some_and(|topic| mirrored(&topic));
+        let on_target = target.partitions(is_copy).await?;
+        let on_source = source.partitions(mirrored).await?;
+        let topics = BTreeSet::from_iter(cluster::topics(&on_source));
+        let mut originals = BTreeSet::from_iter(on_source.iter().cloned());
+        originals.extend(on_target.iter().filter_map(|copy| {
+            Some(TopicPartition {
+                topic: original(&copy.topic).filter(|topic| topics.contains(topic))?,
+                partition: copy.partition,
+            })
+        }));
+        let originals = Vec::from_iter(originals);
         if originals.is_empty() {
-            tracing::warn!("the flow {} selects no topic", self.name);
             return Ok(Vec::new());
         }
         let copies = Vec::from_iter(originals.iter().map(|original| TopicPartition {
@@ -102,7 +115,8 @@ impl Verifier {
         }));
         // In this order, all below the target's end is a copy of something below the source's.
         let target_ends = target.ends(&copies).await?;
-        let source_ends = source.ends(&originals).await?;
+        let source_ends = source.ends(&on_source).await?;
+        let source_ends = BTreeMap::from_iter(on_source.into_iter().zip(source_ends));
         let captured = Instant::now();
         let source_cleanups = source.cleanups(&cluster::topics(&originals)).await?;
         let target_cleanups = target.cleanups(&cluster::topics(&copies)).await?;
@@ -116,8 +130,8 @@ impl Verifier {
             Pair {
                 by_key: cleanups.iter().flatten().any(|cleanup| cleanup.compacts),
                 target_retains_from: cleanups[1].map_or(0, |cleanup| cleanup.retains_from),
+                ends: [source_ends.get(&original).copied().flatten(), target_ends[index]],
                 names: [original, copy],
-                ends: [source_ends[index], target_ends[index]],
                 captured,
             }
         });
@@ -172,15 +186,21 @@ pub async fn verify(
     ranges: usize,
     progress: &Progress,
 ) -> Result<Vec<PartitionReport>, Error> {
-    let mut captured = Vec::new();
+    let (mut captured, mut has_data) = (Vec::new(), false);
     for flow in &flows {
-        captured.push(flow.capture().await?);
+        let pairs = flow.capture().await?;
+        // Heartbeats pass any filter, and would let one with a typing error end in a match.
+        match (pairs.iter()).any(|pair| !flow.config.policy.is_heartbeats(&pair.names[0].topic)) {
+            true => has_data = true,
+            false => tracing::warn!("the flow {} selects no topic", flow.name),
+        }
+        captured.push(pairs);
     }
-    let count = captured.iter().map(Vec::len).sum();
-    if count == 0 {
+    if !has_data {
         let cause = "no topic matches the filters, so there is nothing to compare";
         return Err(Error::Unusable(cause.into()));
     }
+    let count = captured.iter().map(Vec::len).sum();
     tracing::debug!("captured the ends of {count} partitions");
     let (mut reports, mut room) = (Vec::new(), Room::new(ranges));
     for (flow, pairs) in flows.iter_mut().zip(captured) {

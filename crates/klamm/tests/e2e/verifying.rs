@@ -196,6 +196,19 @@ fn a_missing_topic_or_partition_is_missing_data_and_is_not_created() {
 }
 
 #[test]
+fn records_in_a_partition_that_only_the_target_has_are_extra() {
+    let flow = Flow::new();
+    flow.create_topic(1, &[]);
+    target().create_topic(&flow.remote, 2, &[]);
+    let all = stamped(0..10);
+    flow.produce(&to(0, &[&all]));
+    target().produce(&flow.remote, &to(0, &[&all]));
+    assert_eq!(matched(&verify(&flow, &AT_ONCE, 0)), [10, 0]);
+    target().produce(&flow.remote, &to(1, &[&all[..3]]));
+    assert_eq!(ranges(&verify(&flow, &AT_ONCE, 1)), ["1 extra - 0-2"]);
+}
+
+#[test]
 fn what_retention_removed_from_either_side_is_listed_apart() {
     let flow = Flow::new();
     flow.create_topic(3, &[]);
@@ -364,6 +377,9 @@ fn a_check_that_cannot_be_made_exits_with_2_and_says_why() {
 {A}->{B}.transforms.t.type=org.apache.kafka.connect.transforms.Filter";
     let converts = "value.converter=org.apache.kafka.connect.storage.StringConverter";
     let unreachable = Flow::new().source_at(&address).with("admin.timeout.ms=200");
+    // With a separator of its own, no other test's flow takes the topic for heartbeats.
+    let beating = Flow::new().with("heartbeats.replication.enabled=true\nreplication.policy.separator=_");
+    source().create_topic(&beating.expand("up{A}_heartbeats"), 1, &[]);
     for (flow, cause) in [
         (
             Flow::new().with(drops),
@@ -371,6 +387,7 @@ fn a_check_that_cannot_be_made_exits_with_2_and_says_why() {
         ),
         (Flow::new().with(converts), "a converter other than"),
         (Flow::new(), "nothing to compare"),
+        (beating, "nothing to compare"),
         (unreachable, &address),
     ] {
         let text = Verify::start(&flow, &[]).text(2);
