@@ -105,11 +105,7 @@ impl Client {
         {
             return Ok((-1, -1));
         }
-        let broker = [controller.to_string().into()];
-        let configs = self
-            .describe_configs(To::Node(controller), BROKER_RESOURCE, &broker)
-            .await?
-            .remove(0)?;
+        let configs = self.configs_of(controller).await?;
         let read = |key: &str| {
             configs
                 .get(key)
@@ -120,6 +116,17 @@ impl Client {
             read("num.partitions").parse().unwrap_or(1),
             read("default.replication.factor").parse().unwrap_or(1),
         ))
+    }
+
+    /// The configs of one of the brokers. This takes DESCRIBE_CONFIGS on the cluster.
+    pub async fn broker_configs(&self) -> Result<BTreeMap<String, ConfigEntry>> {
+        self.configs_of(self.controller().await?).await
+    }
+
+    async fn configs_of(&self, broker: i32) -> Result<BTreeMap<String, ConfigEntry>> {
+        let name = [broker.to_string().into()];
+        let described = self.describe_configs(To::Node(broker), BROKER_RESOURCE, &name);
+        described.await?.remove(0)
     }
 
     /// Raises each topic's partition count to the given total.

@@ -500,3 +500,18 @@ fn a_router_that_hides_where_a_topic_has_been_makes_a_loop() {
     assert!(error.message.contains("replication loop"), "{error}");
     routed("(.*)", "$1-copy").unwrap();
 }
+
+#[test]
+fn a_flow_that_would_pass_on_aborted_copies_gets_a_warning() {
+    let warnings = |more: &str| {
+        let plan = load(&format!("B.exactly.once.source.support = enabled;{more}"));
+        plan.unwrap().warnings
+    };
+    let [chain] = &warnings("B->C.enabled = true")[..] else {
+        panic!("not one warning")
+    };
+    assert!(chain.line == Some(6) && chain.message.starts_with("B->C reads uncommitted"));
+    let advice = chain.help.as_deref().unwrap().trim_start_matches("write ");
+    assert_eq!(warnings(&format!("B->C.enabled = true;{advice}")), []);
+    assert_eq!(warnings("B->A.enabled = true"), []);
+}

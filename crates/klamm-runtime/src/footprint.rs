@@ -23,6 +23,9 @@ pub struct Footprint {
     pub producer: ClientConfig,
     /// The transactional ids of a source's first tasks, if it delivers exactly once.
     pub transactional_ids: Vec<String>,
+    /// The timeout that those ids are claimed with.
+    pub transaction_timeout: Option<Duration>,
+    pub has_transforms: bool,
     /// The topic that a source names for its offsets.
     pub offsets_topic: Option<NewTopic>,
     pub sink: Option<SinkFootprint>,
@@ -131,6 +134,8 @@ impl WorkerConfig {
             transactional_ids: Vec::from_iter(
                 (0..tasks).map(|task| self.task_id(&config.name, task)),
             ),
+            transaction_timeout: config.transactions.map(|own| own.lifetime),
+            has_transforms: !config.chain.transforms.is_empty(),
             offsets_topic: named.zip(self.distributed()).map(|(name, own)| NewTopic {
                 name,
                 ..own.offsets_topic.clone()

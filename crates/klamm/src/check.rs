@@ -1,6 +1,7 @@
 //! `klamm check`: explains a file and tests it against its clusters, changing nothing.
 
 mod checkpoints;
+mod coordinators;
 mod flow;
 mod heartbeats;
 mod own_topics;

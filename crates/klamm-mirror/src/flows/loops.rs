@@ -129,7 +129,7 @@ pub(super) fn guard(edges: &[Edge], cycle: &[usize], own: usize, number: usize) 
 
 impl Edge {
     /// Whether `next` reads the cluster that this flow writes.
-    fn feeds(&self, next: &Self) -> bool {
+    pub(super) fn feeds(&self, next: &Self) -> bool {
         let worker = &self.layered.flow.worker;
         self.layered.flow.target == next.layered.flow.source
             || [&self.config.target_admin, &worker.under("producer.")]

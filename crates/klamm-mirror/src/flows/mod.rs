@@ -6,6 +6,7 @@
 )]
 
 mod companions;
+mod delivery;
 mod direct;
 mod effective;
 mod heartbeats;
@@ -136,6 +137,7 @@ impl Plan {
             warnings.push(Notice::new(&file.path, message));
         }
         warnings.extend(guard_loops(&file, &mut edges)?);
+        warnings.extend(delivery::broken_chains(&file, &edges));
 
         let running: Vec<&Layered> = edges
             .iter()
@@ -298,7 +300,7 @@ fn validate(file: &File, layered: &Layered) -> Result<MirrorConfig, Notice> {
     refuse_unresolved(file, layered)?;
     heartbeats::refuse_writes(file, layered)?;
     let config = MirrorConfig::parse(&layered.flow.connector)
-        .and_then(|config| validate_delivery(&layered.flow.connector, config))
+        .and_then(|config| delivery::validate(&layered.flow.connector, config))
         .map_err(|error| layered.blame_connector(file, &error))?;
     validate_shared(file, layered).map(|()| config)
 }
@@ -316,31 +318,6 @@ fn refuse_unresolved(file: &File, layered: &Layered) -> Result<(), Notice> {
         }
     }
     Ok(())
-}
-
-/// What a worker's validation would ask the connector.
-fn validate_delivery(
-    connector: &Settings,
-    config: MirrorConfig,
-) -> Result<MirrorConfig, SettingError> {
-    let is = |key, value| {
-        connector
-            .text(key)
-            .is_some_and(|own| own.eq_ignore_ascii_case(value))
-    };
-    if is("exactly.once.support", "required") && !config.read_committed {
-        let cause = format!(
-            "required needs {}.consumer.isolation.level=read_committed, or aborted records would be copied",
-            config.source_alias
-        );
-        return Err(SettingError::new("exactly.once.support", cause));
-    }
-    if is("transaction.boundary", "connector") {
-        let cause =
-            "the mirror defines no transactions of its own, so this must be poll or interval";
-        return Err(SettingError::new("transaction.boundary", cause));
-    }
-    Ok(config)
 }
 
 fn validate_worker(

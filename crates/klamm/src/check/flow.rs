@@ -159,6 +159,11 @@ impl Part {
             self.find(Severity::Warning, "topic", "topics", cause);
         }
 
+        if mirror.footprint.has_transforms {
+            let cause = "they are not followed, so the topics that they may route records to are not checked";
+            self.find(Severity::Warning, "topic", "transforms", cause);
+        }
+
         step("asking about rights");
         let needs = check::needs(config, &survey.topics);
         for (role, client) in [

@@ -12,6 +12,7 @@ use klamm_mirror::check::Need;
 use klamm_runtime::WorkerConfig;
 use klamm_runtime::footprint::Footprint;
 
+use super::coordinators::{GROUPS, TRANSACTIONS};
 use super::report::{self, Cluster, Part, Severity};
 
 pub fn need(
@@ -161,6 +162,9 @@ impl Part {
                 "write in transactions, and fence earlier tasks",
             )
         }));
+        if let Some(timeout) = source.transaction_timeout {
+            self.check_transaction_timeout(producer, timeout).await;
+        }
         if let Some(topic) = &source.offsets_topic {
             self.store(producer, topic.clone(), true).await;
             needs.extend([Operation::READ, Operation::WRITE].map(|operation| {
@@ -258,6 +262,10 @@ impl Part {
         }
         self.require(client, needs).await;
 
+        self.check_journal(client, GROUPS).await;
+        if config.leader_id().is_some() {
+            self.check_journal(client, TRANSACTIONS).await;
+        }
         let state = match client.group_state(&group.id).await {
             Ok(None) => "does not exist yet".into(),
             Ok(Some(found)) => {

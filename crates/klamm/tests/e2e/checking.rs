@@ -199,7 +199,7 @@ fn an_unreachable_cluster_leaves_the_other_checked() {
 }
 
 #[test]
-fn missing_rights_are_named_and_nothing_changes() {
+fn missing_rights_and_coordinators_are_named_and_nothing_changes() {
     let old = Cluster::builder().version(Version::V2_1).authorizer();
     let old = old.set(
         "authorizer.class.name",
@@ -207,13 +207,17 @@ fn missing_rights_are_named_and_nothing_changes() {
     );
     let new = Cluster::builder()
         .authorizer()
-        .set("auto.create.topics.enable", true);
+        .set("auto.create.topics.enable", true)
+        .set("offsets.topic.replication.factor", 2)
+        .set("transaction.state.log.replication.factor", 3)
+        .set("transaction.max.timeout.ms", 59_000);
     let (target, source) = std::thread::scope(|scope| {
         let source = scope.spawn(|| old.start());
         (new.start(), source.join().unwrap())
     });
     let flow = Flow::between(&source, &target)
         .with("klamm.start.group=billing")
+        .with("transforms=by-day\ntransforms.by-day.type=org.apache.kafka.connect.transforms.TimestampRouter")
         .with("{B}.exactly.once.source.support=enabled\ntasks.max=2");
     let expand = |lines: &[&str]| BTreeSet::from_iter(lines.iter().map(|line| flow.expand(line)));
     for name in expand(&["{topic}", "{topic}-closed"]) {
@@ -260,6 +264,14 @@ fn missing_rights_are_named_and_nothing_changes() {
         "ALTER kafka-cluster",
     ];
     assert_eq!(denied(part), expand(&expected));
+    for words in [
+        ["error __consumer_offsets", "factor=2", "no group"],
+        ["error __transaction_state", "factor=3", "no transaction"],
+        ["error", "transaction.timeout.ms of 60000", "59000"],
+        ["warning transforms", "route", "not checked"],
+    ] {
+        assert_line(&findings(part), &words);
+    }
     let expected = [
         "User:ann WRITE LITERAL TOPIC {A}.{topic}",
         "User:ann WRITE PREFIXED TRANSACTIONAL_ID tx-",
