@@ -2,11 +2,9 @@
 //!
 //! Klamm needs no right to read the brokers' configs, so a cluster that does not show them gets no finding.
 
-use std::slice;
-use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_kafka::{Client, Code};
+use klamm_kafka::{Client, Code, Error};
 
 use super::report::{Part, Severity};
 
@@ -26,19 +24,27 @@ pub const TRANSACTIONS: Journal = Journal(
 );
 
 impl Part {
+    /// Older brokers create a journal for whoever asks about it, so it is named only where they cannot.
     pub async fn check_journal(&mut self, client: &Client, Journal(name, key, waiter): Journal) {
-        let (topic, cluster) = (Arc::from(name), client.cluster());
-        let Some(metadata) = self.answer(name, client.metadata(slice::from_ref(&topic)).await)
-        else {
+        let Some(factor) = broker_number(client, key).await else {
             return;
         };
-        let (found, brokers) = (metadata.topic(&topic), metadata.broker_count);
-        if found.is_err_and(|error| error.code() == Some(Code::UnknownTopicOrPartition))
-            && let Some(factor) = broker_number(client, key).await
-            && factor > brokers as u128
-        {
+        let brokers = self.answer(name, client.metadata(&[]).await);
+        let brokers = brokers.map(|metadata| metadata.broker_count);
+        let Some(brokers) = brokers.filter(|brokers| factor > *brokers as u128) else {
+            return;
+        };
+        let is_missing = |error: Error| {
+            matches!(
+                error.code(),
+                Some(Code::UnknownTopicOrPartition | Code::InvalidReplicationFactor)
+            )
+        };
+        let metadata = self.answer(name, client.metadata(&[name.into()]).await);
+        if metadata.is_some_and(|metadata| metadata.topic(name).is_err_and(is_missing)) {
+            let cluster = client.cluster();
             let cause = format!(
-                "cluster {cluster} has {key}={factor} and only {brokers} of those brokers, so no {waiter}"
+                "cluster {cluster} has {key}={factor} and a broker count of {brokers}, so no {waiter}"
             );
             self.find(Severity::Error, "cluster", name, cause);
         }

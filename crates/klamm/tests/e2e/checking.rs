@@ -205,6 +205,7 @@ fn missing_rights_and_coordinators_are_named_and_nothing_changes() {
         "authorizer.class.name",
         "kafka.security.auth.SimpleAclAuthorizer",
     );
+    let old = old.set("transaction.state.log.replication.factor", 3);
     let new = Cluster::builder()
         .authorizer()
         .set("auto.create.topics.enable", true)
@@ -283,6 +284,15 @@ fn missing_rights_and_coordinators_are_named_and_nothing_changes() {
         "principal operation pattern resource name",
     );
     assert_eq!(lacking, expand(&expected));
+
+    // An old broker creates a coordinator's topic as soon as a request names it.
+    assert!(!before[0].0.iter().any(|name| name == "__consumer_offsets"));
+    let worker = ConnectCluster::on(&source).with("exactly.once.source.support=enabled");
+    let checked = report(1, &worker.properties(Port::claim().address()), &[]);
+    assert_line(
+        &findings(&checked["parts"][0]),
+        &["error __transaction_state", "factor=3", "no transaction"],
+    );
     assert_eq!(state(), before);
 }
 
