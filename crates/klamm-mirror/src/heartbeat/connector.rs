@@ -11,6 +11,7 @@ use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{HeartbeatConfig, definitions, record};
+use crate::source::validation::unreported;
 
 #[derive(Default)]
 pub struct MirrorHeartbeatConnector {
@@ -25,12 +26,9 @@ impl Connector for MirrorHeartbeatConnector {
     }
 
     async fn validate(&mut self, settings: &Settings) -> Result<Vec<SettingError>> {
-        let is_reported = |error: &SettingError| {
-            let mut all = definitions::all().into_iter();
-            all.any(|own| own.name() == error.key() && own.read(settings).is_err())
-        };
         let mistake = HeartbeatConfig::parse(settings).err();
-        Ok(Vec::from_iter(mistake.filter(|error| !is_reported(error))))
+        let mistake = mistake.and_then(|error| unreported(&definitions::all(), settings, error));
+        Ok(Vec::from_iter(mistake))
     }
 
     /// Anything may be removed, so that a malformed entry can be cleaned up.

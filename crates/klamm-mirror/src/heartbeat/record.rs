@@ -1,7 +1,8 @@
 //! A heartbeat and its stored offset, in Java's bytes.
 
-use klamm_api::{Bytes, Error, Field, Result, SourceOffset, SourcePartition};
+use klamm_api::{Bytes, Field, Result, SourceOffset, SourcePartition};
 
+use crate::source::validation::malformed;
 use crate::wire::put_text;
 
 const VERSION: i16 = 0;
@@ -38,10 +39,7 @@ pub(super) fn check(partition: &SourcePartition, offset: &SourceOffset) -> Resul
         None if offset.integer("offset") != Some(0) => "an offset with 0 under 'offset'".into(),
         None => return Ok(()),
     };
-    let partition = String::from_utf8_lossy(partition.json());
-    Err(Error::new(format!(
-        "the partition {partition} needs {needs}"
-    )))
+    Err(malformed(partition, &needs))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Checks what a user submits, without asking a cluster.
 
-use klamm_api::{Error, Result, SettingError, Settings, SourceOffset, SourcePartition};
+use klamm_api::{Definition, Error, Result, SettingError, Settings, SourceOffset, SourcePartition};
 
 use super::{Clients, definitions};
 use crate::MirrorConfig;
@@ -12,10 +12,17 @@ pub(super) fn mistake(settings: &Settings) -> Option<SettingError> {
         Ok(config) => as_written(settings, Clients::parse(&config, owner).err()?),
         Err(error) => error,
     };
-    let reported = definitions::all()
-        .iter()
-        .any(|definition| definition.name() == error.key() && definition.read(settings).is_err());
-    (!reported).then_some(error)
+    unreported(&definitions::all(), settings, error)
+}
+
+/// Drops an error whose key one of the definitions already finds fault with.
+pub(crate) fn unreported(
+    definitions: &[Definition],
+    settings: &Settings,
+    error: SettingError,
+) -> Option<SettingError> {
+    let reports = |own: &Definition| own.name() == error.key() && own.read(settings).is_err();
+    (!definitions.iter().any(reports)).then_some(error)
 }
 
 /// Moves the blame from a client's most specific key to the one that gave it the value.
@@ -55,10 +62,13 @@ pub(super) fn check_offset(
     } else {
         return Ok(());
     };
+    Err(malformed(partition, needs))
+}
+
+/// The refusal of an offset that a user wants stored.
+pub(crate) fn malformed(partition: &SourcePartition, needs: &str) -> Error {
     let partition = String::from_utf8_lossy(partition.json());
-    Err(Error::new(format!(
-        "the partition {partition} needs {needs}"
-    )))
+    Error::new(format!("the partition {partition} needs {needs}"))
 }
 
 #[cfg(test)]
