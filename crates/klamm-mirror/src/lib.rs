@@ -12,6 +12,7 @@ pub mod heartbeat;
 mod identity;
 mod internal;
 mod map;
+mod patience;
 mod policy;
 pub mod source;
 mod syncs;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_kafka::{
-    Backoff, Bound, Client, Code, Fate, FetchLimits, FetchPosition, FetchedPartition, Fetcher,
-    Isolation, Metadata, NodeId, TopicId, TopicPartition, now_ms,
+    Bound, Client, Code, Fate, FetchLimits, FetchPosition, FetchedPartition, Fetcher, Isolation,
+    Metadata, NodeId, TopicId, TopicPartition, now_ms,
 };
 use klamm_records::{Decoder, Entry};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::digest::{ANY_TIME, Digest, Log};
 use super::{Error, Progress};
@@ -122,6 +122,35 @@ impl Cluster {
         self.bounds(partitions, Bound::End(self.isolation)).await
     }
 
+    /// Like [`ends`](Self::ends), and warns of the records that an open transaction keeps beyond them.
+    pub async fn announced_ends(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<Option<End>>, Error> {
+        if self.isolation == Isolation::ReadUncommitted {
+            return self.ends(partitions).await;
+        }
+        // Asked first, so that records which arrive in between do not look held back.
+        let written = self
+            .bounds(partitions, Bound::End(Isolation::ReadUncommitted))
+            .await?;
+        let ends = self.ends(partitions).await?;
+        let pairs = partitions.iter().zip(written.iter().zip(&ends));
+        let held = pairs.filter_map(|(partition, (written, end))| {
+            let (written, end) = ((*written)?.offset, (*end)?.offset);
+            (written > end).then_some((written - end, partition, end))
+        });
+        let held = Vec::from_iter(held);
+        if let Some((count, partition, end)) = held.iter().max() {
+            tracing::warn!(
+                "an open transaction ends the check early in {} partitions on cluster {}; {partition} has {count} offsets from {end} on that are not compared",
+                held.len(),
+                self.admin.cluster()
+            );
+        }
+        Ok(ends)
+    }
+
     async fn bounds(
         &self,
         partitions: &[TopicPartition],
@@ -164,7 +193,10 @@ impl Cluster {
     ) -> Result<Reading, Error> {
         let start = match self.lacks_for_good(end) {
             true => None,
-            false => self.bounds(std::slice::from_ref(partition), Bound::Start).await?[0],
+            false => {
+                self.bounds(std::slice::from_ref(partition), Bound::Start)
+                    .await?[0]
+            }
         };
         let start = start.map_or(0, |start| start.offset);
         Ok(Reading {
@@ -331,19 +363,11 @@ fn is_absent(error: &klamm_kafka::Error) -> bool {
 async fn insist<T>(
     patience: Duration,
     doing: &str,
-    mut attempt: impl AsyncFnMut() -> klamm_kafka::Result<T>,
+    attempt: impl AsyncFnMut() -> klamm_kafka::Result<T>,
 ) -> Result<T, Error> {
-    let (mut backoff, mut deadline) = (Backoff::default(), None);
-    loop {
-        let error = match attempt().await {
-            Ok(value) => return Ok(value),
-            Err(error) => error,
-        };
-        let now = Instant::now();
-        if !error.is_transient() || now >= *deadline.get_or_insert(now + patience) {
-            let doing = doing.into();
-            return Err(Error::Kafka { error, doing });
-        }
-        sleep(backoff.failed(doing, error)).await;
-    }
+    let outcome = crate::patience::insist(patience, doing, attempt).await;
+    outcome.map_err(|error| Error::Kafka {
+        error,
+        doing: doing.into(),
+    })
 }

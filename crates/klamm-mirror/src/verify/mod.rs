@@ -115,7 +115,7 @@ impl Verifier {
         }));
         // In this order, all below the target's end is a copy of something below the source's.
         let target_ends = target.ends(&copies).await?;
-        let source_ends = source.ends(&on_source).await?;
+        let source_ends = source.announced_ends(&on_source).await?;
         let source_ends = BTreeMap::from_iter(on_source.into_iter().zip(source_ends));
         let captured = Instant::now();
         let source_cleanups = source.cleanups(&cluster::topics(&originals)).await?;
@@ -130,7 +130,10 @@ impl Verifier {
             Pair {
                 by_key: cleanups.iter().flatten().any(|cleanup| cleanup.compacts),
                 target_retains_from: cleanups[1].map_or(0, |cleanup| cleanup.retains_from),
-                ends: [source_ends.get(&original).copied().flatten(), target_ends[index]],
+                ends: [
+                    source_ends.get(&original).copied().flatten(),
+                    target_ends[index],
+                ],
                 names: [original, copy],
                 captured,
             }

@@ -254,6 +254,28 @@ fn markers_aborted_records_and_append_times_are_no_difference() {
 }
 
 #[test]
+fn records_behind_an_open_transaction_are_named_as_not_compared() {
+    let flow = Flow::new().with("{A}.consumer.isolation.level=read_committed");
+    flow.create_topic(1, &[]);
+    target().create_topic(&flow.remote, 1, &[]);
+    let all = stamped(0..40);
+    flow.produce(&all[..10]);
+    target().produce(&flow.remote, &all[..10]);
+    let text = Verify::start(&flow, &AT_ONCE).text(0);
+    assert!(!text.contains("open transaction"), "{text}");
+
+    let producer = source().producer().transactional();
+    let hanging = producer.set("transaction.timeout.ms", "600000").open();
+    hanging.begin();
+    hanging.send(&flow.topic, &all[10..11]);
+    flow.produce(&all[11..]);
+    let text = Verify::start(&flow, &AT_ONCE).text(0);
+    let warning = flow.expand("{topic}-0 has 30 offsets from 10 on that are not compared");
+    assert!(text.contains(&warning), "{text}");
+    hanging.abort();
+}
+
+#[test]
 fn compacted_topics_are_compared_by_the_latest_value_of_each_key() {
     let flow = Flow::new();
     flow.create_topic(1, &[("cleanup.policy", "compact")]);
@@ -378,7 +400,8 @@ fn a_check_that_cannot_be_made_exits_with_2_and_says_why() {
     let converts = "value.converter=org.apache.kafka.connect.storage.StringConverter";
     let unreachable = Flow::new().source_at(&address).with("admin.timeout.ms=200");
     // With a separator of its own, no other test's flow takes the topic for heartbeats.
-    let beating = Flow::new().with("heartbeats.replication.enabled=true\nreplication.policy.separator=_");
+    let beating =
+        Flow::new().with("heartbeats.replication.enabled=true\nreplication.policy.separator=_");
     source().create_topic(&beating.expand("up{A}_heartbeats"), 1, &[]);
     for (flow, cause) in [
         (
