@@ -7,7 +7,7 @@ use klamm_kafka::{Backoff, Client, Code, Error, LogRecord, LogTail, Result, Topi
 
 /// What a topic's records add up to.
 pub(crate) trait Table: Default {
-    fn apply(&mut self, record: LogRecord);
+    fn apply(&mut self, record: LogRecord, timestamp: Option<i64>);
 }
 
 pub(crate) struct Follower<T> {
@@ -25,6 +25,11 @@ impl<T: Table> Follower<T> {
             tail: None,
             table: T::default(),
         }
+    }
+
+    /// Whether the last catch-up found the topic.
+    pub fn has_topic(&self) -> bool {
+        self.tail.is_some()
     }
 
     /// Reads a topic once, to its end. Retries transient failures.
@@ -51,7 +56,7 @@ impl<T: Table> Follower<T> {
                 cluster: self.client.cluster().into(),
                 code: Code::RequestTimedOut,
                 message: Some(format!(
-                    "the topic {topic} was not read to its end in {limit} ms"
+                    "the topic {topic} was not read to its end in {limit} ms; it may be large, or have an open transaction"
                 )),
             })
         })
@@ -73,8 +78,8 @@ impl<T: Table> Follower<T> {
             return Ok(());
         };
         let read = tail.read_on(|records| {
-            for (.., record) in records {
-                self.table.apply(record);
+            for (_, timestamp, record) in records {
+                self.table.apply(record, timestamp);
             }
         });
         read.await.map_err(|error| error.about(topic))

@@ -29,7 +29,7 @@ pub struct Translation {
     pub leaves_unread: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Untranslatable {
     #[error("neither the offset map nor the offset syncs know the partition yet{}", after(.0))]
     Unmapped(Option<String>),
@@ -52,7 +52,7 @@ pub enum Untranslatable {
     #[error("the topic {0} has no such partition")]
     Absent(Arc<str>),
     #[error("{0}")]
-    Unavailable(String),
+    Unavailable(Error),
 }
 
 fn after(trouble: &Option<String>) -> String {
@@ -268,7 +268,7 @@ pub(crate) async fn extents(
     let extents = bounds.map(|(name, (start, end))| {
         let cause = |error: Error| match error.code() {
             Some(Code::UnknownTopicOrPartition) => Untranslatable::Absent(name.topic.clone()),
-            _ => Untranslatable::Unavailable(error.about(name).to_string()),
+            _ => Untranslatable::Unavailable(error.about(name)),
         };
         let start = start.map_err(cause)?;
         // The two are not asked at the same moment.
@@ -290,9 +290,11 @@ fn forward(view: &View<'_>, facts: &Facts, position: i64) -> Answer {
     let unread = position.max(source_start);
     let has_expired = |from| view.has_record(unread..i64::MAX, from..start);
     let (offset, exact, leaves_unread) = match view.forward(position) {
-        Forward::At { offset, exact } => {
-            (offset.max(start), exact && offset >= start, has_expired(offset))
-        }
+        Forward::At { offset, exact } => (
+            offset.max(start),
+            exact && offset >= start,
+            has_expired(offset),
+        ),
         Forward::Before { first, known_from } => {
             let (offset, first) = (view.floor().max(start), first.unwrap_or(end));
             let misses_none = known_from.is_none_or(|from| from <= source_start);
@@ -394,14 +396,19 @@ mod tests {
         direction(&view, &facts, position)
     }
 
-    fn back(count: i64, originals: Range<i64>, position: i64) -> Result<(i64, bool), Untranslatable> {
-        translate(backward, (originals, 0..count), position).map(|found| (found.offset, found.exact))
+    fn back(count: i64, originals: Range<i64>, position: i64) -> Result<(i64, bool), String> {
+        translate(backward, (originals, 0..count), position)
+            .map(|found| (found.offset, found.exact))
+            .map_err(|cause| cause.to_string())
     }
 
     #[test]
     fn records_are_left_unread_only_if_one_side_still_has_them() {
         let there = |logs, position| translate(forward, logs, position).unwrap().leaves_unread;
-        assert!(there((1000..1100, 50..100), 1049), "they expired on the target");
+        assert!(
+            there((1000..1100, 50..100), 1049),
+            "they expired on the target"
+        );
         assert!(!there((1000..1100, 50..100), 1050));
         assert!(!there((1050..1100, 50..100), 1010), "and on the source");
         assert!(there((500..1100, 0..100), 999), "the mirror started later");
@@ -422,7 +429,7 @@ mod tests {
         let (offset, end) = (1090, 1080);
         assert_eq!(
             back(100, 1000..end, 90),
-            Err(Untranslatable::BeyondSource { offset, end })
+            Err(Untranslatable::BeyondSource { offset, end }.to_string())
         );
     }
 
@@ -431,6 +438,9 @@ mod tests {
         assert_eq!(back(0, 1000..1000, 0), Ok((1000, true)));
         assert_eq!(back(100, 1000..1100, 0), Ok((1000, true)));
         assert_eq!(back(100, 1050..1100, 0), Ok((1050, false)));
-        assert_eq!(back(100, 500..1100, 0), Err(Untranslatable::BeforeMap));
+        assert_eq!(
+            back(100, 500..1100, 0),
+            Err(Untranslatable::BeforeMap.to_string())
+        );
     }
 }

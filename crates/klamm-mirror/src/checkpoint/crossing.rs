@@ -62,12 +62,14 @@ pub(crate) enum Obstacle {
 }
 
 impl Obstacle {
-    /// Whether a cluster did not give what the translation needs.
-    pub fn is_failure(&self) -> bool {
-        matches!(
-            self,
-            Self::Failed(_) | Self::Untranslatable(Untranslatable::Unavailable(_))
-        )
+    /// Why a cluster did not give what the translation needs.
+    pub fn failure(&self) -> Option<&klamm_kafka::Error> {
+        match self {
+            Self::Failed(error) | Self::Untranslatable(Untranslatable::Unavailable(error)) => {
+                Some(error)
+            }
+            Self::Untranslatable(_) => None,
+        }
     }
 
     /// Whether the mirror will remove it, if it runs.

@@ -162,7 +162,7 @@ impl Follower {
                 if let Err(obstacle) = &position.translation {
                     let partition = Some(&position.from);
                     (self.troubles).add("translate the offset of", group, partition, obstacle);
-                    if obstacle.is_failure() {
+                    if obstacle.failure().is_some() {
                         failed.insert(group.clone());
                     }
                 }

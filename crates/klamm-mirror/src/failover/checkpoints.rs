@@ -1,34 +1,71 @@
 //! Taking positions from the last checkpoints of a cluster that is gone.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use klamm_kafka::{Client, LogTail, Metadata, Result, TopicPartition, now_ms};
+use klamm_kafka::{LogRecord, Metadata, TopicPartition, now_ms};
 
 use super::{Error, Failover, Group, Groups, Partition, Progress};
-use crate::checkpoint::GroupFilter;
+use crate::checkpoint::crossing::Obstacle;
 use crate::checkpoint::record::Checkpoint;
-use crate::translate;
+use crate::follower::{Follower, Table};
+use crate::patience::insist;
+use crate::translate::{self, Untranslatable};
 
 /// The last checkpoint of each group and partition, with the time of its writing.
-type Latest = BTreeMap<(Arc<str>, TopicPartition), (Checkpoint, Option<i64>)>;
+#[derive(Default)]
+struct Latest(BTreeMap<(Arc<str>, TopicPartition), (Checkpoint, Option<i64>)>);
+
+impl Table for Latest {
+    fn apply(&mut self, LogRecord { key, value }: LogRecord, written: Option<i64>) {
+        if let Some(own) = value.and_then(|value| Checkpoint::read(&key, &value)) {
+            (self.0).insert((own.group.clone(), own.partition.clone()), (own, written));
+        }
+    }
+}
 
 impl Failover {
     pub(super) async fn read_checkpoints(&self, progress: &Progress) -> Result<Groups, Error> {
         let missing = || Error::NoCheckpoints(format!("{}->{}", self.from, self.to));
         let link = self.along.as_ref().ok_or_else(missing)?;
         let (topic, mirror) = (&link.config.topic.name, &link.config.mirror);
-        progress.send_replace(format!("reading the checkpoints in {topic}"));
+        let doing = format!("reading the checkpoints in {topic}");
+        progress.send_replace(doing.clone());
         let fail = |error| Error::Checkpoints(topic.clone(), error);
-        let latest = read(&link.target, topic, &self.filter)
-            .await
-            .map_err(fail)?;
+        // A mirror that was lost with its source may have left a transaction open, until the broker aborts it.
+        let mut follower = Follower::<Latest>::new(link.target.clone(), topic);
+        let read = async || follower.catch_up_within(self.patience).await;
+        insist(self.patience, &doing, read).await.map_err(fail)?;
+        if !follower.has_topic() {
+            return Err(Error::NoTopic(topic.clone(), self.to.clone()));
+        }
+        let mut latest = follower.table.0;
+        latest.retain(|(group, _), _| self.filter.selects(group));
         let partitions = BTreeSet::from_iter(latest.keys().map(|(_, partition)| partition.clone()));
         let partitions = Vec::from_iter(partitions);
         let topics = translate::topics(&partitions);
-        let metadata = link.target.metadata(&topics).await.map_err(fail)?;
         // A checkpoint outlives its records and its topic, and one outside the log would have a consumer skip records.
-        let extents = translate::extents(&link.target, &metadata, &partitions).await;
+        let mut found = None;
+        let look = async || {
+            let metadata = link.target.metadata(&topics).await?;
+            let extents = translate::extents(&link.target, &metadata, &partitions).await;
+            let passing = extents.iter().find_map(|extent| match extent {
+                Err(Untranslatable::Unavailable(error)) if error.is_transient() => {
+                    Some(error.clone())
+                }
+                _ => None,
+            });
+            found = Some((metadata, extents));
+            passing.map_or(Ok(()), Err)
+        };
+        let looked = insist(self.patience, "finding the ends of the logs", look).await;
+        // A partition that stays unavailable holds back only its own groups.
+        let (metadata, extents) = match (found, looked) {
+            (Some(found), _) => found,
+            (None, looked) => {
+                return Err(fail(looked.expect_err("a look that succeeds has found")));
+            }
+        };
         let extents = BTreeMap::from_iter(partitions.into_iter().zip(extents));
 
         let (mut groups, now) = (Groups::new(), now_ms());
@@ -43,6 +80,7 @@ impl Failover {
                 )),
                 Err(error) => Err(error.to_string()),
             };
+            let obstacle = extents[&to].clone().err().map(Obstacle::Untranslatable);
             let from = match mirror.policy.original_topic(&to.topic) {
                 Some(original) => original.into(),
                 None => mirror
@@ -54,6 +92,7 @@ impl Failover {
             group.partitions.push(Partition {
                 translated: place.as_ref().ok().copied(),
                 problem: place.err(),
+                obstacle,
                 checkpoint_age_ms: written.map(|written| (now - written).max(0)),
                 ..Partition::new(from, to, checkpoint.upstream, checkpoint.metadata)
             });
@@ -63,24 +102,6 @@ impl Failover {
         }
         Ok(groups)
     }
-}
-
-async fn read(client: &Client, topic: &Arc<str>, filter: &GroupFilter) -> Result<Latest> {
-    let (tail, mut latest) = (LogTail::new(client.clone(), topic.clone()), Latest::new());
-    let mut selected = HashMap::new();
-    let read = tail.read_on(|records| {
-        for (_, written, record) in records {
-            let Some(own) = (record.value).and_then(|value| Checkpoint::read(&record.key, &value))
-            else {
-                continue;
-            };
-            if *(selected.entry(own.group.clone())).or_insert_with(|| filter.selects(&own.group)) {
-                latest.insert((own.group.clone(), own.partition.clone()), (own, written));
-            }
-        }
-    });
-    read.await?;
-    Ok(latest)
 }
 
 /// The other partitions of the topics that a group has checkpoints in.

@@ -30,6 +30,8 @@ pub enum Error {
     Listing(klamm_kafka::Error),
     #[error("cannot read the checkpoints in {0}: {1}")]
     Checkpoints(Arc<str>, klamm_kafka::Error),
+    #[error("--force needs the checkpoints in {0}, but {1} has no such topic")]
+    NoTopic(Arc<str>, String),
     #[error("--force needs the checkpoints of a flow {0}, which the file does not have")]
     NoCheckpoints(String),
 }

@@ -175,9 +175,13 @@ impl Group {
         self.partitions.iter().flat_map(|own| &own.obstacle)
     }
 
-    /// Whether a translation is worth trying again, since a cluster failed.
+    fn failures(&self) -> impl Iterator<Item = &klamm_kafka::Error> {
+        self.obstacles().filter_map(Obstacle::failure)
+    }
+
+    /// Whether a translation is worth trying again, since a cluster failed in a way that may pass.
     pub(super) fn awaits_cluster(&self) -> bool {
-        self.is_ready() && self.obstacles().any(Obstacle::is_failure)
+        self.is_ready() && self.failures().any(klamm_kafka::Error::is_transient)
     }
 
     /// The same, or since the mirror is behind.
@@ -228,15 +232,18 @@ impl Group {
                 own.problem.as_ref()?
             ))
         });
+        let has_failed = self.failures().next().is_some();
         match (problem, self.unmirrored()) {
             _ if tolerates => {}
-            (Some(problem), _) if self.awaits_cluster() => self.refuse(Outcome::Failed, problem),
+            (Some(problem), _) if has_failed => self.refuse(Outcome::Failed, problem),
             (Some(problem), _) => self.refuse(Outcome::Untranslatable, problem),
             (None, 0) => {
                 if let Some(own) = self.partitions.iter().find(|own| own.loses_records()) {
                     let reason = format!(
                         "{} starts after offsets that it has yet to read in {}-{}; let it read on, or give them up with --partial",
-                        own.to(), own.topic, own.partition
+                        own.to(),
+                        own.topic,
+                        own.partition
                     );
                     self.refuse(Outcome::Behind, reason)
                 }

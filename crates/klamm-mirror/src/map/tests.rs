@@ -85,10 +85,13 @@ impl World {
     fn store_map(&mut self) {
         for write in self.journal.commit() {
             let record = stem().record(&"map".into(), write);
-            self.stored.apply(LogRecord {
-                key: record.key().clone().unwrap(),
-                value: record.value().clone(),
-            });
+            self.stored.apply(
+                LogRecord {
+                    key: record.key().clone().unwrap(),
+                    value: record.value().clone(),
+                },
+                None,
+            );
         }
     }
 
@@ -401,10 +404,13 @@ fn format_1_is_read_and_anything_else_says_nothing() {
     .concat();
     let read = |value: &[u8]| {
         let mut chunks = Chunks::<Chunk>::default();
-        chunks.apply(LogRecord {
-            key: key[..].into(),
-            value: Some(value.to_vec().into()),
-        });
+        chunks.apply(
+            LogRecord {
+                key: key[..].into(),
+                value: Some(value.to_vec().into()),
+            },
+            None,
+        );
         chunks.by_partition[&stem()][&7].clone()
     };
     let chunk = read(&value);

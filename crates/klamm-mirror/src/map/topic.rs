@@ -59,7 +59,7 @@ impl<T> Default for Chunks<T> {
 }
 
 impl<T: From<Chunk>> Table for Chunks<T> {
-    fn apply(&mut self, record: LogRecord) {
+    fn apply(&mut self, record: LogRecord, _: Option<i64>) {
         let Some((stem, sequence)) = record.key.split_last_chunk() else {
             return;
         };

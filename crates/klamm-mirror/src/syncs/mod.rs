@@ -48,7 +48,7 @@ impl Syncs {
 }
 
 impl Table for Syncs {
-    fn apply(&mut self, record: LogRecord) {
+    fn apply(&mut self, record: LogRecord, _: Option<i64>) {
         let Some((partition, pair)) = parse(&record) else {
             return;
         };
@@ -89,7 +89,7 @@ mod tests {
     fn kept(pairs: impl IntoIterator<Item = (i64, i64)>) -> Vec<(i64, i64)> {
         let mut syncs = Syncs::default();
         for (source, target) in pairs {
-            syncs.apply(record(&partition(), Pair { source, target }));
+            syncs.apply(record(&partition(), Pair { source, target }), None);
         }
         let pairs = syncs.of(&partition()).iter();
         pairs.map(|pair| (pair.source, pair.target)).collect()

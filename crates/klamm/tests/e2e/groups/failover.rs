@@ -1,6 +1,6 @@
 //! `klamm failover` in each of its modes.
 
-use klamm_testkit::{Isolation, records, source, target};
+use klamm_testkit::{Api, Fault, Isolation, Record, records, source, target};
 use serde_json::json;
 
 use super::command::{Failover, failover, outcomes, translated};
@@ -77,7 +77,10 @@ fn a_group_is_moved_past_records_that_the_other_side_has_deleted_only_on_request
 
     target().delete_records(&flow.remote, 0, 70);
     let text = Failover::start(&flow, &[]).text(1);
-    assert!(text.contains("starts after offsets that it has yet to read"), "{text}");
+    assert!(
+        text.contains("starts after offsets that it has yet to read"),
+        "{text}"
+    );
     assert_eq!(target().committed(&group, &flow.remote), [Some(30)]);
     let text = Failover::start(&flow, &["--partial"]).text(0);
     assert!(text.contains("leaves records unread in 1 of"), "{text}");
@@ -236,7 +239,10 @@ fn without_the_source_force_works_from_the_last_checkpoints() {
     target().create_topic(&flow.remote, 2, &[]);
     let report = failover(&flow, &["--force"], 1);
     assert_eq!(outcomes(&report), ["untranslatable"]);
-    assert_eq!(report["groups"][0]["without_checkpoint"], json!([format!("{}-1", flow.remote)]));
+    assert_eq!(
+        report["groups"][0]["without_checkpoint"],
+        json!([format!("{}-1", flow.remote)])
+    );
 }
 
 #[test]
@@ -295,4 +301,53 @@ fn checkpoints_that_were_written_in_transactions_serve_too() {
         &all,
         &[first, target().consume(&group, &flow.remote, usize::MAX)],
     );
+}
+
+#[test]
+fn force_outlasts_a_failing_target_but_not_an_open_transaction() {
+    let proxy = target().proxy();
+    let flow = following(Flow::new().target_at(proxy.bootstrap()));
+    let (topic, group) = (
+        flow.expand("{A}.checkpoints.internal"),
+        flow.expand("{topic}-group"),
+    );
+    let text = Failover::start(&flow, &["--force"]).text(2);
+    assert!(
+        text.contains(&topic) && text.contains("has no such topic"),
+        "{text}"
+    );
+    fill(&flow, 100);
+    source().commit_offset(&group, &flow.topic, 0, START + 60);
+    let klamm = flow.start();
+    wait_for_checkpoint(&flow, &group, 60);
+    stop(&klamm);
+
+    let faults = [(Api::FETCH, &topic), (Api::LIST_OFFSETS, &flow.remote)].map(|(api, name)| {
+        proxy.inject(Fault::drop_request(api).containing(name.clone()).times(3))
+    });
+    assert_eq!(outcomes(&failover(&flow, &["--force"], 0)), ["moved"]);
+    assert_eq!(faults.each_ref().map(|fault| fault.hits()), [3, 3]);
+    assert_eq!(target().committed(&group, &flow.remote), [Some(60)]);
+
+    let producer = target().producer().transactional();
+    let hanging = producer.set("transaction.timeout.ms", "600000").open();
+    hanging.begin();
+    hanging.send(&topic, &[Record::new("unfinished").key("unfinished")]);
+    let flow = flow.with("admin.timeout.ms=1000");
+    let text = Failover::start(&flow, &["--force"]).text(2);
+    assert!(text.contains("cannot read the checkpoints in"), "{text}");
+    hanging.abort();
+}
+
+#[test]
+fn a_topic_that_the_target_denies_is_not_waited_for() {
+    let guarded = crate::worker::failed_writes::rig().kafka;
+    let flow = Flow::between(source(), guarded).with("groups={topic}.*\nadmin.timeout.ms=600000");
+    fill(&flow, 10);
+    source().commit_offset(&flow.expand("{topic}-group"), &flow.topic, 0, START + 5);
+    guarded.add_acls(&[format!("DENY ALL User:* * LITERAL TOPIC {}", flow.remote)]);
+    let report = failover(&flow, &["--wait", "3600"], 1);
+    assert_eq!(outcomes(&report), ["failed"]);
+    let reason = report["groups"][0]["reason"].to_string();
+    assert!(reason.contains("TOPIC_AUTHORIZATION_FAILED"), "{reason}");
 }
