@@ -31,6 +31,11 @@ pub const TEST_KIT: &[Tool] = &[
         is_present: || succeeds("sh", &["-c", "command -v mvn"]),
     },
     Tool {
+        name: "OpenSSL's command",
+        packages: &["openssl"],
+        is_present: || succeeds("openssl", &["version"]),
+    },
+    Tool {
         name: "a C compiler",
         packages: &["gcc"],
         is_present: || succeeds("cc", &["--version"]),

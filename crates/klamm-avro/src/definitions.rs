@@ -28,9 +28,16 @@ pub const BASIC_SOURCE: &str = "basic.auth.credentials.source";
 pub const USER_INFO: &str = "basic.auth.user.info";
 pub const BEARER_SOURCE: &str = "bearer.auth.credentials.source";
 pub const TOKEN: &str = "bearer.auth.token";
-pub const TRUST_TYPE: &str = "ssl.truststore.type";
-pub const TRUST_LOCATION: &str = "ssl.truststore.location";
-pub const TRUST_CERTIFICATES: &str = "ssl.truststore.certificates";
+const TRUST_TYPE: &str = "ssl.truststore.type";
+const TRUST_LOCATION: &str = "ssl.truststore.location";
+const TRUST_PASSWORD: &str = "ssl.truststore.password";
+const TRUST_CERTIFICATES: &str = "ssl.truststore.certificates";
+pub const TRUST_KEYS: [&str; 4] = [
+    TRUST_TYPE,
+    TRUST_LOCATION,
+    TRUST_PASSWORD,
+    TRUST_CERTIFICATES,
+];
 
 const BY_TOPIC: &str = "io.confluent.kafka.serializers.subject.TopicNameStrategy";
 
@@ -71,9 +78,10 @@ const CLIENT: &[Row] = &[
     (USER_INFO, Password, Medium, "", "The user and password, with a colon between them."),
     (BEARER_SOURCE, String, Medium, "", "STATIC_TOKEN, to send a bearer token."),
     (TOKEN, Password, Medium, "", "The bearer token."),
-    (TRUST_TYPE, String, Medium, "", "PEM, with a trust store."),
-    (TRUST_LOCATION, String, Medium, "", "A PEM file of the certificates to trust in place of the system's."),
-    (TRUST_CERTIFICATES, Password, Medium, "", "The same certificates as text."),
+    (TRUST_TYPE, String, Medium, "", "PEM, PKCS12 or JKS."),
+    (TRUST_LOCATION, String, Medium, "", "A file of the certificates to trust in place of the system's."),
+    (TRUST_PASSWORD, Password, Medium, "", "The password of that file."),
+    (TRUST_CERTIFICATES, Password, Medium, "", "The same certificates as text, in PEM."),
 ];
 
 pub fn all() -> Vec<Definition> {

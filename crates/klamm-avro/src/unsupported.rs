@@ -2,7 +2,7 @@
 
 use klamm_api::{SettingError, Settings};
 
-use crate::definitions::{CLIENT_PREFIX, TRUST_CERTIFICATES, TRUST_LOCATION, TRUST_TYPE};
+use crate::definitions::{CLIENT_PREFIX, TRUST_KEYS};
 
 const NO_CONTEXT: &str = "io.confluent.kafka.serializers.context.NullContextNameStrategy";
 const PREFIX_WRITER: &str = "io.confluent.kafka.serializers.schema.id.PrefixSchemaIdSerializer";
@@ -47,7 +47,7 @@ const HARMLESS: &[(&str, &[&str])] = &[
 pub fn refuse(settings: &Settings) -> Result<(), SettingError> {
     for (given, value) in settings.iter() {
         let key = given.strip_prefix(CLIENT_PREFIX).unwrap_or(given);
-        if [TRUST_TYPE, TRUST_LOCATION, TRUST_CERTIFICATES].contains(&key) {
+        if TRUST_KEYS.contains(&key) {
             continue;
         }
         let covers = |own: &str| own == key || (own.ends_with('.') && key.starts_with(own));

@@ -87,7 +87,7 @@ impl File {
         let key = error.key();
         let value = self.settings.raw(key).unwrap_or_default();
         let cause = if self.hides(key) {
-            redact(error.cause(), value)
+            redact(error, value)
         } else {
             error.cause().into()
         };

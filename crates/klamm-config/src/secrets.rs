@@ -1,5 +1,7 @@
 //! Keeps secrets out of messages.
 
+use klamm_api::SettingError;
+
 /// Whether a setting's value must stay out of messages.
 ///
 /// The value counts too, because a stray backslash pulls the next line into it.
@@ -13,14 +15,18 @@ pub fn may_be_secret(key: &str, value: &str) -> bool {
         "private key",
         "user.info",
     ];
-    const IN_KEYS: [&str; 7] = [
-        "ssl.",
-        "sasl.",
-        ".param.",
-        "passphrase",
-        "pwd",
-        "apikey",
-        "authorization",
+    const IN_KEYS: [&str; 5] = [".param.", "passphrase", "pwd", "apikey", "authorization"];
+    /// The ends of the `ssl.*` and `sasl.*` keys that only choose or locate something.
+    const CHOICES: [&str; 9] = [
+        ".mechanism",
+        ".class",
+        ".type",
+        ".location",
+        ".protocol",
+        ".protocols",
+        ".suites",
+        ".algorithm",
+        ".client.auth",
     ];
     let (key, value) = (key.to_ascii_lowercase(), value.to_ascii_lowercase());
     ANYWHERE
@@ -30,16 +36,22 @@ pub fn may_be_secret(key: &str, value: &str) -> bool {
             .strip_suffix("key")
             .is_some_and(|stem| stem.ends_with(['.', '_', '-']))
         || IN_KEYS.iter().any(|part| key.contains(part))
+        || (key.contains("ssl.") || key.contains("sasl."))
+            && !CHOICES.iter().any(|end| key.ends_with(end))
         || value.contains("store.key")
 }
 
-/// What can be said of `cause` without showing any part of `value`.
-pub fn redact(cause: &str, value: &str) -> String {
+/// What can be said of `error` without showing any part of `value`.
+pub fn redact(error: &SettingError, value: &str) -> String {
     fn words(text: &str) -> impl Iterator<Item = &str> {
         text.split(|c: char| !c.is_alphanumeric())
             .filter(|word| !word.is_empty())
     }
-    let kept = cause.split(", found ").next().unwrap_or_default();
+    // The reader of a login names its module and options, and never their values.
+    if error.key().ends_with("sasl.jaas.config") {
+        return error.cause().into();
+    }
+    let kept = error.cause().split(", found ").next().unwrap_or_default();
     if words(value).any(|secret| words(kept).any(|word| word.eq_ignore_ascii_case(secret))) {
         "this version cannot use the value, which is hidden because it may be a secret".into()
     } else {
@@ -53,6 +65,7 @@ mod tests {
 
     #[test]
     fn no_part_of_a_value_survives() {
+        let redact = |cause, value| redact(&SettingError::new("k", cause), value);
         assert_eq!(
             redact("expected a number, found \"s3\"", "s3"),
             "expected a number"

@@ -9,7 +9,8 @@ use futures_util::future::select_ok;
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::{Request, StrBytes};
 
-use crate::connection::{Connection, Peer};
+use crate::connection::Connection;
+use crate::peer::Peer;
 use crate::{ClientConfig, Code, Error, NodeId, Result};
 
 /// How long one address may stay silent before the next is tried beside it.
@@ -159,6 +160,7 @@ impl Client {
         if let Some(mut connection) = idle
             && futures_util::FutureExt::now_or_never(connection.reader.closed()).is_none()
         {
+            connection.renew().await?;
             return Ok(connection);
         }
         match to {

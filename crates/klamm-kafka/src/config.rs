@@ -4,6 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
+use klamm_tls::ClientTls;
+
+use crate::sasl::{self, Sasl};
 
 #[derive(Debug, Clone)]
 pub struct ClientConfig {
@@ -16,6 +19,8 @@ pub struct ClientConfig {
     /// `None` lets the kernel size the buffer to the link, which a fixed size switches off.
     pub(crate) send_buffer: Option<u32>,
     pub(crate) receive_buffer: Option<u32>,
+    pub(crate) tls: Option<ClientTls>,
+    pub(crate) sasl: Option<Sasl>,
     /// Named in every produce request. Only a [`Transactor`](crate::Transactor) sets it.
     pub(crate) transactional_id: Option<Arc<str>>,
 }
@@ -27,13 +32,15 @@ impl ClientConfig {
         client_id: &str,
         settings: &Settings,
     ) -> Result<Self, SettingError> {
-        let protocol = settings.text("security.protocol").unwrap_or("PLAINTEXT");
-        if !protocol.eq_ignore_ascii_case("PLAINTEXT") {
-            let cause = format!(
-                "{protocol} is not supported by this version, which connects in PLAINTEXT only"
-            );
-            return Err(SettingError::new("security.protocol", cause));
-        }
+        let protocols = [
+            ("PLAINTEXT", (false, false)),
+            ("SSL", (true, false)),
+            ("SASL_PLAINTEXT", (false, true)),
+            ("SASL_SSL", (true, true)),
+        ];
+        let (tls, sasl) = settings
+            .choice("security.protocol", &protocols)?
+            .unwrap_or_default();
         let millis = |key, default| {
             Ok(Duration::from_millis(
                 settings
@@ -61,6 +68,8 @@ impl ClientConfig {
             connect_timeout: millis("socket.connection.setup.timeout.ms", 10_000)?,
             send_buffer: buffer("send.buffer.bytes")?,
             receive_buffer: buffer("receive.buffer.bytes")?,
+            tls: tls.then(|| ClientTls::parse(settings)).transpose()?,
+            sasl: sasl.then(|| Sasl::parse(settings)).transpose()?,
             transactional_id: None,
         })
     }
@@ -81,6 +90,18 @@ impl ClientConfig {
             .try_into()
             .unwrap_or(i32::MAX)
     }
+}
+
+/// Whether `key` says where a cluster is or how to get in, and so is the same for all kinds of client.
+pub fn is_connection_key(key: &str) -> bool {
+    matches!(key, "bootstrap.servers" | "security.protocol")
+        || key.starts_with("ssl.")
+        || key.starts_with("sasl.")
+}
+
+/// The `ssl.*` and `sasl.*` keys that have an effect.
+pub fn security_keys() -> impl Iterator<Item = &'static str> {
+    klamm_tls::KEYS.split_whitespace().chain(sasl::keys())
 }
 
 fn bootstrap(settings: &Settings) -> Result<Vec<String>, SettingError> {
@@ -142,19 +163,5 @@ mod tests {
                 "bootstrap.servers"
             );
         }
-    }
-
-    #[test]
-    fn a_secured_protocol_is_refused_by_name() {
-        let error = parse(&[
-            ("bootstrap.servers", "a:1"),
-            ("security.protocol", "SASL_SSL"),
-        ])
-        .unwrap_err();
-        assert!(
-            error
-                .to_string()
-                .starts_with("security.protocol: SASL_SSL is not supported")
-        );
     }
 }

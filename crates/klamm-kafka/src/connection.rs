@@ -1,75 +1,28 @@
 //! One connection to one broker: framing, version negotiation and deadlines.
 
 use std::collections::HashMap;
-use std::io::{self, IoSlice};
+use std::io::IoSlice;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes, BytesMut};
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
-use crate::transport::{self, ReadHalf, WriteHalf};
-use crate::{ClientConfig, Error, Result};
+use crate::peer::Peer;
+use crate::transport::{ReadHalf, WriteHalf};
+use crate::{Error, Result};
 
 /// A reply that declares more than this is refused before anything is allocated for it.
 const MAX_REPLY_BYTES: usize = 256 << 20;
 
+/// The first two bytes of a TLS server's complaint about plaintext.
+const TLS_ALERT: usize = 0x1503;
+
 /// What Kafka 2.1 added. They mark the oldest broker that Klamm works with.
 const OLDEST_SUPPORTED: [(ApiKey, i16); 2] = [(ApiKey::Fetch, 10), (ApiKey::Produce, 7)];
-
-/// The broker at the other end, and the errors that name it.
-#[derive(Debug, Clone)]
-pub(crate) struct Peer {
-    pub config: Arc<ClientConfig>,
-    pub address: String,
-}
-
-impl Peer {
-    pub fn unreachable(&self, cause: impl ToString) -> Error {
-        Error::Unreachable {
-            cluster: self.config.cluster.clone(),
-            address: self.address.clone(),
-            cause: cause.to_string(),
-        }
-    }
-
-    pub fn invalid(&self, cause: impl std::fmt::Display) -> Error {
-        let cause = format!(
-            "the exchange with {} is not valid Kafka protocol: {cause}",
-            self.address
-        );
-        Error::Invalid {
-            cluster: self.config.cluster.clone(),
-            cause,
-        }
-    }
-
-    fn too_old(&self, lacks: String) -> Error {
-        Error::TooOld {
-            cluster: self.config.cluster.clone(),
-            address: self.address.clone(),
-            lacks,
-        }
-    }
-
-    async fn within<T>(
-        &self,
-        limit: Duration,
-        io: impl Future<Output = io::Result<T>>,
-    ) -> Result<T> {
-        match timeout(limit, io).await {
-            Ok(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                Err(self.unreachable("the broker closed the connection"))
-            }
-            Ok(result) => result.map_err(|error| self.unreachable(error)),
-            Err(_) => Err(self.unreachable(format!("no answer within {} ms", limit.as_millis()))),
-        }
-    }
-}
 
 /// Identifies the reply that a request is owed.
 #[derive(Debug, Clone, Copy)]
@@ -84,14 +37,16 @@ pub(crate) struct Connection {
     pub writer: Writer,
     /// The shortest exchange so far, which estimates the network's round trip.
     pub round_trip: Duration,
+    /// When to [`renew`](Self::renew), if the broker ends SASL sessions.
+    pub renew_at: Option<Instant>,
+    /// Whether the broker has answered a request that it would not answer a stranger.
+    admitted: bool,
 }
 
 impl Connection {
     pub async fn open(peer: Peer) -> Result<Self> {
         let limit = peer.config.connect_timeout;
-        let (reader, writer) = peer
-            .within(limit, transport::open(&peer.config, &peer.address))
-            .await?;
+        let (reader, writer) = peer.open().await?;
         let mut connection = Self {
             reader: Reader {
                 peer: peer.clone(),
@@ -104,19 +59,27 @@ impl Connection {
                 versions: HashMap::new(),
             },
             round_trip: Duration::MAX,
+            renew_at: None,
+            admitted: false,
         };
         // Version 0 is the one that every broker since 0.10 understands.
-        let offered = match connection.exchange(&ApiVersionsRequest::default(), 0, limit).await {
-            Err(Error::Unreachable { cause, .. }) => Err(peer.unreachable(format!(
-                "{cause} when asked for its versions (it may be stopping, expect TLS, or be older than \
-                 Kafka 0.10; Klamm needs a plaintext listener of Kafka 2.1 or later)"
-            ))),
-            Err(Error::Invalid { cluster, cause }) => Err(Error::Invalid {
+        let offered = connection
+            .exchange(&ApiVersionsRequest::default(), 0, limit)
+            .await;
+        let suspicion = match peer.config.tls {
+            Some(_) => "it may be stopping, or refuse the client's certificate in ssl.keystore.*",
+            None => {
+                "it may be stopping, expect TLS, which security.protocol does not ask for, or be older than Kafka \
+                 0.10; Klamm needs Kafka 2.1 or later"
+            }
+        };
+        let offered = offered.map_err(|error| match error {
+            Error::Invalid { cluster, cause } => Error::Invalid {
                 cluster,
-                cause: format!("{cause} (it may expect TLS, or not be a Kafka broker; Klamm needs a plaintext listener)"),
-            }),
-            other => other,
-        }?;
+                cause: format!("{cause} (it may not be a Kafka broker)"),
+            },
+            other => peer.suspect(other, "when asked for its versions", suspicion),
+        })?;
         let versions = offered
             .api_keys
             .iter()
@@ -125,7 +88,41 @@ impl Connection {
         for (api, version) in OLDEST_SUPPORTED {
             connection.writer.version(api as i16, version..=i16::MAX)?;
         }
+        connection.authenticate().await?;
         Ok(connection)
+    }
+
+    async fn authenticate(&mut self) -> Result<()> {
+        let config = self.writer.peer.config.clone();
+        if let Some(sasl) = &config.sasl {
+            self.renew_at = sasl.authenticate(self).await?;
+            self.admitted = true;
+        }
+        Ok(())
+    }
+
+    /// Authenticates again if that is due. No reply may be owed.
+    pub async fn renew(&mut self) -> Result<()> {
+        if self.renew_at.is_none_or(|due| Instant::now() < due) {
+            return Ok(());
+        }
+        let peer = self.writer.peer.clone();
+        match self.authenticate().await {
+            Ok(()) => tracing::debug!(
+                "renewed the SASL session of {} at {}",
+                peer.config.client_id,
+                peer.address
+            ),
+            // A broker refuses a new principal, or a second renewal within a second, but not on a new connection.
+            Err(_) => {
+                *self = Self {
+                    round_trip: self.round_trip,
+                    ..Self::open(peer).await?
+                }
+            }
+        }
+
+        Ok(())
     }
 
     /// Refines [`round_trip`](Self::round_trip), which a busy broker's first answer overstates.
@@ -154,8 +151,17 @@ impl Connection {
         let version = self.writer.version(R::KEY, versions)?;
         let reply = self
             .exchange(request, version, self.reader.patience())
-            .await?;
-        Ok((reply, version))
+            .await;
+        if std::mem::replace(&mut self.admitted, true) {
+            return Ok((reply?, version));
+        }
+        let suspicion = "it may expect SASL, which security.protocol does not ask for";
+        let suspect = |error| {
+            self.writer
+                .peer
+                .suspect(error, "at the first request", suspicion)
+        };
+        Ok((reply.map_err(suspect)?, version))
     }
 
     pub async fn exchange<R: Request>(
@@ -274,6 +280,10 @@ impl Reader {
     /// Waits for the next reply to begin, and returns its size.
     pub async fn next_size(&mut self, limit: Duration) -> Result<usize> {
         let size = self.peer.within(limit, self.stream.read_u32()).await? as usize;
+        if size >> 16 == TLS_ALERT && self.peer.config.tls.is_none() {
+            let cause = "this port expects TLS; set security.protocol to SSL or SASL_SSL";
+            return Err(self.peer.refused(cause));
+        }
         if size > MAX_REPLY_BYTES {
             return Err(self.peer.invalid(format!(
                 "a reply of {size} bytes is above the limit of {MAX_REPLY_BYTES}"

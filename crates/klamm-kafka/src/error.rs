@@ -16,6 +16,14 @@ pub enum Error {
         address: String,
         cause: String,
     },
+    /// TLS or SASL failed for a cause that names a setting. A renewed certificate or a change on the cluster heals it.
+    #[error("no secure connection to cluster {cluster} at {address}: {cause} (client {client})")]
+    Refused {
+        cluster: Arc<str>,
+        address: String,
+        client: Box<str>,
+        cause: String,
+    },
     #[error(
         "cluster {cluster} at {address} is too old: Klamm needs Kafka 2.1 or later, and this broker {lacks}"
     )]
@@ -36,10 +44,10 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the same request may succeed later with nothing changed by hand.
+    /// Whether the same request may succeed later with the same settings.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Unreachable { .. } => true,
+            Self::Unreachable { .. } | Self::Refused { .. } => true,
             Self::Broker { code, .. } => code.is_retriable(),
             Self::TooOld { .. } | Self::Invalid { .. } => false,
         }

@@ -90,10 +90,12 @@ impl Fetcher {
         if self.throttled_until > Instant::now() {
             tokio::time::sleep_until(self.throttled_until).await;
         }
+        self.connection.renew().await?;
         let Connection {
             reader,
             writer,
             round_trip,
+            ..
         } = &mut self.connection;
         let newest = if positions.iter().all(|position| position.topic_id.is_some()) {
             16

@@ -20,10 +20,12 @@ mod metadata;
 mod offsets;
 mod pack;
 mod partitioner;
+mod peer;
 mod pipe;
 mod produce;
 mod retry;
 mod rights;
+mod sasl;
 mod transaction;
 mod transport;
 mod window;
@@ -33,7 +35,7 @@ pub use admin::{ConfigEntry, ConfigOrigin, NewTopic, ensure_topic};
 pub use alter::Alteration;
 pub use brokers::GroupState;
 pub use client::Client;
-pub use config::ClientConfig;
+pub use config::{ClientConfig, is_connection_key, security_keys};
 pub use consumer::{
     Change, Chunk, Confirmation, Consumer, ConsumerOptions, Content, Controls, Feed, Subscription,
 };

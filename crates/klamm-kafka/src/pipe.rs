@@ -1,11 +1,13 @@
 //! A connection that keeps several produce requests in flight.
 
+use std::pin::pin;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use futures_util::future::{OptionFuture, try_join};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use crate::connection::{Connection, Reader, Ticket, Writer};
 use crate::{Client, Error, MAX_IN_FLIGHT, NodeId, Outgoing, Result, TopicPartition, Verdict};
@@ -106,33 +108,48 @@ type Never = std::convert::Infallible;
 async fn drive<T: Copy>(
     client: &Client,
     node: NodeId,
-    requests: mpsc::Receiver<Vec<Outgoing>>,
+    mut requests: mpsc::Receiver<Vec<Outgoing>>,
     events: &Events<T>,
 ) -> Result<Never> {
     let mut connection = client.connect(node).await?;
     connection.measure().await?;
-    let Connection {
-        reader,
-        writer,
-        round_trip,
-    } = connection;
-    events.send(PipeEvent::Opened(round_trip)).await;
-    let (sent, unanswered) = mpsc::channel(MAX_IN_FLIGHT);
+    events.send(PipeEvent::Opened(connection.round_trip)).await;
     let throttle = Throttle(Mutex::new(Instant::now()));
-    tokio::select! {
-        biased;
-        failed = write(writer, requests, sent, &throttle) => failed,
-        failed = read(reader, unanswered, events, &throttle) => failed,
+    loop {
+        let Connection {
+            reader,
+            writer,
+            renew_at,
+            ..
+        } = &mut connection;
+        let (sent, unanswered) = mpsc::channel(MAX_IN_FLIGHT);
+        // The writer is polled first, so that the reader knows of a request before its reply comes.
+        let writing = write(writer, *renew_at, &mut requests, sent, &throttle);
+        try_join(writing, read(reader, unanswered, events, &throttle)).await?;
+        connection.renew().await?;
     }
 }
 
+/// Sends requests until the SASL session must be renewed.
 async fn write(
-    mut writer: Writer,
-    mut requests: mpsc::Receiver<Vec<Outgoing>>,
+    writer: &mut Writer,
+    renew_at: Option<Instant>,
+    requests: &mut mpsc::Receiver<Vec<Outgoing>>,
     sent: mpsc::Sender<Sent>,
     throttle: &Throttle,
-) -> Result<Never> {
-    while let (Some(batches), Ok(slot)) = (requests.recv().await, sent.reserve().await) {
+) -> Result<()> {
+    let mut renewal = pin!(OptionFuture::from(renew_at.map(sleep_until)));
+    loop {
+        let request = tokio::select! {
+            biased;
+            Some(()) = &mut renewal => return Ok(()),
+            request = requests.recv() => request,
+        };
+        let (Some(batches), Ok(slot)) = (request, sent.reserve().await) else {
+            return Err(writer
+                .peer
+                .unreachable("the producer closed the connection"));
+        };
         let pause = throttle.remaining();
         if !pause.is_zero() {
             tokio::time::sleep(pause).await;
@@ -146,22 +163,23 @@ async fn write(
                 .collect(),
         ));
     }
-    Err(writer
-        .peer
-        .unreachable("the producer closed the connection"))
 }
 
+/// Reads replies until the writer has stopped and none is owed.
 async fn read<T: Copy>(
-    mut reader: Reader,
+    reader: &mut Reader,
     mut unanswered: mpsc::Receiver<Sent>,
     events: &Events<T>,
     throttle: &Throttle,
-) -> Result<Never> {
+) -> Result<()> {
     loop {
-        let (ticket, partitions) = tokio::select! {
+        let sent = tokio::select! {
             biased;
-            Some(sent) = unanswered.recv() => sent,
+            sent = unanswered.recv() => sent,
             error = reader.closed() => return Err(error),
+        };
+        let Some((ticket, partitions)) = sent else {
+            return Ok(());
         };
         // A throttling broker reads nothing from the connection for that long.
         let limit = reader.patience() + throttle.remaining();

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
 use klamm_config::JavaRegex;
+use klamm_kafka::is_connection_key;
 
 use crate::filter::{self, Pins, TopicFilter, Verdict};
 use crate::policy::{KEEP_ALL_NAMES, ReplicationPolicy};
@@ -244,13 +245,6 @@ fn loops(settings: &Settings) -> Result<Vec<Vec<TopicFilter>>, SettingError> {
         .collect()
 }
 
-/// The keys that MirrorMaker passes from a cluster to each of its clients.
-pub(crate) fn is_connection_key(key: &str) -> bool {
-    matches!(key, "bootstrap.servers" | "security.protocol")
-        || key.starts_with("ssl.")
-        || key.starts_with("sasl.")
-}
-
 pub(crate) fn client(
     settings: &Settings,
     side: &str,
@@ -282,7 +276,6 @@ pub(crate) fn client(
             .rfind(|key| settings.raw(key).is_some());
         given.unwrap_or_else(|| format!("{}{name}", prefixes[0]))
     };
-    refuse_security(settings, &key("security.protocol"))?;
     refuse_classes(settings, &key("interceptor.classes"))?;
     if client.text("bootstrap.servers").is_none_or(str::is_empty) {
         return Err(SettingError::new(
@@ -334,12 +327,8 @@ pub(crate) fn refuse_unsupported(settings: &Settings) -> Result<(), SettingError
             ));
         }
     }
-    for key in [
-        "security.protocol",
-        "interceptor.classes",
-        "partitioner.class",
-    ] {
-        refuse_producer_key(settings, &format!("producer.override.{key}"))?;
+    for key in PRODUCER_CLASSES {
+        refuse_classes(settings, &format!("producer.override.{key}"))?;
     }
     Ok(())
 }
@@ -352,27 +341,10 @@ pub(crate) fn unsupported(settings: &Settings, key: &str, reason: &str) -> Setti
     )
 }
 
-pub(crate) fn refuse_security(settings: &Settings, key: &str) -> Result<(), SettingError> {
-    match settings.text(key) {
-        Some(protocol) if !protocol.eq_ignore_ascii_case("PLAINTEXT") => Err(unsupported(
-            settings,
-            key,
-            "it connects only with PLAINTEXT",
-        )),
-        _ => Ok(()),
-    }
-}
-
-pub(crate) fn refuse_producer_key(settings: &Settings, key: &str) -> Result<(), SettingError> {
-    if key.ends_with("security.protocol") {
-        refuse_security(settings, key)
-    } else {
-        refuse_classes(settings, key)
-    }
-}
+pub(crate) const PRODUCER_CLASSES: [&str; 2] = ["interceptor.classes", "partitioner.class"];
 
 /// Kafka's own partitioners pass, because a mirrored record already has its partition.
-fn refuse_classes(settings: &Settings, key: &str) -> Result<(), SettingError> {
+pub(crate) fn refuse_classes(settings: &Settings, key: &str) -> Result<(), SettingError> {
     let classes = settings.list(key).unwrap_or_default();
     if classes
         .iter()

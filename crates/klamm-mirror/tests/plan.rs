@@ -121,7 +121,19 @@ fn keys_without_effect_get_the_spelling_that_works() {
         ("B->A.topics = *", "add B->A.enabled"),
         ("B->A.enabled = true # back", "line of its own"),
         ("B.producer.acks = 1", "always idempotent"),
-        ("A.ssl.truststore.location = x", "PLAINTEXT"),
+        ("A.ssl.truststore.location = x", "asks for no SSL"),
+        (
+            "A.sasl.mechanism = PLAIN;security.protocol = SSL",
+            "asks for no SASL",
+        ),
+        (
+            "A.ssl.truststore.locaton = x",
+            "write A.ssl.truststore.location",
+        ),
+        (
+            "A->B.security.protocol = SSL;security.protocol = SSL",
+            "has no effect",
+        ),
         (
             "sync.group.offsets.enabled = true;emit.checkpoints.enabled = false",
             "only while checkpoints are emitted",
@@ -233,7 +245,11 @@ fn a_node_may_have_only_heartbeats_to_write() {
 #[test]
 fn heartbeats_that_cannot_run_are_left_out_with_one_warning() {
     for (line, expected, switch) in [
-        ("C.security.protocol = SSL", "AB*b BA:a CA:a CB:b", "A->C"),
+        (
+            "C.producer.interceptor.classes = a.B",
+            "AB*b BA:a CA:a CB:b",
+            "A->C",
+        ),
         ("B.group.id = one", "AB*b AC:c BA:a BC:c CA:a", "C->B"),
         ("heartbeats.topic.replication.factor = many", "AB*", "A->B"),
     ] {
@@ -290,14 +306,24 @@ fn heartbeats_pass_no_transform_and_keep_their_placeholders() {
 }
 
 #[test]
-fn refusals_name_line_and_cause() {
+fn a_security_protocol_that_would_be_ignored_is_refused() {
     for line in [
-        "security.protocol = SSL",
-        "A.consumer.security.protocol = SASL_SSL",
         "A->B.security.protocol = SSL",
         "A -> B.security.protocol = SSL",
         "producer.security.protocol = SSL",
-        "b.security.protcol = SSL",
+        "b.security.protcol = SSL;A.security.protocol = SSL",
+    ] {
+        let error = load(line).expect_err(line);
+        assert!(
+            error.line == Some(6) && error.message.contains("would be PLAINTEXT"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn refusals_name_line_and_cause() {
+    for line in [
         "replication.policy.class = com.example.Policy",
         "A->B.topic.filter.class = com.example.Filter",
         "B.producer.interceptor.classes = com.example.Spy",

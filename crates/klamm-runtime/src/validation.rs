@@ -154,7 +154,7 @@ impl Check<'_> {
         let (key, cause) = (error.key(), error.cause());
         let from_provider = self.raw.raw(key) != self.resolved.raw(key);
         let cause = if from_provider {
-            klamm_config::redact(cause, self.resolved.raw(key).unwrap_or_default())
+            klamm_config::redact(error, self.resolved.raw(key).unwrap_or_default())
         } else {
             cause.into()
         };

@@ -45,7 +45,7 @@ log4j.appender.out=org.apache.log4j.ConsoleAppender
 log4j.appender.out.layout=org.apache.log4j.SimpleLayout
 ";
 
-fn jdk_tool(name: &str) -> Command {
+pub(crate) fn jdk_tool(name: &str) -> Command {
     let in_home = env::var_os("JAVA_HOME").map(|home| Path::new(&home).join("bin").join(name));
     Command::new(in_home.filter(|path| path.exists()).unwrap_or(name.into()))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
 use klamm_api::host::MemoryPool;
-use klamm_kafka::{Client, ClientConfig};
+use klamm_kafka::{Client, ClientConfig, Error};
 use klamm_runtime::{Control, Identity, IdleWorker, Resources, Worker};
 use tokio::net::TcpListener;
 use tokio::time::timeout;
@@ -48,7 +48,12 @@ pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> R
     };
     let (mut workers, mut clusters) = (Vec::new(), Vec::new());
     for FlowConfig { worker, clients } in setup.flows {
-        clusters.extend([clients.source_admin, clients.target_admin]);
+        clusters.push([
+            clients.source_admin,
+            clients.source_consumer,
+            clients.target_admin,
+            worker.client().clone(),
+        ]);
         workers.push(start(worker));
     }
     let beating = Vec::from_iter(setup.heartbeat_flows.into_iter().map(start));
@@ -63,7 +68,7 @@ pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> R
 
     let outcome = tokio::select! {
         () = signals.next() => Ok(()),
-        Err(failure) = try_join_all(clusters.into_iter().map(refuse_if_too_old)) => Err(failure),
+        Err(failure) = try_clusters(clusters) => Err(failure),
         never = progress::show(&console.bars, &statuses) => match never {},
         never = companions::watch(&statuses) => match never {},
     };
@@ -87,10 +92,25 @@ async fn listen(addresses: Vec<String>) -> Result<Vec<TcpListener>, Failure> {
     Ok(listener.into_iter().collect())
 }
 
-/// Asks once. A cluster that answers only later fails its own flow, and leaves the others running.
-async fn refuse_if_too_old(cluster: ClientConfig) -> Result<(), Failure> {
-    match Client::new(cluster).metadata(&[]).await {
-        Err(error @ klamm_kafka::Error::TooOld { .. }) => Err(Failure::Refused(error.to_string())),
+/// Asks once with each flow's clients. A cluster that answers only later fails its own flow, and leaves the others
+/// running. One that refuses a client ends the process only if that leaves no flow.
+async fn try_clusters(flows: Vec<[ClientConfig; 4]>) -> Result<(), Failure> {
+    let ask = async |config| match Client::new(config).metadata(&[]).await {
+        Err(error @ Error::TooOld { .. }) => Err(Failure::Refused(error.to_string())),
+        Err(error @ Error::Refused { .. }) => Ok(Some(error)),
+        _ => Ok(None),
+    };
+    let answers = try_join_all(
+        flows
+            .into_iter()
+            .map(|clients| try_join_all(clients.map(ask))),
+    )
+    .await?;
+    let refusals = answers
+        .into_iter()
+        .map(|own| own.into_iter().flatten().next());
+    match refusals.collect::<Option<Vec<_>>>().as_deref() {
+        Some([first, ..]) => Err(Failure::Refused(first.to_string())),
         _ => Ok(()),
     }
 }

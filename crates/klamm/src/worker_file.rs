@@ -15,7 +15,7 @@ const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
 const DEFAULT_LARGEST_SHARE: usize = 32 << 20;
 
 /// The keys that a worker reads. One that ends in `*` stands for every key that starts so.
-const KEYS: &str = "bootstrap.servers security.protocol client.id request.timeout.ms socket.connection.setup.timeout.ms \
+const KEYS: &str = "bootstrap.servers security.protocol ssl.* sasl.* client.id request.timeout.ms socket.connection.setup.timeout.ms \
     send.buffer.bytes receive.buffer.bytes group.id config.storage.* offset.storage.* status.storage.* key.converter \
     key.converter.* value.converter value.converter.* header.converter header.converter.* offset.flush.interval.ms \
     offset.flush.timeout.ms task.shutdown.graceful.timeout.ms session.timeout.ms heartbeat.interval.ms \
@@ -77,6 +77,19 @@ impl WorkerFile {
         };
         for (key, _) in file.settings.iter().filter(|(key, _)| is_idle(key)) {
             warnings.push(file.notice(key, "has no effect on a standalone worker"));
+        }
+        let protocol = |prefix: &str| file.settings.text(&format!("{prefix}security.protocol"));
+        let is_secured = protocol("").is_some_and(|own| !own.eq_ignore_ascii_case("PLAINTEXT"));
+        for prefix in ["producer.", "consumer."] {
+            if is_secured && protocol(prefix).is_none() {
+                let message = format!(
+                    "as in Java, it does not reach a task's {}",
+                    prefix.trim_end_matches('.')
+                );
+                let help =
+                    format!("repeat it, and the ssl.* and sasl.* keys, after the prefix {prefix}");
+                warnings.push(file.notice("security.protocol", message).help(help));
+            }
         }
         Ok(parsed)
     }

@@ -130,8 +130,7 @@ fn settings_that_cannot_be_honoured_are_refused_by_name() {
     );
     let cases: &[Keys<'_>] = &[
         &[jks],
-        &[jks, ("schema.registry.ssl.truststore.type", "JKS")],
-        &[("schema.registry.ssl.truststore.password", "s3cret")],
+        &[jks, ("schema.registry.ssl.truststore.type", "PKCS11")],
         &[("schema.registry.ssl.keystore.key", "s3cret")],
         &[("ssl.endpoint.identification.algorithm", "")],
         &[("ssl.enabled.protocols", "TLSv1.3")],

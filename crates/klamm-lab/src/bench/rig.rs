@@ -5,7 +5,9 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use klamm_testkit::{Cluster, PATIENCE, mm2_properties, unique, wait_for, wait_until};
+use klamm_testkit::{
+    Authority, Cluster, Identity, PATIENCE, mm2_properties, unique, wait_for, wait_until,
+};
 
 use super::exactly_once;
 use super::meter::Meter;
@@ -16,10 +18,13 @@ use crate::feed::{Feed, Shape};
 use crate::wire::Wire;
 
 const BACKLOG_PREFIX: &str = "backlog";
+const TLS: &str = "TLS";
 
 pub struct Rig {
     pub source: Cluster,
     pub target: Cluster,
+    authority: Authority,
+    _identity: Identity,
 }
 
 pub struct Run<'a> {
@@ -35,7 +40,12 @@ pub struct Run<'a> {
 impl Rig {
     /// Starts the clusters, and runs data through both so that their JVMs have compiled the paths.
     pub fn start() -> Result<Self> {
-        let (source, target) = Cluster::builder().full_speed().proxies(1).start_pair();
+        let authority = Authority::root();
+        let identity = authority.issue("broker");
+        let cluster = Cluster::builder().full_speed().proxies(1);
+        let (source, target) = cluster
+            .tls_listener(TLS, "SSL", &identity, &[])
+            .start_pair();
         let shape = Shape {
             batch_records: 8,
             ..Shape::USUAL
@@ -45,7 +55,12 @@ impl Rig {
             feed.digest.verify(cluster, &feed.topic)?;
             clear(cluster, |_| false);
         }
-        Ok(Self { source, target })
+        Ok(Self {
+            source,
+            target,
+            authority,
+            _identity: identity,
+        })
     }
 
     /// Removes earlier backlogs, and warms the target up for batches of this shape.
@@ -65,6 +80,14 @@ impl Rig {
     /// Has a mirror copy a backlog to an empty target, checks the copy, and removes it.
     pub fn measure(&self, run: &Run<'_>) -> Result<Figures> {
         let (mut from, mut to) = (self.source.bootstrap(), self.target.bootstrap());
+        let mut security = String::new();
+        if run.workload.tls {
+            (from, to) = (self.source.bootstrap_of(TLS), self.target.bootstrap_of(TLS));
+            let trusted = self.authority.file().display().to_string();
+            security = format!(
+                "security.protocol=SSL\nssl.truststore.type=PEM\nssl.truststore.location={trusted}\n"
+            );
+        }
         let _proxy = run.link.map(|link| {
             let (cluster, address) = match link.side {
                 Side::Source => (&self.source, &mut from),
@@ -78,6 +101,7 @@ impl Rig {
         // A group of its own spares each mirror the wait for its killed predecessor's session.
         let (topic, group) = (&run.backlog.topic, unique("bench"));
         let properties = mm2_properties(("A", &from), ("B", &to))
+ + &security
             + &format!("A->B.topics={topic}\nA.group.id={group}\nB.group.id={group}\n")
             // All mirrors write heartbeats. One that found that topic in mid-run would restart its tasks to copy it.
             + "heartbeats.replication.enabled=false\n"

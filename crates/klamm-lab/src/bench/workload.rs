@@ -39,6 +39,8 @@ pub struct Workload {
     pub title: &'static str,
     pub shape: Shape,
     pub link: Option<Link>,
+    /// Whether the mirror reaches both clusters over TLS.
+    pub tls: bool,
     pub goal: Goal,
     /// Tuned MM2's `batch.size`. It needs a buffer of that size for each partition.
     pub tuned_batch_bytes: u32,
@@ -51,6 +53,7 @@ pub const USUAL: Workload = Workload {
     title: "64 records a batch",
     shape: Shape::USUAL,
     link: None,
+    tls: false,
     goal: against_peer(15.0, 2.0),
     tuned_batch_bytes: 524_288,
     default_backlog_bytes: BACKLOG_BYTES,
@@ -129,6 +132,13 @@ pub const ALL: &[Workload] = &[
         },
         goal: against_peer(15.0, 1.2),
         tuned_batch_bytes: 65_536,
+        ..USUAL
+    },
+    Workload {
+        name: "tls",
+        title: "TLS to both clusters, 64 a batch",
+        tls: true,
+        goal: against_peer(10.0, 2.0),
         ..USUAL
     },
     Workload {

@@ -1,8 +1,7 @@
 //! Every key that Klamm or MirrorMaker knows: where it is written, and what it does here.
 
 use Effect::{Always, Ignored, Renamed, Works};
-
-use crate::config::is_connection_key;
+use klamm_kafka::{is_connection_key, security_keys};
 
 /// Where a key is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,7 +88,11 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::Worker, Ignored(NO_CLASSES), "plugin.path plugin.discovery"),
 
     (Home::Connection, Works, "bootstrap.servers security.protocol"),
-    (Home::Connection, Ignored("the connection is PLAINTEXT"), "ssl.* sasl.*"),
+    (Home::Connection, Ignored(NO_CLASSES), "ssl.provider ssl.keymanager.algorithm ssl.trustmanager.algorithm \
+        ssl.secure.random.implementation"),
+    (Home::Connection, Ignored("Klamm has no Kerberos"), "sasl.kerberos.*"),
+    (Home::Connection, Ignored("Klamm renews a token after three quarters of its life, and judges none itself"),
+        "sasl.login.refresh.* sasl.login.retry.* sasl.oauthbearer.*"),
 
     (Home::Client, Works, "client.id request.timeout.ms socket.connection.setup.timeout.ms send.buffer.bytes receive.buffer.bytes"),
     (Home::Client, Ignored(RETRIES), "retries retry.backoff.ms retry.backoff.max.ms reconnect.backoff.ms \
@@ -136,9 +139,18 @@ pub(super) fn lookup(key: &str) -> impl Iterator<Item = (Home, Effect)> {
         name.strip_suffix('*')
             .map_or(name == key, |prefix| key.starts_with(prefix))
     };
-    KEYS.iter()
-        .filter(move |(_, _, names)| names.split(' ').any(fits))
-        .map(|(home, effect, _)| (*home, *effect))
+    all()
+        .filter(move |(_, _, name)| fits(name))
+        .map(|(home, effect, _)| (home, effect))
+}
+
+fn all() -> impl Iterator<Item = (Home, Effect, &'static str)> {
+    let listed = KEYS
+        .iter()
+        .flat_map(|(home, effect, names)| names.split(' ').map(|name| (*home, *effect, name)));
+    security_keys()
+        .map(|name| (Home::Connection, Works, name))
+        .chain(listed)
 }
 
 /// The known key that `key` most likely means.
@@ -147,9 +159,8 @@ pub(super) fn nearest(key: &str) -> Option<&'static str> {
     if let Some((_, meant)) = MISTAKES.iter().find(|(mistake, _)| *mistake == key) {
         return Some(meant);
     }
-    let names = KEYS
-        .iter()
-        .flat_map(|(_, _, names)| names.split(' '))
+    let names = all()
+        .map(|(_, _, name)| name)
         .filter(|name| !name.ends_with('*'));
     let allowed = (key.len() / 4).clamp(1, 4);
     let close = names.filter(|name| name.len().abs_diff(key.len()) <= allowed);

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use klamm_api::{SettingError, Settings};
 use klamm_config::File;
+use klamm_kafka::is_connection_key;
 
 use super::{Flow, Notice, keys};
-use crate::config::{CONVERTERS, MIRROR_PACKAGE, STATE_TOPIC, is_connection_key, state_topic};
+use crate::config::{CONVERTERS, MIRROR_PACKAGE, STATE_TOPIC, state_topic};
 use crate::map;
 
 pub(super) const BYTE_CONVERTER: &str = "org.apache.kafka.connect.converters.ByteArrayConverter";

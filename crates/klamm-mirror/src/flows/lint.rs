@@ -1,15 +1,15 @@
 //! Finds the keys that have no effect, and the security settings that must not be ignored.
 
-use klamm_api::Settings;
 use klamm_config::may_be_secret;
 use klamm_config::properties::Entry;
+use klamm_kafka::is_connection_key;
 
 use super::Notice;
 use super::heartbeats::is_read_only;
 use super::keys::{self, Effect, Home};
 use super::layers::Layered;
 use super::spelling::{Scope, Spelled};
-use crate::config::{READ_ONLY, is_connection_key, refuse_security};
+use crate::config::READ_ONLY;
 use klamm_config::File;
 
 pub(super) struct Lint<'a> {
@@ -112,7 +112,8 @@ impl Lint<'_> {
         );
         let mut tails =
             std::iter::successors(Some(key), |tail| Some(tail.split_once(['.', '_'])?.1));
-        if spelled.effect().is_some() && spelled.scope == Scope::Top
+        if spelled.effect().is_some()
+            || value.trim().eq_ignore_ascii_case("PLAINTEXT")
             || !tails.any(|tail| keys::nearest(tail) == Some("security.protocol"))
         {
             return Ok(());
@@ -120,11 +121,37 @@ impl Lint<'_> {
         let recased = self.with_known_aliases(key);
         let meant = Spelled::new(recased.as_deref().unwrap_or(key), self.aliases);
         let unlisted = meant.scope == Scope::Top && meant.suggestion("", "").is_none();
-        if unlisted || self.flows(meant.scope).next().is_none() {
+        if unlisted
+            || self
+                .sides_with(meant.scope, &["SSL", "SASL"])
+                .all(|has| has)
+        {
             return Ok(());
         }
-        refuse_security(&Settings::from_iter([(&entry.key, value)]), &entry.key)
-            .map_err(|error| self.file.blame(&error))
+        let mut notice = self.misspelled(entry, spelled);
+        notice.message += ", so the connection would be PLAINTEXT";
+        Err(notice)
+    }
+
+    /// For each end of a flow in `scope`, whether some client's `security.protocol` has one of `words`.
+    fn sides_with(&self, scope: Scope, words: &[&str]) -> impl Iterator<Item = bool> {
+        let sides = self.flows(scope).flat_map(|Layered { flow, .. }| {
+            [
+                (flow, &flow.source, "target."),
+                (flow, &flow.target, "source."),
+            ]
+        });
+        let sides = sides
+            .filter(move |(_, alias, _)| !matches!(scope, Scope::Cluster(own) if own != *alias));
+        sides.map(|(flow, _, other)| {
+            flow.connector.iter().any(|(key, value)| {
+                key.ends_with(".security.protocol")
+                    && !key.starts_with(other)
+                    && words
+                        .iter()
+                        .any(|word| value.to_ascii_uppercase().contains(word))
+            })
+        })
     }
 
     /// The key and value that `A -> B.key = value` was meant to be.
@@ -219,6 +246,17 @@ impl Lint<'_> {
             return without_effect("the flow is not enabled")
                 .filter(|_| forgotten)
                 .map(|notice| notice.help(help));
+        }
+        let layer = spelled
+            .rest
+            .split('.')
+            .find(|word| ["ssl", "sasl"].contains(word));
+        if let Some(layer) = layer.map(str::to_ascii_uppercase)
+            && matches!(effect, Effect::Works)
+            && is_connection_key(spelled.rest)
+            && !self.sides_with(spelled.scope, &[&layer]).any(|has| has)
+        {
+            return without_effect(&format!("security.protocol asks for no {layer}"));
         }
         match effect {
             Effect::Ignored(reason) => without_effect(reason),

@@ -32,7 +32,7 @@ use self::lint::Lint;
 use self::loops::{Edge, Finding};
 pub use self::node::DEFAULT_MEMORY_BYTES;
 use crate::MirrorConfig;
-use crate::config::{refuse_producer_key, refuse_security};
+use crate::config::{PRODUCER_CLASSES, refuse_classes};
 
 /// What a file tells one node to do.
 pub struct Plan {
@@ -326,14 +326,9 @@ fn validate_worker(
     }: &Flow,
 ) -> Result<(), SettingError> {
     worker.required("bootstrap.servers")?;
-    refuse_security(worker, "security.protocol")?;
-    for key in [
-        "security.protocol",
-        "interceptor.classes",
-        "partitioner.class",
-    ] {
+    for key in PRODUCER_CLASSES {
         if connector.raw(&format!("producer.override.{key}")).is_none() {
-            refuse_producer_key(worker, &format!("producer.{key}"))?;
+            refuse_classes(worker, &format!("producer.{key}"))?;
         }
     }
     Ok(())

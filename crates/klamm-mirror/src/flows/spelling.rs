@@ -1,7 +1,8 @@
 //! What a key of the file addresses, whether it arrives there, and how to spell it if not.
 
+use klamm_kafka::is_connection_key;
+
 use super::keys::{self, Effect, Home};
-use crate::config::is_connection_key;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Scope<'a> {

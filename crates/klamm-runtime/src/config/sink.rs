@@ -86,29 +86,6 @@ impl SinkConfig {
             &self.client,
         )
     }
-
-    /// The client that reads and changes the group's offsets. Unless overrides say otherwise, it goes where the tasks go.
-    pub fn admin_client(
-        &self,
-        worker: &WorkerConfig,
-        name: &str,
-        settings: &Settings,
-    ) -> Result<ClientConfig, SettingError> {
-        let mut client = self.client.clone();
-        client.extend(
-            worker
-                .settings
-                .under("admin.")
-                .iter()
-                .filter(|(key, _)| *key != "bootstrap.servers"),
-        );
-        client.extend(settings.under("admin.override.").iter());
-        ClientConfig::parse(
-            worker.cluster(),
-            &format!("connector-adminclient-{name}"),
-            &client,
-        )
-    }
 }
 
 fn consumer(
@@ -117,17 +94,7 @@ fn consumer(
     settings: &Settings,
 ) -> Result<(Settings, ConsumerOptions), SettingError> {
     let overrides = settings.under(OVERRIDE);
-    let mut client = Settings::from_iter([(
-        "bootstrap.servers",
-        worker.settings.required("bootstrap.servers")?,
-    )]);
-    client.extend(
-        worker
-            .settings
-            .under("consumer.")
-            .iter()
-            .chain(overrides.iter()),
-    );
+    let client = worker.client_settings("consumer", &overrides);
     let blame = |error: SettingError| match overrides.raw(error.key()) {
         Some(_) => error.under(OVERRIDE),
         None => error.under("consumer."),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
-use klamm_kafka::{ClientConfig, MAX_IN_FLIGHT};
+use klamm_kafka::{ClientConfig, MAX_IN_FLIGHT, is_connection_key};
 use klamm_records::Codec;
 
 use super::mode::{Distributed, Mode};
@@ -173,22 +173,64 @@ impl WorkerConfig {
             .0)
     }
 
-    /// The client for a connector's topics and transactional ids. Unless overrides say otherwise, it goes where the data goes.
+    /// The client for a connector's topics and transactional ids.
     pub(crate) fn connector_admin(
         &self,
         owner: &str,
         connector: &Settings,
     ) -> Result<ClientConfig, SettingError> {
-        let mut overrides = self.settings.under("admin.");
-        overrides.extend(
-            connector
-                .raw("producer.override.bootstrap.servers")
-                .map(|servers| ("bootstrap.servers", servers)),
+        self.admin("producer", owner, connector)
+    }
+
+    /// As in Java, an admin client gets in with the worker's own keys. But where the connector sends the client of
+    /// `role` to another cluster, it follows with that client's keys.
+    pub(crate) fn admin(
+        &self,
+        role: &str,
+        owner: &str,
+        connector: &Settings,
+    ) -> Result<ClientConfig, SettingError> {
+        let overrides = connector.under(&format!("{role}.override."));
+        let mut settings = self.client_settings(role, &overrides);
+        let servers = |settings: &Settings| settings.text("bootstrap.servers").map(str::to_owned);
+        let is_home = servers(&settings) == servers(&self.settings);
+        if is_home && self.settings.raw("security.protocol").is_some() {
+            let own = self
+                .settings
+                .iter()
+                .filter(|(key, _)| is_connection_key(key));
+            settings = settings
+                .iter()
+                .filter(|(key, _)| !is_connection_key(key))
+                .chain(own)
+                .collect();
+        }
+        let is_diverted = !is_home && servers(&overrides).is_some();
+        let admin = self.settings.under("admin.");
+        settings.extend(
+            admin
+                .iter()
+                .filter(|(key, _)| !(is_diverted && is_connection_key(key))),
         );
-        overrides.extend(connector.under("admin.override.").iter());
-        Ok(self
-            .producer(&format!("connector-adminclient-{owner}"), &overrides)?
-            .0)
+        settings.extend(connector.under("admin.override.").iter());
+        ClientConfig::parse(
+            &self.cluster,
+            &format!("connector-adminclient-{owner}"),
+            &settings,
+        )
+    }
+
+    /// As in Java, a task's client inherits only the address, so that no connector gets the worker's own credentials.
+    pub(super) fn client_settings(&self, role: &str, overrides: &Settings) -> Settings {
+        let servers = self.settings.raw("bootstrap.servers").unwrap_or_default();
+        let mut settings = Settings::from_iter([("bootstrap.servers", servers)]);
+        settings.extend(
+            self.settings
+                .under(&format!("{role}."))
+                .iter()
+                .chain(overrides.iter()),
+        );
+        settings
     }
 
     pub(super) fn producer(
@@ -196,16 +238,7 @@ impl WorkerConfig {
         client_id: &str,
         overrides: &Settings,
     ) -> Result<(ClientConfig, ProducerOptions), SettingError> {
-        let mut settings = Settings::from_iter([(
-            "bootstrap.servers",
-            self.settings.required("bootstrap.servers")?,
-        )]);
-        settings.extend(
-            self.settings
-                .under("producer.")
-                .iter()
-                .chain(overrides.iter()),
-        );
+        let settings = self.client_settings("producer", overrides);
         let codecs = [
             ("none", Codec::None),
             ("gzip", Codec::Gzip),

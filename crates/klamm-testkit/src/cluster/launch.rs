@@ -1,5 +1,6 @@
 //! Configuring and starting brokers.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
@@ -12,7 +13,7 @@ use rdkafka::producer::{BaseProducer, Producer};
 use super::{Cluster, client_config};
 use crate::java::{LIGHT_JVM, jvm};
 use crate::wait::{PATIENCE, lock, wait_for};
-use crate::{Port, Process, ScratchDir, Version};
+use crate::{Identity, Port, Process, ScratchDir, Version};
 
 const SETTINGS_FILE: &str = "server.properties";
 const FULL_JVM: &[&str] = &["-Xms1G", "-Xmx1G"];
@@ -45,6 +46,9 @@ pub struct ClusterBuilder {
     proxies: usize,
     light: bool,
     settings: String,
+    /// The names and protocols of further listeners.
+    listeners: Vec<(String, String)>,
+    scram_users: Vec<String>,
 }
 
 impl Default for ClusterBuilder {
@@ -55,6 +59,8 @@ impl Default for ClusterBuilder {
             proxies: 4,
             light: true,
             settings: String::new(),
+            listeners: Vec::new(),
+            scram_users: Vec::new(),
         }
     }
 }
@@ -93,6 +99,38 @@ impl ClusterBuilder {
             .set("allow.everyone.if.no.acl.found", true)
     }
 
+    /// Adds a listener, which [`Cluster::bootstrap_of`] gives. `settings` get its prefix.
+    pub fn listener(mut self, name: &str, protocol: &str, settings: &[(&str, &str)]) -> Self {
+        self.listeners.push((name.into(), protocol.into()));
+        let prefix = format!("listener.name.{}", name.to_lowercase());
+        settings.iter().fold(self, |own, (key, value)| {
+            own.set(&format!("{prefix}.{key}"), value)
+        })
+    }
+
+    /// Adds a listener that speaks TLS as `identity`, which must outlive the cluster.
+    pub fn tls_listener(
+        self,
+        name: &str,
+        protocol: &str,
+        identity: &Identity,
+        settings: &[(&str, &str)],
+    ) -> Self {
+        let file = identity.file().display().to_string();
+        let own = [
+            ("ssl.keystore.type", "PEM"),
+            ("ssl.keystore.location", &file),
+        ];
+        self.listener(name, protocol, &[&own, settings].concat())
+    }
+
+    /// Adds a user to both SCRAM mechanisms. This takes a release without ZooKeeper.
+    pub fn scram_user(mut self, name: &str, password: &str) -> Self {
+        let entry = |bits| format!("SCRAM-SHA-{bits}=[name={name},password={password}]");
+        self.scram_users.extend([256, 512].map(entry));
+        self
+    }
+
     /// Sets a broker setting, overriding the kit's.
     pub fn set(mut self, key: &str, value: impl std::fmt::Display) -> Self {
         self.settings += &format!("{key}={value}\n");
@@ -109,7 +147,7 @@ impl ClusterBuilder {
             broker.dir.write(SETTINGS_FILE, settings);
         }
         if zookeeper.is_none() {
-            format_storage(&brokers);
+            format_storage(&brokers, &self.scram_users);
         }
         let cluster = Cluster {
             version: self.version,
@@ -146,6 +184,13 @@ impl ClusterBuilder {
             protocols += &format!(",PROXIED{link}:PLAINTEXT");
         }
 
+        for (name, protocol) in &self.listeners {
+            let listener = format!("{name}://{}", broker.others[name].address());
+            listeners.push(listener.clone());
+            advertised.push(listener);
+            protocols += &format!(",{name}:{protocol}");
+        }
+
         let (id, replicas) = (broker.id, self.brokers.min(3));
         let coordination = if let Some(zookeeper) = zookeeper {
             format!(
@@ -178,12 +223,13 @@ impl ClusterBuilder {
     }
 }
 
-fn format_storage(brokers: &[Broker]) {
+fn format_storage(brokers: &[Broker], scram_users: &[String]) {
     // A cluster id is 22 digits of base 64, and the last has only two bits.
     let id = format!("klamm{:016x}A", RandomState::new().hash_one(()));
     let format = |broker: &Broker| {
         let mut command = broker.java(LIGHT_JVM, "kafka.tools.StorageTool");
         command.args(["format", "-t", &id, "-c", SETTINGS_FILE]);
+        command.args(scram_users.iter().flat_map(|user| ["--add-scram", user]));
         Process::spawn("the storage tool", &mut command)
     };
     for tool in brokers.iter().map(format).collect::<Vec<_>>() {
@@ -201,6 +247,7 @@ pub(super) struct Broker {
     controller: Port,
     /// For each proxied listener, the proxy's port and the broker's.
     links: Vec<(Port, Port)>,
+    pub(super) others: HashMap<String, Port>,
     dir: ScratchDir,
     pub(super) data: ScratchDir,
 }
@@ -216,6 +263,9 @@ impl Broker {
             direct: Port::claim(),
             controller: Port::claim(),
             links: (0..cluster.proxies).map(link).collect(),
+            others: (cluster.listeners.iter())
+                .map(|(name, _)| (name.clone(), Port::claim()))
+                .collect(),
             dir: ScratchDir::new("broker"),
             data: ScratchDir::for_data("logs"),
         }

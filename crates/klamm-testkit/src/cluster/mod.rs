@@ -48,6 +48,15 @@ impl Cluster {
         address_list(self.brokers.iter().map(|broker| broker.direct.address()))
     }
 
+    /// The same for a listener that the builder added.
+    pub fn bootstrap_of(&self, listener: &str) -> String {
+        address_list(
+            self.brokers
+                .iter()
+                .map(|broker| broker.others[listener].address()),
+        )
+    }
+
     /// Puts a fault proxy in front of every broker.
     ///
     /// Each proxy has a broker listener to itself, which advertises the proxy's address. Its faults

@@ -74,14 +74,28 @@ fn a_missing_file_is_named() {
 
 #[test]
 fn a_security_setting_is_refused_under_any_spelling() {
-    for key in [
-        "security.protocol",
-        "A.security.protocol",
-        "B.producer.security.protocol",
-        "A->B.security.protocol",
+    let said = refusal("A->B.security.protocol = SASL_SSL\n");
+    assert_says(
+        &said,
+        &["mm2.properties:12", "A->B.security.protocol", "PLAINTEXT"],
+    );
+    let kerberos = "A.sasl.jaas.config = com.sun.security.auth.module.Krb5LoginModule required keyTab=hunter2;";
+    for (lines, key, name) in [
+        ("A.sasl.mechanism = GSSAPI", "A.sasl.mechanism", "GSSAPI"),
+        (
+            "sasl.mechanism = AWS_MSK_IAM",
+            "sasl.mechanism",
+            "AWS_MSK_IAM",
+        ),
+        (
+            &format!("{kerberos}\nsasl.mechanism = PLAIN"),
+            "A.sasl.jaas.config",
+            "Krb5LoginModule",
+        ),
     ] {
-        let said = refusal(&format!("{key} = SASL_SSL\n"));
-        assert_says(&said, &["mm2.properties:12", key, "PLAINTEXT"]);
+        let said = refusal(&format!("{lines}\nA.security.protocol = SASL_SSL\n"));
+        assert_says(&said, &["mm2.properties:12", key, name, "not supported"]);
+        assert!(!said.contains("hunter2"), "{said}");
     }
 }
 

@@ -23,6 +23,7 @@ mod plugins;
 mod positions;
 mod read_only;
 mod refusals;
+mod security;
 mod source_loss;
 mod starting;
 mod support;

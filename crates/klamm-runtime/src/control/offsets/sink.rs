@@ -113,7 +113,7 @@ impl Control {
             format!("Failed to {doing} consumer group offsets for connector {name}: {cause}")
         };
         let configured = SinkConfig::parse(worker, name, settings)
-            .and_then(|sink| Ok((sink.admin_client(worker, name, settings)?, sink)));
+            .and_then(|sink| Ok((worker.admin("consumer", name, settings)?, sink)));
         let (client, sink) =
             configured.map_err(|error| ControlError::BadRequest(self.scrub(failed(&error))))?;
         let (limit, client) = (client.request_timeout(), Client::new(client));
