@@ -297,6 +297,7 @@ fn a_worker_syncs_the_source_defaults_on_request_and_skips_a_target_without_an_a
         "topics": flow.topic,
         "heartbeats.replication.enabled": "false",
         "use.defaults.from": "source",
+        "offset-syncs.topic.replication.factor": "1",
         "sync.topic.acls.interval.seconds": "1",
     });
     worker.create("mirror", &config);
