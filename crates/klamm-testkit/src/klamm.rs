@@ -76,7 +76,7 @@ impl Klamm {
     /// Describes a run of `binary`, which in an end-to-end test is `env!("CARGO_BIN_EXE_klamm")`.
     pub fn command(binary: impl AsRef<OsStr>) -> KlammCommand {
         let mut command = Command::new(binary);
-        command.arg("mirror").env_remove("RUST_LOG");
+        command.arg("mirror");
         let dir = ScratchDir::new("klamm");
         KlammCommand { command, dir }
     }

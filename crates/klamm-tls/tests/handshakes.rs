@@ -63,7 +63,11 @@ async fn certificates_from_openssls_recipes_work_only_where_they_are_trusted() {
         dir.write(name, read("key") + &read("crt"))
     });
 
-    for protocol in ["TLSv1.2", "TLSv1.3"] {
+    // In TLS 1.3, the client's handshake ends before the server has judged it.
+    for (protocol, refusal) in [
+        ("TLSv1.2", "it refuses the"),
+        ("TLSv1.3", "the server: invalid peer"),
+    ] {
         let more = [("ssl.key.password", "secret"), ("ssl.protocol", protocol)];
         for (own, host) in [(&ca, "localhost"), (&old, "a.example.com")] {
             let [good, wary] =
@@ -79,11 +83,7 @@ async fn certificates_from_openssls_recipes_work_only_where_they_are_trusted() {
                     .await
                     .starts_with("its certificate")
             );
-            assert!(
-                outcome(&good, &wary, host)
-                    .await
-                    .starts_with("the server: invalid peer")
-            );
+            assert!(outcome(&good, &wary, host).await.contains(refusal));
         }
     }
 }

@@ -9,6 +9,7 @@ mod offset_map;
 mod pipeline;
 mod report;
 mod rig;
+mod tls_switch;
 mod worker;
 mod workload;
 
@@ -63,6 +64,7 @@ fn workload_names() -> PossibleValuesParser {
     let exactly_once = PossibleValue::new(exactly_once::NAME).help(exactly_once::TITLE);
     let failover = PossibleValue::new(failover::NAME).help(failover::TITLE);
     let map = PossibleValue::new(offset_map::NAME).help(offset_map::TITLE);
+    let switch = PossibleValue::new(tls_switch::NAME).help(tls_switch::TITLE);
     let pipelines = Pipeline::ALL.map(|own| PossibleValue::new(own.name()).help(own.title()));
     PossibleValuesParser::new(
         workload::ALL
@@ -70,7 +72,7 @@ fn workload_names() -> PossibleValuesParser {
             .map(value)
             .chain([exactly_once])
             .chain(pipelines)
-            .chain([worker, failover, map]),
+            .chain([worker, failover, map, switch]),
     )
 }
 
@@ -102,6 +104,10 @@ pub fn run(options: &Options) -> Result<()> {
     if options.includes(offset_map::NAME) {
         let mut builds = mirrors.iter().filter_map(Mirror::build);
         builds.try_for_each(|build| offset_map::run(build, options.runs))?;
+    }
+    if options.includes(tls_switch::NAME) {
+        let mut own = mirrors.iter().filter(|mirror| mirror.build().is_some());
+        own.try_for_each(|mirror| tls_switch::run(mirror, options.runs))?;
     }
     if options.includes(worker::NAME) {
         worker::run(&mirrors, options.runs)?;

@@ -13,6 +13,7 @@ use super::exactly_once;
 use super::meter::Meter;
 use super::mirror::{Mirror, Running};
 use super::report::Figures;
+use super::tls_switch::trusting;
 use super::workload::{BACKLOG_BYTES, Link, Side, Workload};
 use crate::feed::{Feed, Shape};
 use crate::wire::Wire;
@@ -83,10 +84,7 @@ impl Rig {
         let mut security = String::new();
         if run.workload.tls {
             (from, to) = (self.source.bootstrap_of(TLS), self.target.bootstrap_of(TLS));
-            let trusted = self.authority.file().display().to_string();
-            security = format!(
-                "security.protocol=SSL\nssl.truststore.type=PEM\nssl.truststore.location={trusted}\n"
-            );
+            security = trusting("", &self.authority);
         }
         let _proxy = run.link.map(|link| {
             let (cluster, address) = match link.side {

@@ -302,6 +302,20 @@ impl Broker {
 }
 
 impl Cluster {
+    /// Restarts every broker with another protocol on a plaintext listener that the builder added.
+    #[track_caller]
+    pub fn switch_listener(&self, name: &str, protocol: &str) {
+        for broker in &self.brokers {
+            let settings = std::fs::read_to_string(broker.dir.path().join(SETTINGS_FILE));
+            let (old, new) = (format!(",{name}:PLAINTEXT"), format!(",{name}:{protocol}"));
+            broker.dir.write(
+                SETTINGS_FILE,
+                settings.expect("a broker's file").replace(&old, &new),
+            );
+            self.restart_broker(broker.id);
+        }
+    }
+
     /// Waits until `broker` itself lists every running broker.
     #[track_caller]
     pub(super) fn await_broker(&self, broker: &Broker) {

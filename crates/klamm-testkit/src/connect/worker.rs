@@ -22,7 +22,6 @@ impl ConnectCluster {
         let mut command = Command::new(binary);
         command.arg("worker").arg(dir.path().join(FILE));
         command.args(["--log-format", "json"]);
-        command.env_remove("RUST_LOG");
         WorkerCommand::new(self.clone(), false, command, dir)
     }
 

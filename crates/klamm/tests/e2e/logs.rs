@@ -149,7 +149,7 @@ fn secrets_reach_no_log_and_no_status() {
         .with("{B}.ssl.key.password=${env:KEY_PASSWORD}");
     let run = |file: String| {
         let command = klamm().properties(file).env("KEY_PASSWORD", SECRET);
-        command.env("RUST_LOG", "trace")
+        command.args(["--log-level", "trace"])
     };
 
     let running = run(flow.properties()).start();

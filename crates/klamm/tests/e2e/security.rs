@@ -143,7 +143,7 @@ fn filled(flow: Flow<'_>) -> Flow<'_> {
 fn traced(flow: &Flow<'_>) -> Klamm {
     klamm()
         .properties(flow.properties())
-        .env("RUST_LOG", "trace")
+        .args(["--log-level", "trace"])
         .start()
 }
 

@@ -127,7 +127,7 @@ fn each_mistake_has_its_own_message() {
 }
 
 #[test]
-fn a_renewed_certificate_is_used_without_a_restart() {
+fn tls_is_turned_on_with_a_restart_and_renewed_without_one() {
     let dir = ScratchDir::new("renewal");
     let (own, trusted) = (dir.write("own.pem", ""), dir.write("trusted.pem", ""));
     let [before, after] = [Authority::root(), Authority::root()];
@@ -147,17 +147,18 @@ fn a_renewed_certificate_is_used_without_a_restart() {
         ("ssl.truststore.location", trusted_path),
     ];
     let cluster = Cluster::builder()
-        .listener("MUTUAL", "SSL", &settings)
+        .listener("MUTUAL", "PLAINTEXT", &settings)
         .start();
 
-    // The source turns TLS on under a running mirror, whose positions carry over.
-    let flow = filled(Flow::between(&cluster, target()));
-    assert_works(&flow);
+    let flow = filled(Flow::between(&cluster, target()).source_at(cluster.bootstrap_of("MUTUAL")));
+    let plain = flow.start();
+    flow.assert_mirrored();
+    cluster.switch_listener("MUTUAL", "SSL");
+    plain.wait_for_line(&["WARN", "this port expects TLS"]);
+    stop(&plain);
     let keys =
         located("keystore", &own) + &located("truststore", &trusted) + "security.protocol=SSL";
-    let flow = flow
-        .source_at(cluster.bootstrap_of("MUTUAL"))
-        .with(&prefixed("{A}.", &keys));
+    let flow = flow.with(&prefixed("{A}.", &keys));
     flow.produce(&records(20..40, 2));
     let klamm = flow.start();
     flow.assert_mirrored();

@@ -62,7 +62,7 @@ impl<'a> QuickStart<'a> {
     /// Standard input is `test.txt`, and standard output goes to `out.txt`.
     fn start(&self, worker: &str, [source, sink]: [&str; 2]) -> Process {
         let mut command = Command::new("sh");
-        command.current_dir(self.dir.path()).env_remove("RUST_LOG");
+        command.current_dir(self.dir.path());
         command.args(["-c", r#"exec "$@" < test.txt > out.txt"#, "sh"]);
         command.args([env!("CARGO_BIN_EXE_klamm"), "worker"]);
         for (name, text) in [("worker", worker), ("source", source), ("sink", sink)] {
