@@ -6,6 +6,7 @@ use kafka_protocol::messages::create_acls_request::AclCreation;
 use kafka_protocol::messages::{CreateAclsRequest, DescribeAclsRequest};
 
 use crate::client::To;
+use crate::denial::on_cluster;
 use crate::{Client, Code, Result};
 
 /// In a filter, matches every value.
@@ -95,7 +96,8 @@ impl Client {
             .with_operation(ANY)
             .with_permission_type(ANY);
         let (reply, _) = self.call(To::Any, &request, 1..=3).await?;
-        match self.check(reply.error_code, reply.error_message.as_ref()) {
+        let takes = [on_cluster(Operation::DESCRIBE)];
+        match self.check_for(reply.error_code, reply.error_message.as_ref(), &takes) {
             Err(error) if error.code() == Some(Code::SecurityDisabled) => return Ok(None),
             checked => checked?,
         }
@@ -129,8 +131,10 @@ impl Client {
             });
             let request = CreateAclsRequest::default().with_creations(creations.collect());
             let (reply, _) = self.call(To::Any, &request, 1..=3).await?;
-            let answers = (reply.results.iter())
-                .map(|result| self.check(result.error_code, result.error_message.as_ref()));
+            let takes = [on_cluster(Operation::ALTER)];
+            let answers = (reply.results.iter()).map(|result| {
+                self.check_for(result.error_code, result.error_message.as_ref(), &takes)
+            });
             results.extend(self.per_item(0..chunk.len(), answers.enumerate()));
         }
         Ok(results)

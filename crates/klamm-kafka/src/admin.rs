@@ -15,8 +15,9 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::StrBytes;
 
 use crate::client::To;
+use crate::denial::{on_cluster, on_topic};
 use crate::metadata::{in_request_order, topic_name};
-use crate::{Client, Code, Result, retry};
+use crate::{Client, Code, Operation, Result, retry};
 
 pub(crate) const TOPIC_RESOURCE: i8 = 2;
 const BROKER_RESOURCE: i8 = 4;
@@ -87,7 +88,11 @@ impl Client {
         let answers = reply.topics.iter().map(|t| {
             (
                 t.name.as_str(),
-                self.check(t.error_code, t.error_message.as_ref()),
+                self.check_for(
+                    t.error_code,
+                    t.error_message.as_ref(),
+                    &[on_topic(Operation::CREATE, &t.name)],
+                ),
             )
         });
         Ok(self.per_item(topics.iter().map(|topic| &*topic.name), answers))
@@ -145,7 +150,11 @@ impl Client {
         let answers = reply.results.iter().map(|t| {
             (
                 t.name.as_str(),
-                self.check(t.error_code, t.error_message.as_ref()),
+                self.check_for(
+                    t.error_code,
+                    t.error_message.as_ref(),
+                    &[on_topic(Operation::ALTER, &t.name)],
+                ),
             )
         });
         Ok(self.per_item(topics.iter().map(|(name, _)| &**name), answers))
@@ -182,7 +191,11 @@ impl Client {
         let request = DescribeConfigsRequest::default().with_resources(resources.collect());
         let (reply, _) = self.call(to, &request, 1..=4).await?;
         let answers = reply.results.iter().map(|result| {
-            let checked = self.check(result.error_code, result.error_message.as_ref());
+            let takes = [
+                on_topic(Operation::DESCRIBE_CONFIGS, &result.resource_name),
+                on_cluster(Operation::DESCRIBE_CONFIGS),
+            ];
+            let checked = self.check_for(result.error_code, result.error_message.as_ref(), &takes);
             (
                 result.resource_name.as_str(),
                 checked.map(|()| result.configs.iter().filter_map(entry).collect()),

@@ -10,7 +10,8 @@ use kafka_protocol::messages::incremental_alter_configs_request::{
 
 use crate::admin::TOPIC_RESOURCE;
 use crate::client::To;
-use crate::{Client, Result};
+use crate::denial::on_topic;
+use crate::{Client, Operation, Result};
 
 const SET: i8 = 0;
 const DELETE: i8 = 1;
@@ -41,9 +42,10 @@ impl Client {
                 .with_validate_only(validate_only);
             let (reply, _) = self.call(To::Any, &request, 0..=1).await?;
             let answers = reply.responses.iter().map(|answer| {
+                let takes = [on_topic(Operation::ALTER_CONFIGS, &answer.resource_name)];
                 (
                     answer.resource_name.as_str(),
-                    self.check(answer.error_code, answer.error_message.as_ref()),
+                    self.check_for(answer.error_code, answer.error_message.as_ref(), &takes),
                 )
             });
             results.extend(self.per_item(chunk.iter().map(|one| &*one.topic), answers));

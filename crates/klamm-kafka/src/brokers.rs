@@ -4,7 +4,8 @@ use futures_util::future::join_all;
 use kafka_protocol::messages::{DescribeGroupsRequest, GroupId};
 
 use crate::client::To;
-use crate::{Client, Code, Error, Result};
+use crate::denial::on_group;
+use crate::{Client, Code, Error, Operation, Result};
 
 /// A group of the classic protocol, as its coordinator describes it.
 #[derive(Debug, Clone)]
@@ -35,7 +36,9 @@ impl Client {
             let (mut reply, _) = self.call(To::Node(node), &request, 0..=5).await?;
             let group = reply.groups.pop();
             let group = group.ok_or_else(|| self.invalid("a reply leaves out the group"))?;
-            self.check(group.error_code, None).map(|()| group)
+            let takes = [on_group(Operation::DESCRIBE, &group.group_id)];
+            self.check_for(group.error_code, None, &takes)
+                .map(|()| group)
         };
         let mut outcome = Ok(None);
         for answer in join_all(self.nodes().into_iter().map(ask)).await {

@@ -23,6 +23,7 @@ pub struct ClientConfig {
     pub(crate) sasl: Option<Sasl>,
     /// Named in every produce request. Only a [`Transactor`](crate::Transactor) sets it.
     pub(crate) transactional_id: Option<Arc<str>>,
+    pub(crate) reasons: crate::Reasons,
 }
 
 impl ClientConfig {
@@ -71,6 +72,7 @@ impl ClientConfig {
             tls: tls.then(|| ClientTls::parse(settings)).transpose()?,
             sasl: sasl.then(|| Sasl::parse(settings)).transpose()?,
             transactional_id: None,
+            reasons: crate::Reasons::default(),
         })
     }
 

@@ -6,15 +6,20 @@ use bytes::Bytes;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::{ApiKey, FetchRequest};
+use kafka_protocol::protocol::StrBytes;
 use klamm_api::{Budget, Permit};
 use tokio::time::Instant;
 
 use crate::connection::Connection;
+use crate::denial::on_topic;
 use crate::metadata::{in_request_order, topic_name};
-use crate::{Client, Isolation, NodeId, Result, TopicId, TopicPartition, TransactionFilter};
+use crate::{
+    Client, Isolation, NodeId, Operation, Rack, Result, TopicId, TopicPartition, TransactionFilter,
+};
 
 /// Topics are named by id from this version on, so a re-created topic cannot be read by mistake.
 const FIRST_WITH_IDS: i16 = 13;
+const FIRST_WITH_RACK: i16 = 11;
 
 #[derive(Debug, Clone)]
 pub struct FetchPosition {
@@ -41,6 +46,8 @@ pub struct FetchedPartition {
     pub records: Bytes,
     /// The offset after the last that can be read now. Absent if the broker throttled the fetch.
     pub end: Option<i64>,
+    /// The follower that the leader wants asked in its place. There are no records then.
+    pub read_from: Option<NodeId>,
     pub transactions: TransactionFilter,
 }
 
@@ -59,6 +66,7 @@ pub struct Fetcher {
     client: Client,
     connection: Connection,
     throttled_until: Instant,
+    rack: StrBytes,
 }
 
 impl Fetcher {
@@ -69,7 +77,16 @@ impl Fetcher {
             client: client.clone(),
             connection,
             throttled_until: Instant::now(),
+            rack: StrBytes::default(),
         })
+    }
+
+    /// Has the next fetches say where the client runs, so that a leader may name a follower near it.
+    pub fn name_rack(&mut self, rack: Option<&Rack>) {
+        let id = rack.map_or("", |rack| &rack.id);
+        if self.rack.as_str() != id {
+            self.rack = id.to_owned().into();
+        }
     }
 
     /// The shortest time that the broker has taken to answer.
@@ -105,10 +122,12 @@ impl Fetcher {
         let version = writer.version(ApiKey::Fetch as i16, 10..=newest)?;
         let by_id = version >= FIRST_WITH_IDS;
 
+        let mut request = request(positions, limits, by_id);
+        if version >= FIRST_WITH_RACK {
+            request.rack_id = self.rack.clone();
+        }
         let started = Instant::now();
-        let ticket = writer
-            .send(&request(positions, limits, by_id), version)
-            .await?;
+        let ticket = writer.send(&request, version).await?;
         let bytes = reader
             .next_size(reader.patience() + limits.max_wait)
             .await?;
@@ -139,7 +158,8 @@ impl Fetcher {
             })
         });
         let partitions = in_request_order(asked, answers)
-            .map(|data| self.read(data, limits.isolation))
+            .zip(positions)
+            .map(|(data, asked)| self.read(data, &asked.partition.topic, limits.isolation))
             .collect();
         Ok(Fetched {
             partitions,
@@ -148,16 +168,23 @@ impl Fetcher {
         })
     }
 
-    fn read(&self, data: Option<&PartitionData>, isolation: Isolation) -> Result<FetchedPartition> {
+    fn read(
+        &self,
+        data: Option<&PartitionData>,
+        topic: &str,
+        isolation: Isolation,
+    ) -> Result<FetchedPartition> {
         // A throttled fetch is answered at once, with no partitions.
         let Some(data) = data else {
             return Ok(FetchedPartition {
                 records: Bytes::new(),
                 end: None,
+                read_from: None,
                 transactions: TransactionFilter::default(),
             });
         };
-        self.client.check(data.error_code, None)?;
+        self.client
+            .check_for(data.error_code, None, &[on_topic(Operation::READ, topic)])?;
         let aborted = data.aborted_transactions.iter().flatten();
         Ok(FetchedPartition {
             records: data.records.clone().unwrap_or_default(),
@@ -167,6 +194,7 @@ impl Fetcher {
                 }
                 _ => Some(data.high_watermark),
             },
+            read_from: Some(data.preferred_read_replica.0).filter(|node| *node >= 0),
             transactions: TransactionFilter::new(
                 aborted
                     .map(|txn| (txn.first_offset, txn.producer_id.0))

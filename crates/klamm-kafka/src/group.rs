@@ -21,7 +21,8 @@ pub use self::advance::Advance;
 pub use self::batches::{Commit, Commits};
 pub use self::offsets::Position;
 use crate::client::To;
-use crate::{Client, Code, NodeId, Result, config};
+use crate::denial::{on_group, on_transactions};
+use crate::{Client, Code, NodeId, Operation, Result, config};
 
 /// The kinds of keys that have coordinators.
 const GROUP_KEY: i8 = 0;
@@ -77,7 +78,8 @@ impl Client {
             .with_key_type(kind)
             .with_key(text(key));
         let (reply, _) = self.call(To::Any, &request, 1..=3).await?;
-        self.check(reply.error_code, None)?;
+        let takes = [on_group(Operation::DESCRIBE, key), on_transactions(key)];
+        self.check_for(reply.error_code, None, &takes)?;
         self.add_broker(reply.node_id.0, config::join(&reply.host, reply.port));
         Ok(reply.node_id.0)
     }
@@ -107,7 +109,7 @@ impl Coordinator {
         if reply.error_code == Code::MemberIdRequired.code() {
             return Ok(Join::Named(reply.member_id.to_string()));
         }
-        self.client.check(reply.error_code, None)?;
+        self.check(reply.error_code, Operation::READ)?;
         let members = reply
             .members
             .iter()
@@ -139,7 +141,7 @@ impl Coordinator {
             .with_member_id(text(&seat.member_id))
             .with_assignments(assignments.collect());
         let reply = self.wait_for(&request, 1..=3).await?;
-        self.client.check(reply.error_code, None)?;
+        self.check(reply.error_code, Operation::READ)?;
         Ok(reply.assignment)
     }
 
@@ -152,7 +154,7 @@ impl Coordinator {
             .client
             .call(To::Node(self.node), &request, 1..=3)
             .await?;
-        self.client.check(reply.error_code, None)
+        self.check(reply.error_code, Operation::READ)
     }
 
     pub async fn leave(&self, member_id: &str) -> Result<()> {
@@ -163,7 +165,13 @@ impl Coordinator {
             .client
             .call(To::Node(self.node), &request, 1..=2)
             .await?;
-        self.client.check(reply.error_code, None)
+        self.check(reply.error_code, Operation::READ)
+    }
+
+    /// For a request that takes `operation` on the group.
+    fn check(&self, code: i16, operation: Operation) -> Result<()> {
+        self.client
+            .check_for(code, None, &[on_group(operation, &self.group.id)])
     }
 
     fn id(&self) -> GroupId {

@@ -11,6 +11,8 @@ mod client;
 mod config;
 mod connection;
 mod consumer;
+mod denial;
+mod detour;
 mod error;
 mod fetch;
 mod group;
@@ -39,6 +41,8 @@ pub use config::{ClientConfig, is_connection_key, security_keys};
 pub use consumer::{
     Change, Chunk, Confirmation, Consumer, ConsumerOptions, Content, Controls, Feed, Subscription,
 };
+pub use denial::Reasons;
+pub use detour::{Detour, FOLLOWER_BEHIND, Rack, warn_of_follower};
 pub use error::{Code, Error, Result};
 pub use fetch::{FetchLimits, FetchPosition, Fetched, FetchedPartition, Fetcher};
 pub use group::{

@@ -10,7 +10,8 @@ use kafka_protocol::messages::{MetadataRequest, TopicName};
 use kafka_protocol::protocol::StrBytes;
 
 use crate::client::To;
-use crate::{Client, Code, Result, config};
+use crate::denial::on_topic;
+use crate::{Client, Code, Operation, Result, config};
 
 pub type NodeId = i32;
 /// Tells a topic from an earlier one of the same name. Brokers have them from Kafka 2.8.
@@ -101,7 +102,27 @@ impl Client {
 
     /// Describes the named topics, and has the broker create those that are missing if it is set to.
     pub async fn metadata_for_writing(&self, topics: &[Arc<str>]) -> Result<Metadata> {
-        self.describe(Some(topics), true).await
+        let mut metadata = self.describe(Some(topics), true).await?;
+        let is_denied =
+            |topic: &Result<Topic>| topic.as_ref().is_err_and(|error| error.is_denied());
+        if metadata.topics.values().any(is_denied) {
+            // The code is the same for a topic that may not be seen and one that may not be created.
+            let visible = self.describe(Some(topics), false).await?;
+            for (name, topic) in metadata
+                .topics
+                .iter_mut()
+                .filter(|(_, topic)| is_denied(topic))
+            {
+                let takes = [on_topic(Operation::CREATE, name)];
+                *topic = visible.topic(name).cloned().map_err(|error| {
+                    let denial = self.config().denial(Code::TopicAuthorizationFailed, &takes);
+                    denial
+                        .filter(|_| error.code() == Some(Code::UnknownTopicOrPartition))
+                        .unwrap_or(error)
+                });
+            }
+        }
+        Ok(metadata)
     }
 
     /// Describes every topic that the client may see.
@@ -149,7 +170,12 @@ impl Client {
     }
 
     fn read_topic(&self, topic: &MetadataResponseTopic, version: i16) -> Result<Topic> {
-        self.check(topic.error_code, None)?;
+        let name = topic.name.as_ref().map_or("", |name| name.as_str());
+        self.check_for(
+            topic.error_code,
+            None,
+            &[on_topic(Operation::DESCRIBE, name)],
+        )?;
         if topic.partitions.is_empty() {
             return Err(self.answered(Code::LeaderNotAvailable, None));
         }

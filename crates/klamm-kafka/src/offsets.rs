@@ -12,11 +12,14 @@ use kafka_protocol::messages::offset_for_leader_epoch_request::{
 use kafka_protocol::messages::{BrokerId, ListOffsetsRequest, OffsetForLeaderEpochRequest};
 
 use crate::client::To;
+use crate::denial::on_topic;
 use crate::metadata::{by_topic, topic_name};
-use crate::{Client, Isolation, Metadata, NodeId, Result, TopicPartition};
+use crate::{Client, Code, Isolation, Metadata, NodeId, Operation, Result, TopicPartition};
 
 /// Identifies a client, as opposed to a follower or a debugging tool.
 const CONSUMER: BrokerId = BrokerId(-1);
+/// Before this version, which came with Kafka 2.3, asking about epochs takes the rights of a broker.
+const EPOCHS_FOR_CLIENTS: i16 = 3;
 
 /// A place in a log.
 #[derive(Debug, Clone, Copy)]
@@ -67,7 +70,10 @@ impl Client {
         let (reply, _) = self.call(To::Node(leader), &request, 2..=7).await?;
         let answers = reply.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|answer| {
-                let offset = self.check(answer.error_code, None).map(|()| answer.offset);
+                let takes = [on_topic(Operation::DESCRIBE, &topic.name)];
+                let offset = self
+                    .check_for(answer.error_code, None, &takes)
+                    .map(|()| answer.offset);
                 ((topic.name.as_str(), answer.partition_index), offset)
             })
         });
@@ -128,7 +134,7 @@ impl Client {
         let request = OffsetForLeaderEpochRequest::default()
             .with_replica_id(CONSUMER)
             .with_topics(topics.collect());
-        let (reply, _) = self.call(To::Node(leader), &request, 2..=4).await?;
+        let (reply, version) = self.call(To::Node(leader), &request, 2..=4).await?;
         let answers = reply.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|answer| {
                 let known =
@@ -136,10 +142,17 @@ impl Client {
                         epoch: answer.leader_epoch,
                         offset: answer.end_offset,
                     });
-                (
-                    (topic.topic.as_str(), answer.partition),
-                    self.check(answer.error_code, None).map(|()| known),
-                )
+                let takes = [on_topic(Operation::DESCRIBE, &topic.topic)];
+                let end = match self.check_for(answer.error_code, None, &takes) {
+                    Err(error)
+                        if version < EPOCHS_FOR_CLIENTS
+                            && error.code() == Some(Code::ClusterAuthorizationFailed) =>
+                    {
+                        Ok(None)
+                    }
+                    checked => checked.map(|()| known),
+                };
+                ((topic.topic.as_str(), answer.partition), end)
             })
         });
         Ok(self.per_item(epochs.iter().map(|(partition, _)| partition.key()), answers))

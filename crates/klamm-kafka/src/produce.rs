@@ -12,9 +12,10 @@ use klamm_records::{HEADER_LEN, Stamp, stamped_header};
 
 use crate::client::To;
 use crate::connection::{Reader, Ticket, Writer};
+use crate::denial::on_cluster;
 use crate::error::describe;
 use crate::metadata::{by_topic, in_request_order};
-use crate::{Client, ClientConfig, Code, Result, TopicPartition};
+use crate::{Client, ClientConfig, Code, Operation, Result, TopicPartition};
 
 /// Version 12 would imply the second transaction protocol.
 const VERSIONS: std::ops::RangeInclusive<i16> = 7..=11;
@@ -56,6 +57,13 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// Has the cause name the right that is missing, if that is why a batch for `topic` was refused.
+    pub fn explain(&mut self, client: &Client, topic: &str) {
+        if let Some(denial) = client.config().write_denial(self.code, topic) {
+            self.cause = denial.to_string();
+        }
+    }
+
     pub fn is_too_large(&self) -> bool {
         matches!(self.code, Code::MessageTooLarge | Code::RecordListTooLarge)
     }
@@ -86,7 +94,11 @@ impl Client {
             .with_transactional_id(None)
             .with_transaction_timeout_ms(i32::MAX);
         let (reply, _) = self.call(To::Any, &request, 0..=4).await?;
-        self.check(reply.error_code, None)?;
+        self.check_for(
+            reply.error_code,
+            None,
+            &[on_cluster(Operation::IDEMPOTENT_WRITE)],
+        )?;
         Ok(reply.producer_id.0)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
 use klamm_config::JavaRegex;
-use klamm_kafka::is_connection_key;
+use klamm_kafka::{Rack, is_connection_key};
 
 use crate::filter::{self, Pins, TopicFilter, Verdict};
 use crate::policy::{KEEP_ALL_NAMES, ReplicationPolicy};
@@ -53,6 +53,7 @@ pub struct MirrorConfig {
     pub partition_fetch_bytes: Option<usize>,
     pub fetch_max_wait: Duration,
     pub fetch_min_bytes: i32,
+    pub rack: Rack,
     /// Whether topic configs that are defaults on the source are set on the target too.
     pub copy_source_defaults: bool,
     pub max_bytes_per_second: Option<usize>,
@@ -62,6 +63,8 @@ pub struct MirrorConfig {
     pub map_topic: String,
     pub offset_syncs: Option<OffsetSyncs>,
     pub(crate) topics: TopicFilter,
+    /// The entries of `topics` that are plain names.
+    pub(crate) named_topics: Vec<std::sync::Arc<str>>,
     pub(crate) pins: Pins,
     pub(crate) start: Option<Start>,
     pub(crate) always_heartbeats: bool,
@@ -133,6 +136,8 @@ impl MirrorConfig {
             acl_sync_interval: interval(settings, "sync.topic.acls", 600)?,
             // The upper bound keeps deadlines from overflowing.
             admin_timeout: Duration::from_millis(admin_timeout.min(MAX as u64)),
+            rack: Rack::parse(&source_consumer)
+                .map_err(|error| SettingError::new(consumer(error.key()), error.cause()))?,
             source_consumer,
             source_admin: client(settings, "source", "admin")?,
             target_admin,
@@ -162,6 +167,7 @@ impl MirrorConfig {
                 .text(STATE_TOPIC)
                 .map_or_else(|| state_topic(source_alias), str::to_owned),
             topics: TopicFilter::parse(settings)?,
+            named_topics: filter::named_topics(settings),
             pins: Pins::parse(settings)?,
             start: Start::parse(settings)?,
             always_heartbeats: settings

@@ -69,6 +69,19 @@ impl TopicFilter {
     }
 }
 
+/// The entries of `topics` that could be a topic's name.
+pub(crate) fn named_topics(settings: &Settings) -> Vec<std::sync::Arc<str>> {
+    let is_name = |entry: &String| {
+        let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+        (1..=249).contains(&entry.len()) && entry.bytes().all(is_legal)
+    };
+    let entries = settings.list("topics").unwrap_or_default().into_iter();
+    let names = entries
+        .map(|entry| entry.replace(r"\.", "."))
+        .filter(is_name);
+    names.map(Into::into).collect()
+}
+
 pub(crate) fn excluded_configs(settings: &Settings) -> Result<JavaRegex, SettingError> {
     pattern(
         settings,

@@ -18,8 +18,14 @@ pub(crate) fn topic(name: &str, replication_factor: i16) -> NewTopic {
 /// A client that may not create it goes on, since an administrator may do so.
 pub(crate) async fn ensure(client: &Client, topic: &NewTopic) -> Result<()> {
     match ensure_topic(client, topic).await {
-        Err(error) if !error.is_denied() => Err(error),
-        _ => Ok(()),
+        Err(error) if error.is_denied() => {
+            tracing::warn!(
+                "cannot see to it that the topic {} exists: {error}",
+                topic.name
+            );
+            Ok(())
+        }
+        ensured => ensured.map(drop),
     }
 }
 

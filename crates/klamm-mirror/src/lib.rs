@@ -14,6 +14,7 @@ mod internal;
 mod map;
 mod patience;
 mod policy;
+pub mod reasons;
 pub mod source;
 mod syncs;
 pub mod translate;

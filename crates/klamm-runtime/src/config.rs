@@ -8,6 +8,7 @@ mod errors;
 mod group;
 mod mode;
 mod policy;
+mod reasons;
 mod sink;
 mod worker;
 

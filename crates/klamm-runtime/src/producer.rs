@@ -101,6 +101,7 @@ pub(crate) struct Producer {
     transaction: Option<Transaction>,
     broker_count: usize,
     limits: HashMap<Arc<str>, Limits>,
+    has_warned_of_limits: bool,
     /// Lanes that have work and no leader.
     unplaced: BTreeSet<LaneId>,
     looking_up: bool,
@@ -145,6 +146,7 @@ impl Producer {
             transaction: None,
             broker_count: 1,
             limits: HashMap::new(),
+            has_warned_of_limits: false,
             unplaced: BTreeSet::new(),
             looking_up: false,
             rebuild_queue: VecDeque::new(),
@@ -370,6 +372,13 @@ impl Producer {
                 .iter()
                 .map(|(topic, limits)| (topic.clone(), *limits)),
         );
+        if let Some(denial) = &found.denial
+            && !std::mem::replace(&mut self.has_warned_of_limits, true)
+        {
+            tracing::warn!(
+                "assuming Kafka's default size limit and timestamp type for the topics whose configs cannot be read: {denial}"
+            );
+        }
         for (id, placement) in &found.lanes {
             let lane = self.lanes.get(*id);
             match placement {
@@ -425,8 +434,11 @@ impl Producer {
         }
     }
 
-    fn on_verdict(&mut self, id: LaneId, verdict: Verdict) {
+    fn on_verdict(&mut self, id: LaneId, mut verdict: Verdict) {
         let lane = self.lanes.get(id);
+        if let Verdict::Refused(refusal) = &mut verdict {
+            refusal.explain(&self.client, lane.topic());
+        }
         if let Some(refused_bytes) = lane.handle(verdict, &mut self.effects) {
             self.limits
                 .entry(lane.topic().clone())

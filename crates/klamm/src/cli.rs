@@ -37,6 +37,8 @@ pub enum Command {
     Verify(VerifyArgs),
     /// Move stopped consumer groups to the same records on another cluster. Exits with 1 if a group was not moved
     Failover(FailoverArgs),
+    /// Print a script that completes this command in a shell, as in `source <(klamm completions bash)`
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

@@ -26,6 +26,7 @@ compile_error!("Klamm needs `panic = \"unwind\"`, so that a plugin's panic fails
 mod check;
 mod cli;
 mod companions;
+mod completions;
 mod connector_files;
 mod failover;
 mod failure;
@@ -93,6 +94,7 @@ fn execute(command: Command, resources: Resources, console: &Console) -> Result<
     let runtime = runtime.map_err(|error| Failure::Run(format!("cannot start: {error}")))?;
     let outcome = match command {
         Command::Check(args) => runtime.block_on(check::run(args, resources, console)),
+        Command::Completions { shell } => completions::print(shell),
         Command::Failover(args) => runtime.block_on(failover::run(args, resources, console)),
         Command::Mirror(args) => runtime.block_on(mirror::run(args, resources, console)),
         Command::Worker(args) => runtime.block_on(worker::run(args, resources)),

@@ -3,6 +3,7 @@
 use klamm_avro::AvroConverter;
 use klamm_mirror::checkpoint::{self, MirrorCheckpointConnector, MirrorCheckpointTask};
 use klamm_mirror::heartbeat::{self, MirrorHeartbeatConnector, MirrorHeartbeatTask};
+use klamm_mirror::reasons;
 use klamm_mirror::source::{self, MirrorSourceConnector, MirrorSourceTask};
 use klamm_plugins::{
     CONVERTERS, DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider,
@@ -22,6 +23,9 @@ pub fn built_in() -> Registry {
             heartbeat::CLASS,
             heartbeat::TASK_CLASS,
         )
+        .with_reasons(source::CLASS, reasons::of_copies)
+        .with_reasons(checkpoint::CLASS, reasons::of_copies)
+        .with_reasons(heartbeat::CLASS, reasons::of_heartbeats)
         .with_source::<FileStreamSourceConnector, FileStreamSourceTask>(
             FileStreamSourceConnector::CLASS,
             FileStreamSourceTask::CLASS,

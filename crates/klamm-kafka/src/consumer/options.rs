@@ -6,7 +6,7 @@ use std::time::Duration;
 use klamm_api::{SettingError, Settings};
 
 use super::assign::Strategy;
-use crate::{Bound, FetchLimits, GroupOptions, Isolation};
+use crate::{Bound, FetchLimits, GroupOptions, Isolation, Rack};
 
 /// Which topics a member reads.
 #[derive(Clone)]
@@ -29,6 +29,7 @@ pub struct ConsumerOptions {
     pub(super) partition_bytes: usize,
     /// How often the member looks for new topics and partitions.
     pub(super) metadata_age: Duration,
+    pub(super) rack: Rack,
     pub(super) creates_topics: bool,
     pub(super) hides_internal_topics: bool,
 }
@@ -39,7 +40,7 @@ impl ConsumerOptions {
         send.buffer.bytes receive.buffer.bytes group.id session.timeout.ms heartbeat.interval.ms isolation.level \
         auto.offset.reset metadata.max.age.ms max.poll.interval.ms max.poll.records fetch.max.bytes fetch.min.bytes \
         fetch.max.wait.ms max.partition.fetch.bytes allow.auto.create.topics exclude.internal.topics \
-        partition.assignment.strategy enable.auto.commit";
+        partition.assignment.strategy enable.auto.commit client.rack";
 
     /// Reads unprefixed client settings. `group` applies unless they name one.
     pub fn parse(group: &str, settings: &Settings) -> Result<Self, SettingError> {
@@ -78,7 +79,7 @@ impl ConsumerOptions {
             ("latest", Some(Bound::End(isolation))),
             ("none", None),
         ];
-        let age = settings.integer("metadata.max.age.ms", 0..=i64::MAX as u64)?;
+        let rack = Rack::parse(settings)?;
         Ok(Self {
             group: GroupOptions {
                 id: group.into(),
@@ -99,7 +100,8 @@ impl ConsumerOptions {
                 max_wait: millis("fetch.max.wait.ms", 0, 500)?,
             },
             partition_bytes: number("max.partition.fetch.bytes", 0, 1 << 20)?,
-            metadata_age: Duration::from_millis(age.unwrap_or(30_000).clamp(100, u32::MAX.into())),
+            metadata_age: rack.term,
+            rack,
             creates_topics: flag("allow.auto.create.topics")?,
             hides_internal_topics: flag("exclude.internal.topics")?,
         })

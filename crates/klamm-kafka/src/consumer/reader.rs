@@ -15,8 +15,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::ConsumerOptions;
 use crate::{
-    Backoff, Bound, Client, Code, Error, FetchLimits, FetchPosition, FetchedPartition, Fetcher,
-    Leader, NodeId, Position, Result, TopicId, TopicPartition, TransactionFilter, retry,
+    Backoff, Bound, Client, Code, Detour, Error, FOLLOWER_BEHIND, FetchLimits, FetchPosition,
+    FetchedPartition, Fetcher, Leader, NodeId, Position, Result, TopicId, TopicPartition,
+    TransactionFilter, retry, warn_of_follower,
 };
 
 const SMALLEST_FETCH: usize = 64 << 10;
@@ -60,6 +61,7 @@ pub(super) struct Cursor {
     /// Whether this leader's log is known to go on from the position.
     is_checked: bool,
     is_out_of_range: bool,
+    detour: Detour,
 }
 
 /// Why a position must be looked at before it is fetched.
@@ -85,8 +87,15 @@ impl Cursor {
         };
     }
 
+    /// The broker to ask next. Only the leader can settle a doubt.
+    fn node(&self) -> Option<NodeId> {
+        let leader = self.leader?.node;
+        let follower = self.detour.follower().filter(|_| self.doubt().is_none());
+        Some(follower.unwrap_or(leader))
+    }
+
     fn is_on(&self, node: NodeId) -> bool {
-        self.reading > 0 && self.leader.is_some_and(|leader| leader.node == node)
+        self.reading > 0 && self.node() == Some(node)
     }
 
     fn doubt(&self) -> Option<Doubt> {
@@ -141,21 +150,27 @@ impl Reader {
                 })
                 .await
             };
-            let found = tokio::select! {
-                found = look => found?,
-                Some(ended) = loops.next() => return ended,
+            let unserved = async {
+                let mut cursors = self.cursors.subscribe();
+                let lacks_loop =
+                    |own: &Cursor| own.node().is_some_and(|node| !nodes.contains(&node));
+                let _ = cursors.wait_for(|all| all.values().any(lacks_loop)).await;
             };
-            earliest = Instant::now() + backoff.delay();
-            loops.extend(
-                found
-                    .into_iter()
-                    .filter(|node| nodes.insert(*node))
-                    .map(|node| self.follow(node)),
-            );
+            tokio::select! {
+                found = look => {
+                    found?;
+                    earliest = Instant::now() + backoff.delay();
+                }
+                () = unserved => {}
+                Some(ended) = loops.next() => return ended,
+            }
+            let wanted = Vec::from_iter(self.cursors.borrow().values().filter_map(Cursor::node));
+            let new = wanted.into_iter().filter(|node| nodes.insert(*node));
+            loops.extend(new.map(|node| self.follow(node)));
         }
     }
 
-    async fn find_leaders(&self) -> Result<Vec<NodeId>> {
+    async fn find_leaders(&self) -> Result<()> {
         let lacking = |(partition, cursor): (&TopicPartition, &Cursor)| {
             cursor.leader.is_none().then(|| partition.topic.clone())
         };
@@ -164,7 +179,7 @@ impl Reader {
             .client
             .metadata(&Vec::from_iter(topics.iter().cloned()))
             .await?;
-        let mut found = Ok(Vec::new());
+        let mut found = Ok(());
         self.cursors.send_modify(|all| {
             for (partition, cursor) in all
                 .iter_mut()
@@ -174,7 +189,7 @@ impl Reader {
                     (Ok(leader), Ok(topic)) => {
                         (cursor.leader, cursor.topic_id, cursor.is_checked) =
                             (Some(leader), topic.id, false);
-                        found.iter_mut().for_each(|nodes| nodes.push(leader.node));
+                        cursor.detour.end();
                     }
                     (Err(error), _) if !error.is_transient() => found = Err(error.about(partition)),
                     _ => {}
@@ -194,9 +209,7 @@ impl Reader {
             let (mut work, brokers) = {
                 let all = cursors.borrow();
                 let own = all.iter().filter(|(_, cursor)| cursor.is_on(node));
-                let brokers = HashSet::<NodeId>::from_iter(
-                    all.values().filter_map(|own| Some(own.leader?.node)),
-                );
+                let brokers = HashSet::<NodeId>::from_iter(all.values().filter_map(Cursor::node));
                 (
                     Work::from_iter(own.map(|(name, cursor)| (name.clone(), cursor.clone()))),
                     brokers.len(),
@@ -210,6 +223,7 @@ impl Reader {
             let done = match work.iter().any(in_doubt) {
                 true => {
                     work.retain(in_doubt);
+                    work.iter_mut().for_each(|(_, cursor)| cursor.detour.end());
                     self.settle(node, &mut work).await
                 }
                 false => self.fetch(node, &mut fetcher, &mut work, brokers).await,
@@ -219,19 +233,27 @@ impl Reader {
                     backoff.reset();
                     chunks
                 }
-                Err(error) if error.is_transient() => {
-                    work.iter_mut().for_each(|(_, cursor)| cursor.leader = None);
+                Err(error) if !error.is_transient() => return Err(error),
+                Err(error) => {
+                    let (now, mut away) = (Instant::now(), 0);
+                    for (_, cursor) in &mut work {
+                        away += usize::from(cursor.detour.failed(&error, now));
+                        cursor.leader = None;
+                    }
+                    if away > 0 {
+                        warn_of_follower(self.client.cluster(), node, away, &error);
+                    }
+
                     sleep(backoff.failed("reading partitions", error)).await;
                     Vec::new()
                 }
-                Err(error) => return Err(error),
             };
             // The cursors move only afterwards, or another broker's loop could overtake these chunks.
             if !chunks.is_empty() && self.deliver.send(chunks).await.is_err() {
                 return std::future::pending().await;
             }
             self.cursors.send_if_modified(|all| {
-                let needs_lookup = work.iter().any(|(_, cursor)| cursor.leader.is_none());
+                let has_moved = work.iter().any(|(_, cursor)| cursor.node() != Some(node));
                 for (partition, cursor) in work {
                     if let Some(known) = all
                         .get_mut(&partition)
@@ -240,7 +262,7 @@ impl Reader {
                         *known = cursor;
                     }
                 }
-                needs_lookup
+                has_moved
             });
         }
     }
@@ -271,14 +293,24 @@ impl Reader {
             max_bytes,
             ..self.options.limits
         };
+        let (rack, now) = (&self.options.rack, Instant::now());
+        let rests = work.iter().any(|(_, cursor)| cursor.detour.is_resting(now));
+        fetcher.name_rack((!rests).then_some(rack));
         let fetched = fetcher
             .fetch(&Vec::from_iter(positions), limits, Some(&self.budget))
             .await?;
         *idle = Some(fetcher);
-        let mut chunks = Vec::new();
+        let (mut chunks, mut causes, now) = (Vec::new(), Vec::new(), Instant::now());
         for ((partition, cursor), answer) in work.iter_mut().zip(fetched.partitions) {
             match answer {
+                Err(error) if cursor.detour.failed(&error, now) => {
+                    cursor.leader = None;
+                    causes.extend(cursor.detour.is_resting(now).then(|| error.to_string()));
+                }
                 Ok(answer) => {
+                    if cursor.detour.answered(&answer, rack, now) {
+                        causes.push(FOLLOWER_BEHIND.into());
+                    }
                     let content = self.advance(partition, cursor, answer, &fetched.permit)?;
                     chunks.extend(content.map(|content| Chunk {
                         partition: partition.clone(),
@@ -291,6 +323,9 @@ impl Reader {
                 }
                 Err(error) => stumble(partition, cursor, error)?,
             }
+        }
+        if let Some(cause) = causes.first() {
+            warn_of_follower(self.client.cluster(), node, causes.len(), cause);
         }
         Ok(chunks)
     }

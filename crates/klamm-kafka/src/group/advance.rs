@@ -110,6 +110,10 @@ impl Client {
             .with_group_id(GroupId(text(group)))
             .with_topics(topics.collect());
         let (reply, _) = connection.call(&request, 6..=8).await?;
-        Ok(self.commit_results(commits.iter().map(|(partition, _)| *partition), &reply))
+        Ok(self.commit_results(
+            group,
+            commits.iter().map(|(partition, _)| *partition),
+            &reply,
+        ))
     }
 }

@@ -14,7 +14,8 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::text;
 use crate::connection::Connection;
-use crate::{Client, Code, NodeId, Result, TopicPartition, config};
+use crate::denial::{on_group, on_topic};
+use crate::{Client, Code, NodeId, Operation, Result, TopicPartition, config};
 
 /// The first versions that take several groups, both from Kafka 3.0.
 const FINDS_MANY: i16 = 4;
@@ -39,8 +40,8 @@ impl Client {
         connection: &mut Connection,
         groups: &[Arc<str>],
     ) -> Result<Vec<Result<NodeId>>> {
-        let found = |code, node: NodeId, host: &StrBytes, port| {
-            self.check(code, None)?;
+        let found = |group: &str, code, node: NodeId, host: &StrBytes, port| {
+            self.check_for(code, None, &[on_group(Operation::DESCRIBE, group)])?;
             self.add_broker(node, config::join(host, port));
             Ok(node)
         };
@@ -50,7 +51,7 @@ impl Client {
             let request = FindCoordinatorRequest::default().with_coordinator_keys(keys.collect());
             let (reply, _) = connection.call(&request, version..=version).await?;
             let answers = reply.coordinators.iter().map(|own| {
-                let node = found(own.error_code, own.node_id.0, &own.host, own.port);
+                let node = found(&own.key, own.error_code, own.node_id.0, &own.host, own.port);
                 (own.key.as_str(), node)
             });
             return Ok(self.per_item(names(groups), answers));
@@ -59,7 +60,13 @@ impl Client {
         for group in groups {
             let request = FindCoordinatorRequest::default().with_key(text(group));
             let (own, _) = connection.call(&request, version..=version).await?;
-            answers.push(found(own.error_code, own.node_id.0, &own.host, own.port));
+            answers.push(found(
+                group,
+                own.error_code,
+                own.node_id.0,
+                &own.host,
+                own.port,
+            ));
         }
         Ok(answers)
     }
@@ -72,7 +79,7 @@ impl Client {
     ) -> Result<Vec<Result<Commits>>> {
         // The two forms of the reply have the same fields in different types.
         macro_rules! commits {
-            ($group:expr) => {{
+            ($id:expr, $group:expr) => {{
                 let stored = $group.topics.iter().flat_map(|topic| {
                     topic.partitions.iter().map(|own| {
                         let (number, offset) = (own.partition_index, own.committed_offset);
@@ -85,7 +92,7 @@ impl Client {
                         )
                     })
                 });
-                self.read_commits($group.error_code, stored)
+                self.read_commits($id, $group.error_code, stored)
             }};
         }
         let version = (connection.writer).version(ApiKey::OffsetFetch as i16, 2..=8)?;
@@ -98,29 +105,31 @@ impl Client {
             });
             let request = request.with_groups(asked.collect());
             let (reply, _) = connection.call(&request, version..=version).await?;
-            let answers = (reply.groups.iter()).map(|own| (own.group_id.as_str(), commits!(own)));
+            let answers = (reply.groups.iter())
+                .map(|own| (own.group_id.as_str(), commits!(&own.group_id, own)));
             return Ok(self.per_item(names(groups), answers));
         }
         let mut answers = Vec::new();
         for id in ids(groups) {
-            let request = request.clone().with_group_id(id).with_topics(None);
+            let request = request.clone().with_group_id(id.clone()).with_topics(None);
             let (reply, _) = connection.call(&request, version..=version).await?;
-            answers.push(commits!(reply));
+            answers.push(commits!(&id, reply));
         }
         Ok(answers)
     }
 
     fn read_commits<'a>(
         &self,
+        group: &str,
         code: i16,
         stored: impl Iterator<Item = Stored<'a>>,
     ) -> Result<Commits> {
         let (mut commits, mut topic) = (Commits::new(), Arc::<str>::from(""));
         if code != Code::GroupIdNotFound.code() {
-            self.check(code, None)?;
+            self.check_for(code, None, &[on_group(Operation::DESCRIBE, group)])?;
         }
         for (name, partition, code, offset, metadata) in stored {
-            self.check(code, None)?;
+            self.check_for(code, None, &[on_topic(Operation::DESCRIBE, name)])?;
             if *topic != *name {
                 topic = name.into();
             }
@@ -148,7 +157,8 @@ impl Client {
                 "Dead" => None,
                 state => Some(state != "Empty"),
             };
-            let checked = self.check(own.error_code, None);
+            let takes = [on_group(Operation::DESCRIBE, &own.group_id)];
+            let checked = self.check_for(own.error_code, None, &takes);
             (own.group_id.as_str(), checked.map(|()| is_active))
         });
         let classic = self.per_item(names(groups), answers);

@@ -16,8 +16,9 @@ use kafka_protocol::messages::{
 
 use super::{Coordinator, Seat, text};
 use crate::client::To;
+use crate::denial::{on_group, on_topic};
 use crate::metadata::{by_topic, topic_name};
-use crate::{Client, Code, Result, TopicId, TopicPartition};
+use crate::{Client, Code, Operation, Result, TopicId, TopicPartition};
 
 /// The offset of the next record to read, and what tells the log that it belongs to from another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,12 +69,16 @@ impl Coordinator {
             .client
             .call(To::Node(self.node), &request, 2..=7)
             .await?;
-        self.client.check(reply.error_code, None)?;
+        self.check(reply.error_code, Operation::DESCRIBE)?;
         let mut offsets = BTreeMap::new();
         for topic in &reply.topics {
             let name: std::sync::Arc<str> = topic.name.as_str().into();
             for answer in &topic.partitions {
-                self.client.check(answer.error_code, None)?;
+                self.client.check_for(
+                    answer.error_code,
+                    None,
+                    &[on_topic(Operation::DESCRIBE, &name)],
+                )?;
                 if answer.committed_offset >= 0 {
                     let (topic, partition) = (name.clone(), answer.partition_index);
                     let epoch = Some(answer.committed_leader_epoch).filter(|epoch| *epoch >= 0);
@@ -119,7 +124,9 @@ impl Coordinator {
             .call(To::Node(self.node), &request, 6..=8)
             .await?;
         let partitions = offsets.iter().map(|(partition, _)| partition);
-        Ok(self.client.commit_results(partitions, &reply))
+        Ok(self
+            .client
+            .commit_results(&self.group.id, partitions, &reply))
     }
 
     /// Removes the offsets of topics that no member reads. Needs Kafka 2.4.
@@ -142,11 +149,13 @@ impl Coordinator {
             .client
             .call(To::Node(self.node), &request, 0..=0)
             .await?;
-        let answers = reply.topics.iter().flat_map(|topic| &topic.partitions);
-        let mut codes = [reply.error_code]
-            .into_iter()
-            .chain(answers.map(|answer| answer.error_code));
-        codes.try_for_each(|code| self.check_removal(code))
+        self.check_removal(reply.error_code, "")?;
+        for topic in &reply.topics {
+            for answer in &topic.partitions {
+                self.check_removal(answer.error_code, &topic.name)?;
+            }
+        }
+        Ok(())
     }
 
     /// Removes a group that has no members, with all its offsets.
@@ -159,14 +168,18 @@ impl Coordinator {
         reply
             .results
             .iter()
-            .try_for_each(|result| self.check_removal(result.error_code))
+            .try_for_each(|result| self.check_removal(result.error_code, ""))
     }
 
     /// What does not exist needs no removing.
-    fn check_removal(&self, code: i16) -> Result<()> {
+    fn check_removal(&self, code: i16, topic: &str) -> Result<()> {
+        let takes = [
+            on_group(Operation::DELETE, &self.group.id),
+            on_topic(Operation::READ, topic),
+        ];
         match Code::try_from_code(code) {
             Some(Code::GroupIdNotFound | Code::UnknownTopicOrPartition) => Ok(()),
-            _ => self.client.check(code, None),
+            _ => self.client.check_for(code, None, &takes),
         }
     }
 }
@@ -174,14 +187,19 @@ impl Coordinator {
 impl Client {
     pub(super) fn commit_results<'a>(
         &self,
+        group: &str,
         asked: impl Iterator<Item = &'a TopicPartition>,
         reply: &'a OffsetCommitResponse,
     ) -> Vec<Result<()>> {
         let answers = reply.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|answer| {
+                let takes = [
+                    on_group(Operation::READ, group),
+                    on_topic(Operation::READ, &topic.name),
+                ];
                 (
                     (topic.name.as_str(), answer.partition_index),
-                    self.check(answer.error_code, None),
+                    self.check_for(answer.error_code, None, &takes),
                 )
             })
         });

@@ -311,7 +311,10 @@ impl LogWriter {
                 {
                     Some(Step::Retry(cause)) => trouble = Some(cause),
                     Some(Step::Returned(_, Some(refusal))) => {
-                        return Err(self.client.answered(refusal.code, None));
+                        let denial = self.client.config().write_denial(refusal.code, &self.topic);
+                        return Err(
+                            denial.unwrap_or_else(|| self.client.answered(refusal.code, None))
+                        );
                     }
                     Some(Step::Returned(_, None)) if outgoing.stamp.transactional => {
                         let cause =

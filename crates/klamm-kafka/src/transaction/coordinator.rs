@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Incarnation;
 use crate::client::To;
+use crate::denial::on_transactions;
 use crate::group::TRANSACTION_KEY;
 use crate::metadata::{by_topic, topic_name};
 use crate::{Backoff, Client, Code, Error, NodeId, Result, TopicPartition};
@@ -120,9 +121,11 @@ impl Coordinator {
         let reply = self.ask(&request, 0..=3, common).await?;
         let culprits = failures(&reply).filter(|(.., code)| blames(*code));
         let culprits = culprits.map(|(topic, partition, code)| {
+            let denial = self.client.config().write_denial(code, topic);
             let topic = topic.into();
             let partition = TopicPartition { topic, partition };
-            let error = self.client.answered(code, None).about(&partition);
+            let error =
+                denial.unwrap_or_else(|| self.client.answered(code, None).about(&partition));
             (partition, error)
         });
         let culprits = BTreeMap::from_iter(culprits);
@@ -187,7 +190,9 @@ impl Coordinator {
         };
         self.doubts += 1;
         let (reply, _) = self.client.call(To::Node(node), request, versions).await?;
-        let checked = self.client.check(code(&reply), None);
+        let checked = self
+            .client
+            .check_for(code(&reply), None, &[on_transactions(&self.id)]);
         // Even NOT_COORDINATOR can follow an append to the coordinator's log.
         let is_open_ended = |error: &Error| {
             error.is_transient() && error.code() != Some(Code::ConcurrentTransactions)

@@ -68,8 +68,12 @@ impl Discovery {
         let new = &groups - &self.groups;
         // A group whose coordinator is down is not listed, and has not gone.
         for (group, commits) in source.commits(&(&self.groups - &groups), false).await {
-            if commits.map_or_else(|error| error.is_transient(), |own| !own.is_empty()) {
-                groups.insert(group);
+            match commits {
+                Ok(commits) if commits.is_empty() => {}
+                Err(error) if !error.is_transient() => {
+                    tracing::warn!("the group {group} is no longer followed: {error}")
+                }
+                _ => _ = groups.insert(group),
             }
         }
         self.groups = groups;

@@ -48,7 +48,10 @@ impl SourceTask for MirrorCheckpointTask {
         let index = settings.text("task.index").unwrap_or("0");
         let owner = format!("{}-{index}", settings.required("name")?);
         let clients = Clients::parse(&config.mirror, &owner)?;
-        let [source, target] = [clients.source_admin, clients.target_admin].map(Client::new);
+        let target = clients
+            .target_admin
+            .because(crate::reasons::of_group_sync());
+        let [source, target] = [clients.source_admin, target].map(Client::new);
         let mut crossing = Crossing::to(GroupAdmin::new(target.clone(), PATIENCE));
         for way in FOLLOWED {
             crossing.add(way, &config.mirror, source.clone(), target.clone());

@@ -104,7 +104,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
 
     (Home::Consumer, Works, "isolation.level auto.offset.reset fetch.max.bytes max.partition.fetch.bytes fetch.max.wait.ms fetch.min.bytes"),
     (Home::Consumer, Ignored("Klamm fetches whole batches, bounded in bytes"), "max.poll.records max.poll.interval.ms"),
-    (Home::Consumer, Ignored("this version fetches from partition leaders"), "client.rack"),
+    (Home::Consumer, Works, "client.rack metadata.max.age.ms"),
     (Home::Consumer, Always(&["true"], "Klamm handles checksums and internal topics itself"), "check.crcs exclude.internal.topics"),
     (Home::Consumer, Always(&["false"], "the consumer commits nothing and creates no topic"), "enable.auto.commit allow.auto.create.topics"),
     (Home::Consumer, Ignored("the consumer joins no group"), "group.id group.instance.id group.protocol \

@@ -45,6 +45,7 @@ impl HeartbeatConfig {
                 _ => target_alias,
             };
             ClientConfig::parse(cluster, &id, &own)
+                .map(|client| client.because(crate::reasons::of_heartbeats(settings)))
                 .map_err(|error| as_written(settings, error.under(&format!("{side}.{role}."))))
         };
 

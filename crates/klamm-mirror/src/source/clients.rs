@@ -3,7 +3,7 @@
 use klamm_api::{SettingError, Settings};
 use klamm_kafka::ClientConfig;
 
-use crate::MirrorConfig;
+use crate::{MirrorConfig, Side, reasons};
 
 /// What every client allows for connecting, unless it is told otherwise.
 const SETUP_TIMEOUT_MS: u128 = 10_000;
@@ -21,11 +21,12 @@ impl Clients {
     /// `owner` is the connector or task that the default client ids name.
     pub fn parse(config: &MirrorConfig, owner: &str) -> Result<Self, SettingError> {
         let (source, target) = (&config.source_alias, &config.target_alias);
-        let client = |cluster: &str, role: &str, settings: &Settings| {
+        let client = |side: Side, role: &str, settings: &Settings| {
             let id = format!("{source}->{target}|{owner}|replication-{role}");
-            ClientConfig::parse(cluster, &id, settings)
+            let client = ClientConfig::parse(side.choose(source, target), &id, settings);
+            client.map(|client| client.because(reasons::on(side, config)))
         };
-        let admin = |cluster, role, own: &Settings| {
+        let admin = |side, role, own: &Settings| {
             let timeout = config.admin_timeout.as_millis();
             let mut settings = Settings::from_iter([
                 ("request.timeout.ms", timeout.to_string()),
@@ -35,23 +36,19 @@ impl Clients {
                 ),
             ]);
             settings.extend(own.iter());
-            client(cluster, role, &settings)
+            client(side, role, &settings)
         };
         let syncs_producer = config.offset_syncs.as_ref().map(|syncs| {
             let side = syncs.write_to.0;
-            client(
-                side.choose(source, target),
-                "offset-syncs-producer",
-                &syncs.producer,
-            )
-            .map_err(|error| error.under(side.choose("source.producer.", "target.producer.")))
+            client(side, "offset-syncs-producer", &syncs.producer)
+                .map_err(|error| error.under(side.choose("source.producer.", "target.producer.")))
         });
         Ok(Self {
-            source_consumer: client(source, "consumer", &config.source_consumer)
+            source_consumer: client(Side::Source, "consumer", &config.source_consumer)
                 .map_err(|error| error.under("source.consumer."))?,
-            source_admin: admin(source, "source-admin", &config.source_admin)
+            source_admin: admin(Side::Source, "source-admin", &config.source_admin)
                 .map_err(|error| error.under("source.admin."))?,
-            target_admin: admin(target, "target-admin", &config.target_admin)
+            target_admin: admin(Side::Target, "target-admin", &config.target_admin)
                 .map_err(|error| error.under("target.admin."))?,
             syncs_producer: syncs_producer.transpose()?,
         })

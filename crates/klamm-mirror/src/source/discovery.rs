@@ -1,6 +1,6 @@
 //! Finding the topics to mirror, and seeing that each has a copy with enough partitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use klamm_kafka::{Client, Code, Metadata, Result, TopicPartition};
@@ -20,6 +20,8 @@ struct Listing {
     topics: Counts,
     problems: Vec<String>,
     left_out: Reasons,
+    /// The topics that the client is known not to be allowed to see.
+    hidden: Vec<Arc<str>>,
     /// Whether the source could describe every selected topic.
     complete: bool,
 }
@@ -83,7 +85,9 @@ impl Discovery {
     /// Makes one pass, and returns what keeps topics from being mirrored. One topic's trouble stops no other.
     pub async fn refresh(&mut self) -> Result<Vec<String>> {
         if self.config.refresh_interval.is_some() || !self.listing.complete {
-            self.listing = self.list(&self.source.all_metadata().await?);
+            let mut listing = self.list(&self.source.all_metadata().await?);
+            self.find_hidden(&mut listing).await?;
+            self.listing = listing;
         }
         let mut problems = self.listing.problems.clone();
         let ready = self.provide(&mut problems).await?;
@@ -96,17 +100,15 @@ impl Discovery {
             let remote = self.config.policy.remote_topic(topic);
             info!(%topic, "mirroring {topic} to {remote}, partitions: {count}");
         }
-        for topic in self
-            .ready
-            .keys()
-            .filter(|topic| !self.listing.topics.contains_key(*topic))
-        {
+        for topic in self.ready.keys().filter(|topic| {
+            !self.listing.topics.contains_key(*topic) && !self.listing.hidden.contains(topic)
+        }) {
             tracing::warn!(%topic, "{topic} is gone from the source, with any records that were not yet copied");
         }
         if self.listing.topics.is_empty() {
             let source = &self.config.source_alias;
             problems.push(format!(
-                "no topic on cluster {source} matches the filters yet"
+                "no topic on cluster {source} matches the filters yet, of those that Klamm may DESCRIBE"
             ));
         }
         self.complete = self.listing.complete && ready == self.listing.topics;
@@ -152,6 +154,38 @@ impl Discovery {
             }
         }
         listing
+    }
+
+    /// A cluster lists only what the client may describe. So those are asked for by name that `topics` spells out, or
+    /// that were there before.
+    async fn find_hidden(&self, listing: &mut Listing) -> Result<()> {
+        let expected = (self.config.named_topics.iter())
+            .chain(self.listing.topics.keys())
+            .chain(&self.listing.hidden);
+        let absent = expected.filter(|name| {
+            !listing.topics.contains_key(*name) && self.config.verdict(name) == Verdict::Mirrored
+        });
+        let absent = Vec::from_iter(BTreeSet::from_iter(absent.cloned()));
+        if absent.is_empty() {
+            return Ok(());
+        }
+        let metadata = self.source.metadata(&absent).await?;
+        for name in absent {
+            if let Some(error) = metadata
+                .topic(&name)
+                .err()
+                .filter(|error| error.is_denied())
+            {
+                listing
+                    .problems
+                    .push(format!("{name} is not mirrored, if it exists: {error}"));
+                listing
+                    .left_out
+                    .insert(name.to_string(), format!("it cannot be described: {error}"));
+                listing.hidden.push(name);
+            }
+        }
+        Ok(())
     }
 
     /// Creates and grows topics on the target. Returns what both sides then have.

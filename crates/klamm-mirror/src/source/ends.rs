@@ -1,4 +1,5 @@
-//! Keeps the lag true of partitions that are not being fetched, as when the target is down and the budget is full.
+//! Keeps the lag true of partitions that are not being fetched from their leaders: those that a follower serves, or
+//! all when the target is down and the budget is full.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use klamm_kafka::{FetchLimits, FetchPosition, Fetcher, Isolation};
+use klamm_kafka::{FetchLimits, FetchPosition, Fetcher, Isolation, Rack};
+use tokio::time::Instant;
 
 use super::partition::{Partition, Stage};
 use crate::MirrorConfig;
@@ -37,6 +38,8 @@ pub(super) struct Fetch {
     pub tickets: Vec<Ticket>,
     pub positions: Vec<FetchPosition>,
     pub limits: FetchLimits,
+    /// Absent while one of the partitions must stay with its leader.
+    pub rack: Option<Rack>,
     /// Absent if a connection has to be opened first.
     pub fetcher: Option<Fetcher>,
 }
@@ -153,7 +156,12 @@ impl Feeds {
             },
         };
         feed.busy = true;
+        let now = Instant::now();
+        let rests = tickets
+            .iter()
+            .any(|(id, _)| partitions[*id].detour.is_resting(now));
         Some(Fetch {
+            rack: (!rests).then(|| config.rack.clone()),
             tickets,
             positions,
             limits,

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use klamm_api::{Batch, Bytes, Permit, Receipt, Report, Route, SourceContext};
 use klamm_kafka::{
-    Backoff, Code, FetchPosition, FetchedPartition, Leader, TopicId, TopicPartition,
+    Backoff, Code, Detour, FetchPosition, FetchedPartition, Leader, NodeId, Rack, TopicId,
+    TopicPartition,
 };
 use tokio::time::Instant;
 use tracing::{info, warn};
@@ -43,6 +44,8 @@ pub(super) struct Yield {
     /// The source has more, and the reply had no room for it.
     pub starved: bool,
     pub saw_abort: bool,
+    /// The follower that answered is behind, and was given up.
+    pub left_follower: bool,
 }
 
 pub(super) struct Partition {
@@ -62,7 +65,9 @@ pub(super) struct Partition {
     stored: Option<Mark>,
     target: Identity,
     leader: Option<(Leader, Option<TopicId>)>,
+    pub detour: Detour,
     end: i64,
+    /// When the leader last said where the log ends.
     pub end_seen: Instant,
     has_yielded: bool,
     must_announce: bool,
@@ -116,6 +121,7 @@ impl Partition {
             stored,
             target,
             leader: None,
+            detour: Detour::default(),
             end: 0,
             end_seen: Instant::now(),
             has_yielded: false,
@@ -176,6 +182,7 @@ impl Partition {
         identity: Identity,
     ) -> Question {
         self.leader = Some((leader, topic_id));
+        self.detour.end();
         let progress = self.progress.as_ref();
         let (epoch, anchor) = (
             progress.and_then(Progress::epoch),
@@ -305,11 +312,24 @@ impl Partition {
         self.report(Report::StartsAt(offset));
     }
 
+    /// Takes the leader's word.
     pub fn set_end(&mut self, end: i64) {
         self.end_seen = Instant::now();
+        self.detour.leader_ends_at(end, self.end_seen);
+        self.note_end(end);
+    }
+
+    /// While a follower is read, either broker's word may be the older one.
+    fn note_end(&mut self, end: i64) {
+        let end = self.detour.follower().map_or(end, |_| end.max(self.end));
         if std::mem::replace(&mut self.end, end) != end || !self.has_yielded {
             self.report(Report::EndsAt(end));
         }
+    }
+
+    /// The broker to fetch from.
+    pub fn node(&self) -> Option<NodeId> {
+        (self.detour.follower()).or(self.leader.map(|(leader, _)| leader.node))
     }
 
     /// What to ask for, if the partition is being read.
@@ -329,16 +349,25 @@ impl Partition {
         &mut self,
         mut fetched: FetchedPartition,
         permit: &Permit,
+        rack: &Rack,
         output: &mut Vec<Batch>,
     ) -> Yield {
         let Some(end) = fetched.end else {
             return Yield {
                 starved: true,
-                saw_abort: false,
+                ..Yield::default()
             };
         };
-        self.set_end(end);
-        let Some(progress) = &mut self.progress else {
+        match self.detour.follower() {
+            Some(_) => self.note_end(end),
+            None => self.set_end(end),
+        }
+        let left_follower = self.detour.answered(&fetched, rack, Instant::now());
+        let Some(progress) = self
+            .progress
+            .as_mut()
+            .filter(|_| fetched.read_from.is_none())
+        else {
             return Yield::default();
         };
         let from = progress.next();
@@ -386,6 +415,10 @@ impl Partition {
         if let Some(records @ 1..) = slices.aborted {
             self.report(Report::CopiedAborted(records));
         }
+        if slices.damage.is_some() {
+            // The leader's copy may be whole.
+            self.detour.give_up(Instant::now());
+        }
         match slices.damage {
             Some(damage) => self.hold(format!(
                 "the source's batch at offset {next} is damaged: {damage}"
@@ -395,13 +428,17 @@ impl Partition {
         Yield {
             starved: next == from && end > next,
             saw_abort: slices.aborted.is_some(),
+            left_follower,
         }
     }
 
-    /// A request about the partition failed.
-    pub fn failed(&mut self, error: &klamm_kafka::Error) {
-        self.out_of_range |= error.code() == Some(Code::OffsetOutOfRange);
+    /// A request about the partition failed. Says whether that makes it give up a follower.
+    pub fn failed(&mut self, error: &klamm_kafka::Error) -> bool {
+        let now = Instant::now();
+        let was_follower = self.detour.failed(error, now);
+        self.out_of_range |= !was_follower && error.code() == Some(Code::OffsetOutOfRange);
         self.stumble(error.to_string());
+        was_follower && self.detour.is_resting(now)
     }
 
     pub fn stumble(&mut self, cause: String) {
@@ -426,6 +463,7 @@ impl Partition {
     }
 
     fn retry(&mut self) {
+        self.detour.end();
         self.stage = Stage::Unplaced(Instant::now() + self.backoff.delay());
     }
 
@@ -454,6 +492,7 @@ impl Partition {
 
     pub fn pause(&mut self, rewind_to: i64) {
         self.stage = Stage::Paused;
+        self.detour.end();
         self.generation += 1;
         self.out_of_range = false;
         self.open_transactions.clear();

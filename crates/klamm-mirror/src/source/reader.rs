@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 use klamm_api::{Batch, Budget, Receipt, Route};
-use klamm_kafka::{Client, Fetched, Fetcher, Metadata, NodeId, Result};
+use klamm_kafka::{
+    Client, FOLLOWER_BEHIND, Fetched, Fetcher, Metadata, NodeId, Result, warn_of_follower,
+};
 use tokio::time::Instant;
 use tracing::warn;
 
 use super::course::Log;
 use super::feed::{Allowance, Feeds, Fetch, Ticket};
 use super::pace::Pace;
-use super::partition::{Partition, Stage};
+use super::partition::{Partition, Stage, Yield};
 use super::survey::survey;
 use crate::MirrorConfig;
 use crate::identity::Identity;
@@ -166,7 +168,7 @@ impl Reader {
                 self.describing = false;
                 match metadata {
                     Ok(metadata) => self.described(tickets, &metadata, jobs),
-                    Err(error) => self.fail_all(tickets, &error),
+                    Err(error) => _ = self.fail_all(tickets, &error),
                 }
             }
             Done::Surveyed(tickets, node, Ok(logs)) => {
@@ -179,7 +181,7 @@ impl Reader {
                             self.starts.extend(partition.begin(&log, &self.config))
                         }
                         Ok(log) => partition.surveyed(&log, &self.config, output),
-                        Err(error) => partition.failed(&error),
+                        Err(error) => _ = partition.failed(&error),
                     }
                     match partition.stage() {
                         Stage::Unplaced(_) => self.unplaced.push(ticket),
@@ -187,7 +189,7 @@ impl Reader {
                     }
                 }
             }
-            Done::Surveyed(tickets, _, Err(error)) => self.fail_all(tickets, &error),
+            Done::Surveyed(tickets, _, Err(error)) => _ = self.fail_all(tickets, &error),
             Done::Fetched(tickets, feed, Ok(fetched)) => {
                 self.fetched(tickets, feed, *fetched, output)
             }
@@ -196,18 +198,23 @@ impl Reader {
                     .entry(node)
                     .or_default()
                     .finish(index, None, Vec::new(), Vec::new());
-                self.fail_all(tickets, &error);
+                if let count @ 1.. = self.fail_all(tickets, &error) {
+                    warn_of_follower(self.client.cluster(), node, count, &error);
+                }
             }
         }
     }
 
-    fn fail_all(&mut self, tickets: Vec<Ticket>, error: &klamm_kafka::Error) {
+    /// Returns how many of the partitions give up a follower.
+    fn fail_all(&mut self, tickets: Vec<Ticket>, error: &klamm_kafka::Error) -> usize {
+        let mut count = 0;
         for ticket in tickets {
             if let Some(partition) = current(&mut self.partitions, ticket) {
-                partition.failed(error);
+                count += usize::from(partition.failed(error));
                 self.unplaced.push(ticket);
             }
         }
+        count
     }
 
     /// Each leader is surveyed by a job of its own, so that a dead one delays no other.
@@ -235,7 +242,7 @@ impl Reader {
                         .or_default()
                         .extend([(ticket, question)]);
                 }
-                Err(error) => self.fail_all(vec![ticket], &error),
+                Err(error) => _ = self.fail_all(vec![ticket], &error),
             }
         }
         jobs.extend(by_leader.into_iter().map(|(node, (tickets, questions))| {
@@ -255,15 +262,19 @@ impl Reader {
     ) {
         self.pace.charge(fetched.bytes, Instant::now());
         let permit = fetched.permit.expect("a fetch with a budget has a permit");
-        let (mut starved, mut served) = (Vec::new(), Vec::new());
+        let (mut starved, mut served, mut causes) = (Vec::new(), Vec::new(), Vec::new());
         for (ticket, answer) in tickets.into_iter().zip(fetched.partitions) {
             let Some(partition) = current(&mut self.partitions, ticket) else {
                 continue;
             };
-            let yielded = answer.map(|answer| partition.fetched(answer, &permit, output));
-            let yielded = yielded
-                .inspect_err(|error| partition.failed(error))
-                .unwrap_or_default();
+            let yielded = match answer {
+                Ok(answer) => partition.fetched(answer, &permit, &self.config.rack, output),
+                Err(error) => {
+                    causes.extend(partition.failed(&error).then(|| error.to_string()));
+                    Yield::default()
+                }
+            };
+            causes.extend(yielded.left_follower.then(|| FOLLOWER_BEHIND.into()));
             let topic = &partition.name.topic;
             if yielded.saw_abort && !self.config.read_committed && self.warned.insert(topic.clone())
             {
@@ -274,11 +285,17 @@ impl Reader {
                      {source}.consumer.isolation.level=read_committed leaves them out"
                 );
             }
-            match partition.stage() {
-                Stage::Unplaced(_) => self.unplaced.push(ticket),
+            match (partition.stage(), partition.node()) {
+                (Stage::Unplaced(_), _) => self.unplaced.push(ticket),
+                (_, Some(next)) if next != node => {
+                    self.brokers.entry(next).or_default().join(ticket)
+                }
                 _ if yielded.starved => starved.push(ticket),
                 _ => served.push(ticket),
             }
+        }
+        if let Some(cause) = causes.first() {
+            warn_of_follower(self.client.cluster(), node, causes.len(), cause);
         }
         self.brokers
             .entry(node)
@@ -297,6 +314,7 @@ async fn run_fetch(client: Client, budget: Budget, feed: (NodeId, usize), fetch:
         tickets,
         positions,
         limits,
+        rack,
         fetcher,
     } = fetch;
     let fetched = async {
@@ -304,6 +322,7 @@ async fn run_fetch(client: Client, budget: Budget, feed: (NodeId, usize), fetch:
             Some(fetcher) => fetcher,
             None => Fetcher::connect(&client, feed.0).await?,
         };
+        fetcher.name_rack(rack.as_ref());
         let fetched = fetcher.fetch(&positions, limits, Some(&budget)).await?;
         Ok(Box::new((fetcher, fetched)))
     };

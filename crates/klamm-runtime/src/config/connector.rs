@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
-use klamm_kafka::ClientConfig;
+use klamm_kafka::{ClientConfig, Reasons};
 
 use super::{
     ChainConfig, ErrorPolicy, SinkConfig, TopicCreation, TransactionConfig, WorkerConfig, millis,
@@ -65,6 +65,8 @@ pub(crate) struct ConnectorConfig {
     pub reloads: bool,
     /// The deadline of a task's `start`, `poll` and `put`.
     pub call_timeout: Option<Duration>,
+    /// The settings behind the topics that it writes without naming them.
+    reasons: Reasons,
 }
 
 impl ConnectorConfig {
@@ -128,6 +130,7 @@ impl ConnectorConfig {
                     &[("none", false), ("restart", true)],
                 )?
                 .unwrap_or(true),
+            reasons: registry.reasons(class, settings),
             call_timeout: millis(settings, "klamm.task.call.timeout.ms", 1)?,
         })
     }
@@ -147,7 +150,8 @@ impl ConnectorConfig {
         task: usize,
     ) -> Result<ClientConfig, SettingError> {
         let client_id = format!("{role}-{}-{task}", self.name);
-        worker.connector_producer(&client_id, &self.settings)
+        let client = worker.connector_producer(&client_id, &self.settings)?;
+        Ok(client.because(self.reasons.clone()))
     }
 
     /// The client that creates the task's topics.
@@ -156,6 +160,7 @@ impl ConnectorConfig {
         worker: &WorkerConfig,
         task: usize,
     ) -> Result<ClientConfig, SettingError> {
-        worker.connector_admin(&format!("{}-{task}", self.name), &self.settings)
+        let client = worker.connector_admin(&format!("{}-{task}", self.name), &self.settings)?;
+        Ok(client.because(self.reasons.clone()))
     }
 }

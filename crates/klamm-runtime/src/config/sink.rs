@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
 use klamm_config::JavaRegex;
-use klamm_kafka::{ClientConfig, ConsumerOptions, NewTopic, Subscription};
+use klamm_kafka::{ClientConfig, ConsumerOptions, NewTopic, Reasons, Subscription};
 
 use super::{WorkerConfig, millis_or};
 
@@ -22,6 +22,7 @@ pub(crate) struct SinkConfig {
     pub consumer: ConsumerOptions,
     /// The consumer's own, without a prefix.
     client: Settings,
+    reasons: Reasons,
     pub dead_letters: Option<DeadLetterConfig>,
     pub commit_interval: Duration,
 }
@@ -66,6 +67,7 @@ impl SinkConfig {
             },
             consumer,
             client,
+            reasons: super::reasons::of_sink(&worker.settings, settings),
             dead_letters,
             // A commit has many sinks close a file or a transaction, so this default stays Java's.
             commit_interval: millis_or(&worker.settings, "offset.flush.interval.ms", 60_000)?
@@ -85,6 +87,7 @@ impl SinkConfig {
             &format!("connector-consumer-{name}-{task}"),
             &self.client,
         )
+        .map(|client| client.because(self.reasons.clone()))
     }
 }
 

@@ -10,7 +10,7 @@ use klamm_records::Codec;
 
 use super::mode::{Distributed, Mode};
 use super::policy::OverridePolicy;
-use super::{CONVERTERS, RestartPolicy, millis, millis_or};
+use super::{CONVERTERS, RestartPolicy, millis, millis_or, reasons};
 use crate::Registry;
 use crate::guard::ProviderConfig;
 use crate::producer::{Coalesce, ProducerOptions};
@@ -111,7 +111,8 @@ impl WorkerConfig {
             name: name.to_owned(),
             cluster: cluster.to_owned(),
             settings: settings.clone(),
-            client: ClientConfig::parse(cluster, &format!("connect-{name}"), settings)?,
+            client: ClientConfig::parse(cluster, &format!("connect-{name}"), settings)?
+                .because(reasons::of_worker(settings, &Settings::new())),
             mode,
             own_connectors,
             companions: BTreeMap::new(),
@@ -168,9 +169,8 @@ impl WorkerConfig {
         client_id: &str,
         connector: &Settings,
     ) -> Result<ClientConfig, SettingError> {
-        Ok(self
-            .producer(client_id, &connector.under("producer.override."))?
-            .0)
+        let (client, _) = self.producer(client_id, &connector.under("producer.override."))?;
+        Ok(client.because(reasons::of_worker(&self.settings, connector)))
     }
 
     /// The client for a connector's topics and transactional ids.
@@ -213,11 +213,13 @@ impl WorkerConfig {
                 .filter(|(key, _)| !(is_diverted && is_connection_key(key))),
         );
         settings.extend(connector.under("admin.override.").iter());
-        ClientConfig::parse(
-            &self.cluster,
-            &format!("connector-adminclient-{owner}"),
-            &settings,
-        )
+        let id = format!("connector-adminclient-{owner}");
+        let client = ClientConfig::parse(&self.cluster, &id, &settings)?;
+        let client = client.because(reasons::of_worker(&self.settings, connector));
+        Ok(match role {
+            "consumer" => client.because(reasons::of_sink(&self.settings, connector)),
+            _ => client,
+        })
     }
 
     /// As in Java, a task's client inherits only the address, so that no connector gets the worker's own credentials.

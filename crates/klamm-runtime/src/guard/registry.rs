@@ -6,6 +6,7 @@ use klamm_api::{
     ConfigProvider, Connector, Converter, Error, Part, Predicate, Result, Settings, SinkTask,
     SourceTask, Transform,
 };
+use klamm_kafka::Reasons;
 use serde::Serialize;
 
 /// The version that plugins report: the Kafka release whose plugins the built-in ones stand for.
@@ -34,6 +35,7 @@ enum Factory {
         connector: fn() -> Box<dyn Connector>,
         task: TaskFactory,
         task_class: String,
+        reasons: fn(&Settings) -> Reasons,
     },
     Transform(fn() -> Box<dyn Transform>),
     Predicate(fn() -> Box<dyn Predicate>),
@@ -142,6 +144,25 @@ impl Registry {
         self.with_table(PluginKind::Predicate, table, Factory::Predicate)
     }
 
+    /// Says which settings of a source that is already there lead to the topics that it writes.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_reasons(mut self, class: &str, own: fn(&Settings) -> Reasons) -> Self {
+        if let Some(Factory::Connector { reasons, .. }) =
+            self.0.get_mut(&(PluginKind::Source, class.into()))
+        {
+            *reasons = own;
+        }
+        self
+    }
+
+    pub(crate) fn reasons(&self, class: &str, settings: &Settings) -> Reasons {
+        match self.0.get(&(PluginKind::Source, class.into())) {
+            Some(Factory::Connector { reasons, .. }) => reasons(settings),
+            _ => Reasons::default(),
+        }
+    }
+
     fn with_table<T: ?Sized>(
         self,
         kind: PluginKind,
@@ -164,6 +185,7 @@ impl Registry {
             connector: || Box::<C>::default(),
             task,
             task_class: task_class.into(),
+            reasons: |_| Reasons::default(),
         };
         self.with(kind, class, factory)
     }

@@ -110,6 +110,8 @@ pub(super) struct Found {
     pub producer_id: Option<i64>,
     pub broker_count: Option<usize>,
     pub limits: Vec<(Arc<str>, Limits)>,
+    /// Why a topic's limits may not be read.
+    pub denial: Option<String>,
     pub lanes: Vec<(LaneId, Result<Placement, String>)>,
 }
 
@@ -139,6 +141,7 @@ pub(super) async fn run(client: Client, wanted: Wanted) -> Found {
                 producer_id: None,
                 broker_count: None,
                 limits: Vec::new(),
+                denial: None,
                 lanes,
             };
         }
@@ -171,6 +174,11 @@ pub(super) async fn run(client: Client, wanted: Wanted) -> Found {
         producer_id: Some(producer_id),
         broker_count: Some(metadata.broker_count),
         lanes: lanes.collect(),
+        denial: (configs
+            .values()
+            .filter_map(|configs| configs.as_ref().err()))
+        .find(|error| error.is_denied())
+        .map(ToString::to_string),
         limits: configs
             .iter()
             .filter_map(|(topic, configs)| {

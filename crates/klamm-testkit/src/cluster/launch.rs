@@ -92,6 +92,13 @@ impl ClusterBuilder {
         self
     }
 
+    /// Has leaders send a consumer to the replica in its rack. Broker 1 is in `rack1`, and so on.
+    pub fn rack_aware(self) -> Self {
+        let class = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
+        self.set("replica.selector.class", class)
+            .set("broker.rack", "rack{id}")
+    }
+
     /// Enforces ACLs, for [`Cluster::deny_writes`]. All that no ACL names stays open to everyone.
     pub fn authorizer(self) -> Self {
         let class = "org.apache.kafka.metadata.authorizer.StandardAuthorizer";
@@ -131,7 +138,7 @@ impl ClusterBuilder {
         self
     }
 
-    /// Sets a broker setting, overriding the kit's.
+    /// Sets a broker setting, overriding the kit's. `{id}` stands for the broker's id.
     pub fn set(mut self, key: &str, value: impl std::fmt::Display) -> Self {
         self.settings += &format!("{key}={value}\n");
         self
@@ -218,7 +225,7 @@ impl ClusterBuilder {
             advertised.join(","),
             (replicas - 1).max(1),
             if self.light { LIGHT } else { "" },
-            self.settings,
+            self.settings.replace("{id}", &id.to_string()),
         )
     }
 }
@@ -280,6 +287,12 @@ impl Broker {
     pub(super) fn route(&self, link: usize) -> (SocketAddr, SocketAddr) {
         let (front, back) = &self.links[link];
         (front.address(), back.address())
+    }
+
+    pub(super) fn add_settings(&self, lines: &str) {
+        let settings = std::fs::read_to_string(self.dir.path().join(SETTINGS_FILE));
+        let settings = settings.expect("cannot read a broker's settings");
+        self.dir.write(SETTINGS_FILE, settings + lines);
     }
 
     pub(super) fn spawn(&self) {

@@ -91,6 +91,16 @@ impl Cluster {
         self.await_broker(self.broker(id));
     }
 
+    /// Starts a stopped broker so that it serves what it has, and gets nothing more from any leader.
+    #[track_caller]
+    pub fn start_broker_stalled(&self, id: i32) {
+        self.broker(id).add_settings(
+            "replica.fetch.min.bytes=1000000000\nreplica.fetch.wait.max.ms=600000\n\
+             replica.socket.timeout.ms=600000\nreplica.lag.time.max.ms=600000\n",
+        );
+        self.start_broker(id);
+    }
+
     /// Shuts a broker down cleanly and starts it again.
     #[track_caller]
     pub fn restart_broker(&self, id: i32) {

@@ -42,12 +42,17 @@ pub(super) struct Connection {
     link: Arc<Link>,
     client: TcpStream,
     broker: TcpStream,
+    broker_id: i32,
     pending: Mutex<VecDeque<Pending>>,
     cut: AtomicBool,
 }
 
 impl Connection {
-    pub(super) fn open(link: &Arc<Link>, client: TcpStream, to: SocketAddr) -> io::Result<()> {
+    pub(super) fn open(
+        link: &Arc<Link>,
+        client: TcpStream,
+        (broker_id, to): (i32, SocketAddr),
+    ) -> io::Result<()> {
         let broker = TcpStream::connect_timeout(&to, CONNECT_LIMIT)?;
         client.set_nodelay(true)?;
         broker.set_nodelay(true)?;
@@ -55,6 +60,7 @@ impl Connection {
             link: Arc::clone(link),
             client,
             broker,
+            broker_id,
             pending: Mutex::default(),
             cut: AtomicBool::new(false),
         });
@@ -128,7 +134,13 @@ impl Connection {
     fn note_message(&self, direction: Direction, size: usize, start: &[u8]) -> Option<i32> {
         let int = |at: usize| Some(i32::from_be_bytes(*start.get(at..)?.first_chunk()?));
         if direction == Direction::Reply {
-            return int(4);
+            let id = int(4)?;
+            let is_fetch =
+                |request: &Pending| (request.correlation_id, request.api) == (id, Api::FETCH);
+            if lock(&self.pending).iter().any(is_fetch) {
+                *lock(&self.link.fetched).entry(self.broker_id).or_default() += size;
+            }
+            return Some(id);
         }
         let (api, correlation_id) = (Api((int(4)? >> 16) as i16), int(8)?);
         let mut pending = lock(&self.pending);
@@ -138,7 +150,7 @@ impl Connection {
         pending.push_back(Pending {
             correlation_id,
             api,
-            rules: self.link.rules_for(api, size, start),
+            rules: self.link.rules_for((self.broker_id, api), size, start),
         });
         let in_flight = pending.iter().filter(|other| other.api == api).count();
         self.link.count_request(api, in_flight);

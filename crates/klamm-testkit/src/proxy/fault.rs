@@ -56,6 +56,7 @@ pub struct Fault {
     times: usize,
     least_size: usize,
     marker: Vec<u8>,
+    broker: Option<i32>,
 }
 
 impl Fault {
@@ -89,6 +90,7 @@ impl Fault {
             times: usize::MAX,
             least_size: 0,
             marker: Vec::new(),
+            broker: None,
         }
     }
 
@@ -112,6 +114,12 @@ impl Fault {
     /// Strikes at most `count` times.
     pub fn times(mut self, count: usize) -> Self {
         self.times = count;
+        self
+    }
+
+    /// Matches only requests to this broker.
+    pub fn at(mut self, broker: i32) -> Self {
+        self.broker = Some(broker);
         self
     }
 
@@ -152,9 +160,10 @@ impl Rule {
         self.released.load(SeqCst)
     }
 
-    pub(super) fn matches(&self, api: Api, size: usize, start: &[u8]) -> bool {
+    pub(super) fn matches(&self, (broker, api): (i32, Api), size: usize, start: &[u8]) -> bool {
         let Fault { marker, .. } = &self.fault;
         api == self.fault.api
+            && self.fault.broker.is_none_or(|own| own == broker)
             && size >= self.fault.least_size
             && !self.is_released()
             && (marker.is_empty() || start.windows(marker.len()).any(|bytes| bytes == marker))

@@ -32,6 +32,8 @@ pub(super) struct Tally {
 pub(super) struct Link {
     lanes: [Mutex<Lane>; 2],
     pub(super) tallies: Mutex<HashMap<Api, Tally>>,
+    /// The bytes of replies to fetches, by broker.
+    pub(super) fetched: Mutex<HashMap<i32, usize>>,
     pub(super) silent: AtomicBool,
     rules: Mutex<Vec<Arc<Rule>>>,
     connections: Mutex<Vec<Weak<Connection>>>,
@@ -77,9 +79,9 @@ impl Link {
         rules.push(rule);
     }
 
-    pub(super) fn rules_for(&self, api: Api, size: usize, start: &[u8]) -> Vec<Arc<Rule>> {
+    pub(super) fn rules_for(&self, to: (i32, Api), size: usize, start: &[u8]) -> Vec<Arc<Rule>> {
         let rules = lock(&self.rules);
-        let matching = rules.iter().filter(|rule| rule.matches(api, size, start));
+        let matching = rules.iter().filter(|rule| rule.matches(to, size, start));
         matching.cloned().collect()
     }
 

@@ -124,6 +124,11 @@ impl Proxy {
         self.link.lane(Direction::Reply).bytes
     }
 
+    /// The bytes that one broker has sent in reply to fetches.
+    pub fn fetched_bytes(&self, broker: i32) -> usize {
+        lock(&self.link.fetched).get(&broker).copied().unwrap_or(0)
+    }
+
     /// The number of open connections.
     pub fn connections(&self) -> usize {
         self.link.connections().len()
@@ -137,8 +142,9 @@ impl Proxy {
     fn listen(&self) {
         let mut acceptors = lock(&self.acceptors);
         if acceptors.is_empty() {
-            let start = |&(front, back): &_| Acceptor::start(&self.link, front, back);
-            acceptors.extend(self.routes.iter().map(start));
+            let start =
+                |(&(front, back), id): (&_, i32)| Acceptor::start(&self.link, front, (id, back));
+            acceptors.extend(self.routes.iter().zip(1..).map(start));
         }
     }
 }
@@ -158,7 +164,7 @@ struct Acceptor {
 }
 
 impl Acceptor {
-    fn start(link: &Arc<Link>, address: SocketAddr, broker: SocketAddr) -> Self {
+    fn start(link: &Arc<Link>, address: SocketAddr, broker: (i32, SocketAddr)) -> Self {
         // A child that is being forked can hold the previous listener for a moment.
         let listener = wait_for("the proxy's port", PATIENCE, || TcpListener::bind(address));
         let stop = Arc::new(AtomicBool::new(false));

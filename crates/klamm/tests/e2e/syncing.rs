@@ -370,11 +370,23 @@ fn missing_rights_are_named_and_stop_neither_data_nor_other_topics() {
     strict.add_acls(&rights.map(|acl| flow.expand(acl)));
 
     let klamm = flow.start();
-    for (what, code) in [
-        ("cannot sync the configs of", "TOPIC_AUTHORIZATION_FAILED"),
-        ("cannot create the ACL", "CLUSTER_AUTHORIZATION_FAILED"),
+    for (what, cause) in [
+        (
+            "cannot sync the configs of",
+            "lacks ALTER_CONFIGS on TOPIC {A}.{topic}, which the setting sync.topic.configs.enabled",
+        ),
+        (
+            "cannot create the ACL",
+            "lacks ALTER on CLUSTER kafka-cluster, which the setting sync.topic.acls.enabled",
+        ),
     ] {
-        klamm.wait_for_line(&["WARN", what, &flow.remote, code]);
+        klamm.wait_for_line(&[
+            "WARN",
+            what,
+            &flow.remote,
+            &flow.target_alias,
+            &flow.expand(cause),
+        ]);
     }
     wait_for_configs(&strict, &format!("{}-open", flow.remote), &wanted);
     flow.assert_mirrored();

@@ -18,7 +18,7 @@ mod publishing;
 mod python;
 pub mod rig;
 mod secrets;
-mod sinks;
+pub mod sinks;
 mod standalone;
 mod start_up;
 mod surface;

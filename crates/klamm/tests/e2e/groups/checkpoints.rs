@@ -12,6 +12,8 @@ use super::{
     wait_for_commit,
 };
 use crate::support::{Flow, stop};
+use crate::troubles::assert_no_incidents;
+use crate::worker::rig::in_lanes;
 
 const COMPACTING: [(&str, &str); 3] = [
     ("cleanup.policy", "compact"),
@@ -193,14 +195,31 @@ fn a_partition_that_cannot_be_translated_is_reported_and_holds_up_no_other() {
 }
 
 #[test]
-fn groups_are_followed_and_synced_on_older_brokers() {
-    for old in [Version::V2_1, Version::V3_9].map(source_of) {
-        let flow = synced(Flow::between(old, old)).without_config_sync();
+fn mirroring_with_checkpoints_works_from_and_to_older_brokers() {
+    use Version::{V2_1, V3_9};
+
+    let current = Version::CURRENT;
+    let ways = [
+        (V2_1, current),
+        (current, V2_1),
+        (V3_9, current),
+        (current, V3_9),
+        (V2_1, V3_9),
+        (V3_9, V2_1),
+    ];
+    in_lanes(2, &ways, |(from, to)| {
+        // A rack changes nothing where brokers are too old for it, or choose no followers.
+        let flow = synced(Flow::between(source_of(*from), source_of(*to)))
+            .with("{A}.consumer.client.rack=near");
         fill(&flow, 100);
-        let klamm = flow.start();
-        for count in [20, 60] {
+        // The second run goes on from what the first has stored.
+        for count in [20, 110] {
+            let klamm = flow.start();
             fail_over(&flow, &flow.topic, count);
+            wait_for_checkpoint(&flow, &format!("{}-{count}", flow.topic), count as i64);
+            assert_no_incidents(&klamm);
+            stop(&klamm);
+            flow.produce(&records(2000 + count..2020 + count, 1));
         }
-        stop(&klamm);
-    }
+    });
 }

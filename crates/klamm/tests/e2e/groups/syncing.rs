@@ -151,7 +151,7 @@ fn a_group_that_the_target_denies_is_named_and_holds_up_no_other() {
     klamm.wait_for_line(&[
         "cannot sync the offsets of",
         &denied,
-        "GROUP_AUTHORIZATION_FAILED",
+        &format!("lacks READ on GROUP {denied}, which the setting sync.group.offsets.enabled"),
     ]);
     assert_eq!(outcomes(&failover(&flow, &[], 1)), ["failed", "moved"]);
     stop(&klamm);

@@ -3,7 +3,7 @@
 mod calls;
 mod errors;
 mod groups;
-mod recorder;
+pub mod recorder;
 mod source_changes;
 
 use self::recorder::{Recorder, numbered};
