@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::{cargo, example, run as step, tools};
 
 pub fn run(suite: Option<&str>, harness: &[String]) -> Result<()> {
-    tools::provide(&[tools::TEST_KIT, &[tools::PYTHON]].concat())?;
+    tools::provide(&[tools::TEST_KIT, &[tools::PYTHON, tools::PROMTOOL]].concat())?;
     let tests = |what: &str, selection: &[&str]| step(what, cargo_test(selection).args(harness));
     match suite {
         None => lint()

@@ -1,8 +1,8 @@
 //! Finds the tools that a task needs, and installs or names the missing ones.
 
-use std::env;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{self, Command, Stdio};
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 
@@ -16,6 +16,8 @@ pub struct Tool {
     /// Debian's and Ubuntu's packages that provide it. The first that exists is installed.
     packages: &'static [&'static str],
     is_present: fn() -> bool,
+    /// The one program to take out of a package that would start a service if it were installed.
+    only: Option<&'static str>,
 }
 
 /// What runs Kafka and builds librdkafka.
@@ -23,41 +25,49 @@ pub const TEST_KIT: &[Tool] = &[
     Tool {
         name: "a JDK, version 17 or later (JAVA_HOME, if set, must point to it)",
         packages: &["openjdk-17-jdk-headless", "default-jdk-headless"],
+        only: None,
         is_present: has_jdk,
     },
     Tool {
         name: "Maven",
         packages: &["maven"],
+        only: None,
         is_present: || succeeds("sh", &["-c", "command -v mvn"]),
     },
     Tool {
         name: "OpenSSL's command",
         packages: &["openssl"],
+        only: None,
         is_present: || succeeds("openssl", &["version"]),
     },
     Tool {
         name: "a C compiler",
         packages: &["gcc"],
+        only: None,
         is_present: || succeeds("cc", &["--version"]),
     },
     Tool {
         name: "a C++ compiler",
         packages: &["g++"],
+        only: None,
         is_present: || succeeds("c++", &["--version"]),
     },
     Tool {
         name: "make",
         packages: &["make"],
+        only: None,
         is_present: || succeeds("make", &["--version"]),
     },
     Tool {
         name: "bash",
         packages: &["bash"],
+        only: None,
         is_present: || succeeds("bash", &["--version"]),
     },
     Tool {
         name: "zlib's headers",
         packages: &["zlib1g-dev"],
+        only: None,
         is_present: || succeeds("cc", &["-E", "-include", "zlib.h", "-xc", "/dev/null"]),
     },
 ];
@@ -66,15 +76,25 @@ pub const TEST_KIT: &[Tool] = &[
 pub const PYTHON: Tool = Tool {
     name: "Python 3.8 or later, as python3, with its venv module",
     packages: &["python3-venv"],
+    only: None,
     is_present: || {
         let check = "import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 8))";
         succeeds("python3", &["-c", check])
     },
 };
 
+/// What judges the metrics, the alert rules and the dashboard's queries.
+pub const PROMTOOL: Tool = Tool {
+    name: "promtool, from Prometheus",
+    packages: &["promtool", "prometheus"],
+    only: Some("promtool"),
+    is_present: || succeeds("promtool", &["--version"]),
+};
+
 pub const PERF: Tool = Tool {
     name: "perf",
     packages: &["linux-perf", "linux-tools-generic"],
+    only: None,
     is_present: || succeeds("perf", &["--version"]),
 };
 
@@ -128,19 +148,62 @@ fn can_install() -> bool {
 
 fn install(tools: &[&Tool]) -> Result<()> {
     run("apt-get update", apt_get().arg("update"))?;
-    let packages: Vec<_> = tools.iter().map(|tool| tool.package()).collect();
+    let mut packages = Vec::new();
+    for tool in tools {
+        match tool.only {
+            Some(program) => extract(tool.package(), program)?,
+            None => packages.push(tool.package()),
+        }
+    }
+    if packages.is_empty() {
+        return Ok(());
+    }
     let mut command = apt_get();
     command.args(["install", "--yes", "--no-install-recommends"]);
     let what = format!("installing {}", packages.join(", "));
     run(&what, command.args(packages))
 }
 
+/// Puts one program of a package into `/usr/local/bin`, and runs none of the package's scripts.
+fn extract(package: &str, program: &str) -> Result<()> {
+    let dir = env::temp_dir().join(format!("klamm-{package}-{}", process::id()));
+    fs::create_dir(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    let steps = || {
+        let mut download = Command::new("apt-get");
+        download
+            .args(["--quiet", "download", package])
+            .current_dir(&dir);
+        run(&format!("downloading {package}"), &mut download)?;
+        let archive = fs::read_dir(&dir)?
+            .next()
+            .context("nothing was downloaded")??;
+        let mut unpack = Command::new("dpkg-deb");
+        unpack
+            .arg("--extract")
+            .arg(archive.path())
+            .arg(dir.join("root"));
+        run(&format!("unpacking {package}"), &mut unpack)?;
+        let mut copy = as_root();
+        copy.arg("install")
+            .arg(dir.join("root/usr/bin").join(program));
+        run(&format!("installing {program}"), copy.arg("/usr/local/bin"))
+    };
+    let outcome = steps();
+    _ = fs::remove_dir_all(&dir);
+    outcome
+}
+
 fn apt_get() -> Command {
+    let mut command = as_root();
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]);
+    command
+}
+
+fn as_root() -> Command {
     let mut command = Command::new("env");
     if !is_root() {
         command.args(["sudo", "-n", "env"]);
     }
-    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]);
     command
 }
 

@@ -1,228 +1,142 @@
-//! Status snapshots as Prometheus metrics.
+//! Status snapshots as Prometheus metrics. `docs/metrics.md` describes each.
 
-use std::fmt;
+mod catalog;
+mod lag;
+mod text;
+mod view;
 
-use klamm_runtime::status::{ConnectorStatus, RouteStatus, Volume, WorkerStatus};
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, text};
-use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
-use prometheus_client::registry::Registry;
+use klamm_runtime::Control;
+use klamm_runtime::control::Health;
 
-pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+pub use self::text::CONTENT_TYPE;
+use self::text::Exposition;
+use self::view::WorkerView;
 
-type Labels = Vec<(&'static str, String)>;
-
-/// One metric: its name after `klamm_`, its help text, and its series for one connector.
-struct Metric(
-    &'static str,
-    MetricType,
-    &'static str,
-    fn(&ConnectorStatus) -> Vec<(Labels, u64)>,
-);
-
-const METRICS: &[Metric] = &[
-    Metric(
-        "records_copied",
-        Counter,
-        "Records that the target acknowledged",
-        |c| one(c.totals.copied_records),
-    ),
-    Metric(
-        "batches",
-        Counter,
-        "Acknowledged batches, passed or rebuilt",
-        |c| by_action(c, |volume| volume.batches),
-    ),
-    Metric(
-        "batch_bytes",
-        Counter,
-        "Bytes of acknowledged batches",
-        |c| by_action(c, |volume| volume.bytes),
-    ),
-    Metric(
-        "records_lost",
-        Counter,
-        "Source offsets deleted before they were copied",
-        |c| one(c.totals.lost_records),
-    ),
-    Metric(
-        "records_skipped",
-        Counter,
-        "Refused records that errors.tolerance left out",
-        |c| one(c.totals.skipped_records),
-    ),
-    Metric(
-        "records_repeated",
-        Counter,
-        "Target offsets that a retry filled a second time",
-        |c| one(c.totals.repeated_records),
-    ),
-    Metric(
-        "records_truncated",
-        Counter,
-        "Acknowledged offsets that the target lost",
-        |c| one(c.totals.truncated_records),
-    ),
-    Metric(
-        "records_copied_aborted",
-        Counter,
-        "Copied records of aborted transactions",
-        |c| one(c.totals.copied_aborted_records),
-    ),
-    Metric(
-        "divergences",
-        Counter,
-        "Times that a partition's log was found replaced or truncated",
-        |c| one(c.totals.divergences),
-    ),
-    Metric(
-        "lag_records",
-        Gauge,
-        "Source offsets not yet copied, by target partition",
-        |c| by_route(c, |route| Some(route.lag())),
-    ),
-    Metric(
-        "lag_seconds",
-        Gauge,
-        "Age of the oldest record not yet copied, by target partition",
-        |c| by_route(c, |route| route.lag_seconds.map(|seconds| seconds as u64)),
-    ),
-    Metric(
-        "held_partitions",
-        Gauge,
-        "Partitions that trouble keeps from flowing",
-        held,
-    ),
-    Metric(
-        "last_sync_age_seconds",
-        Gauge,
-        "Time since a checkpoint task last completed a round for all its groups",
-        sync_age,
-    ),
-    Metric(
-        "memory_bytes",
-        Gauge,
-        "Bytes held against the memory budget",
-        |c| one(c.memory_bytes as u64),
-    ),
-];
-
-fn one(value: u64) -> Vec<(Labels, u64)> {
-    vec![(Labels::new(), value)]
+pub fn scrape(workers: &[Control]) -> String {
+    let view = |worker: &Control| {
+        let is_healthy = matches!(worker.health(), Health::Healthy);
+        let scrub = |topic: &str| worker.secrets().scrub(topic).into_owned();
+        WorkerView::new(worker.status(), is_healthy, &scrub)
+    };
+    render(&Vec::from_iter(workers.iter().map(view)))
 }
 
-fn by_action(connector: &ConnectorStatus, value: fn(&Volume) -> u64) -> Vec<(Labels, u64)> {
-    let passed = (
-        vec![("action", "passed".into())],
-        value(&connector.totals.passed),
-    );
-    let rebuilt = connector.totals.rebuilt.iter().map(|(reason, volume)| {
-        (
-            vec![
-                ("action", "rebuilt".into()),
-                ("reason", <&str>::from(*reason).into()),
-            ],
-            value(volume),
-        )
-    });
-    std::iter::once(passed).chain(rebuilt).collect()
-}
-
-fn by_route(
-    connector: &ConnectorStatus,
-    value: fn(&RouteStatus) -> Option<u64>,
-) -> Vec<(Labels, u64)> {
-    let series = connector.routes().filter_map(|route| {
-        let labels = vec![
-            ("topic", route.topic.clone()),
-            ("partition", route.partition.to_string()),
-        ];
-        Some((labels, value(route)?))
-    });
-    series.collect()
-}
-
-fn sync_age(connector: &ConnectorStatus) -> Vec<(Labels, u64)> {
-    let series = connector.tasks.iter().filter_map(|task| {
-        let labels = vec![("task", task.id.to_string())];
-        Some((labels, task.last_sync_age_ms? / 1000))
-    });
-    series.collect()
-}
-
-fn held(connector: &ConnectorStatus) -> Vec<(Labels, u64)> {
-    one(connector.routes().filter(|route| route.is_held()).count() as u64)
-}
-
-#[derive(Debug)]
-struct Snapshot(Vec<WorkerStatus>);
-
-impl Collector for Snapshot {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        for Metric(name, kind, help, series) in METRICS {
-            let name = format!("klamm_{name}");
-            let mut family = encoder.encode_descriptor(&name, help, None, *kind)?;
-            for (worker, connector) in self
-                .0
-                .iter()
-                .flat_map(|worker| worker.connectors.iter().map(move |c| (worker, c)))
-            {
-                for (own, value) in series(connector) {
-                    let common = [
-                        ("flow", worker.name.clone()),
-                        ("connector", connector.name.clone()),
-                    ];
-                    let labels: Labels = common
-                        .into_iter()
-                        .chain(own)
-                        .map(|(key, text)| (key, escape(&text)))
-                        .collect();
-                    let mut sample = family.encode_family(&labels)?;
-                    match kind {
-                        Counter => sample.encode_counter::<Labels, _, u64>(&value, None)?,
-                        _ => sample.encode_gauge(&(value as i64))?,
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The encoder writes label values as it gets them.
-fn escape(text: &str) -> String {
-    text.replace('\\', r"\\")
-        .replace('"', "\\\"")
-        .replace('\n', r"\n")
-}
-
-pub fn render(workers: Vec<WorkerStatus>) -> String {
-    let (mut registry, mut exposition) = (Registry::default(), String::new());
-    registry.register_collector(Box::new(Snapshot(workers)));
-    text::encode(&mut exposition, &registry).expect("writing to a string cannot fail");
-    exposition
+fn render(workers: &[WorkerView]) -> String {
+    let mut exposition = Exposition::default();
+    catalog::write(&mut exposition, workers);
+    exposition.finish()
 }
 
 #[cfg(test)]
 mod tests {
+    use klamm_runtime::status::{ConnectorStatus, RouteStatus, State, TaskStatus, WorkerStatus};
+
+    use super::lag::MOST_PARTITIONS;
     use super::*;
+
+    fn route(topic: &str, partition: usize, lag: i64) -> RouteStatus {
+        let mut route = RouteStatus::default();
+        (route.topic, route.partition) = (topic.into(), partition as i32);
+        (route.next_offset, route.end_offset) = (Some(0), Some(lag));
+        (route.lag_seconds, route.is_measured) = (Some(lag as f64 / 2.0), true);
+        route
+    }
+
+    fn rendered(name: &str, routes: Vec<RouteStatus>) -> String {
+        let mut task = TaskStatus::default();
+        (task.state, task.routes) = (State::Running, routes);
+        let connector = ConnectorStatus {
+            name: name.into(),
+            tasks: vec![task],
+            ..ConnectorStatus::default()
+        };
+        let status = WorkerStatus {
+            name: "f".into(),
+            departed: vec![connector.clone()],
+            connectors: vec![connector],
+            ..WorkerStatus::default()
+        };
+        render(&[WorkerView::new(status, true, &|topic| {
+            topic.replace("secret", "${x}")
+        })])
+    }
+
+    /// What follows the name in each of its samples.
+    fn samples<'a>(text: &'a str, name: &str) -> Vec<&'a str> {
+        let rests = text.lines().filter_map(|line| line.strip_prefix(name));
+        rests.filter(|rest| rest.starts_with('{')).collect()
+    }
 
     #[test]
     fn a_name_stays_inside_its_label() {
-        let mut connector = ConnectorStatus {
-            name: "a\"} 1\n\\".into(),
-            ..ConnectorStatus::default()
-        };
-        connector.totals.lost_records = 7;
-        let exposition = render(vec![WorkerStatus {
-            name: "A->B".into(),
-            connectors: vec![connector],
-            ..WorkerStatus::default()
-        }]);
-        let expected = r#"klamm_records_lost_total{flow="A->B",connector="a\"} 1\n\\"} 7"#;
-        assert!(
-            exposition.lines().any(|line| line == expected),
-            "{exposition}"
+        assert_eq!(
+            samples(
+                &rendered("a\"} 1\n\\", Vec::new()),
+                "klamm_records_lost_total"
+            ),
+            [r#"{flow="f",connector="a\"} 1\n\\"} 0"#]
         );
+    }
+
+    #[test]
+    fn routes_to_one_partition_make_one_series() {
+        let mut packed = RouteStatus::default();
+        (packed.topic, packed.held_at_target) = ("secret".into(), Some("refused".into()));
+        let text = rendered(
+            "c",
+            vec![route("secret", 0, 3), packed, route("${x}", 0, 1)],
+        );
+        let labels = r#"{flow="f",connector="c",topic="${x}",partition="0""#;
+        assert_eq!(
+            samples(&text, "klamm_partition_lag_records"),
+            [format!("{labels}}} 3")]
+        );
+        assert_eq!(
+            samples(&text, "klamm_partition_held"),
+            [format!("{labels},side=\"target\"}} 1")]
+        );
+        assert_eq!(
+            samples(&text, "klamm_unknown_lag_partitions"),
+            [r#"{flow="f",connector="c"} 0"#]
+        );
+    }
+
+    #[test]
+    fn a_lag_that_nothing_vouches_for_is_not_zero() {
+        let mut unseen = route("t", 1, 0);
+        unseen.is_stale = true;
+        let text = rendered("c", vec![route("t", 0, 0), unseen.clone()]);
+        assert_eq!(samples(&text, "klamm_partition_lag_records").len(), 1);
+        assert_eq!(
+            samples(&text, "klamm_unknown_lag_partitions"),
+            [r#"{flow="f",connector="c"} 1"#]
+        );
+        for name in ["klamm_lag_records", "klamm_lag_seconds"] {
+            assert_eq!(samples(&text, name), [""; 0]);
+            assert_eq!(samples(&rendered("c", Vec::new()), name), [""; 0]);
+        }
+        let text = rendered("c", vec![route("t", 0, 3), unseen]);
+        assert_eq!(
+            samples(&text, "klamm_lag_seconds"),
+            [r#"{flow="f",connector="c"} 1.5"#]
+        );
+    }
+
+    #[test]
+    fn beyond_the_limit_the_worst_partitions_are_listed_and_all_are_summed() {
+        let count = MOST_PARTITIONS + 500;
+        let lag = |partition| i64::from(partition >= MOST_PARTITIONS);
+        let text = rendered(
+            "c",
+            Vec::from_iter((0..count).map(|own| route("t", own, lag(own)))),
+        );
+        let listed = samples(&text, "klamm_partition_lag_records");
+        assert_eq!(listed.len(), MOST_PARTITIONS);
+        assert_eq!(listed.iter().filter(|own| own.ends_with(" 1")).count(), 500);
+        assert_eq!(
+            samples(&text, "klamm_lag_records"),
+            [r#"{flow="f",connector="c"} 500"#]
+        );
+        assert!(text.lines().count() < 2 * MOST_PARTITIONS + 300);
     }
 }

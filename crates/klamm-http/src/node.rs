@@ -55,19 +55,8 @@ async fn node_status(State(workers): State<Workers>) -> Json<Value> {
 /// This node's metrics, for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "klamm", responses((status = 200, body = String, content_type = "text/plain")))]
 async fn node_metrics(State(workers): State<Workers>) -> impl IntoResponse {
-    let statuses = workers.iter().map(|worker| {
-        let mut status = worker.status();
-        let tasks = status
-            .connectors
-            .iter_mut()
-            .flat_map(|connector| &mut connector.tasks);
-        tasks
-            .flat_map(|task| &mut task.routes)
-            .for_each(|route| route.topic = worker.secrets().scrub(&route.topic).into_owned());
-        status
-    });
     (
         [(CONTENT_TYPE, metrics::CONTENT_TYPE)],
-        metrics::render(statuses.collect()),
+        metrics::scrape(&workers),
     )
 }

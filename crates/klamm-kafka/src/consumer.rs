@@ -39,6 +39,18 @@ pub enum Change {
     Lost(Vec<TopicPartition>),
 }
 
+/// A step in committing the offsets that are due.
+#[derive(Debug, Clone, Copy)]
+pub enum CommitNews {
+    /// An attempt begins.
+    Began,
+    /// It has failed, and another may follow.
+    Failed,
+    Stored,
+    /// The member has lost the partitions first.
+    GivenUp,
+}
+
 /// The group waits for a change until this is dropped.
 pub type Confirmation = oneshot::Sender<()>;
 
@@ -106,6 +118,10 @@ impl Consumer {
                 controls,
             },
         )
+    }
+
+    pub fn on_commits(&mut self, listener: impl Fn(CommitNews) + Send + Sync + 'static) {
+        self.member.on_commits(Box::new(listener));
     }
 
     /// Runs until an error that no retry cures.

@@ -39,7 +39,8 @@ pub use brokers::GroupState;
 pub use client::Client;
 pub use config::{ClientConfig, is_connection_key, security_keys};
 pub use consumer::{
-    Change, Chunk, Confirmation, Consumer, ConsumerOptions, Content, Controls, Feed, Subscription,
+    Change, Chunk, CommitNews, Confirmation, Consumer, ConsumerOptions, Content, Controls, Feed,
+    Subscription,
 };
 pub use denial::Reasons;
 pub use detour::{Detour, FOLLOWER_BEHIND, Rack, warn_of_follower};

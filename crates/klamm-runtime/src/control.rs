@@ -121,6 +121,8 @@ impl Control {
             waiting_for: standing.trouble,
             abandoned_threads: self.0.resources.threads.abandoned(),
             connectors,
+            departed: self.0.homes.departed(),
+            rebalances: lock(&self.0.rebalances).clone(),
         }
     }
 

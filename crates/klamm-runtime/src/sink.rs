@@ -1,8 +1,9 @@
 //! The sink loop: does a sink task's I/O with Kafka, so that the task's own thread may stall.
 
 mod dead_letters;
+mod ends;
 
-use klamm_kafka::{Client, Consumer};
+use klamm_kafka::{Client, CommitNews, Consumer};
 use tokio::sync::mpsc;
 use tokio::time::interval;
 use tokio_util::sync::CancellationToken;
@@ -28,12 +29,19 @@ async fn serve(
     let (config, worker) = (&launch.config, &launch.services.config);
     let client = Client::new(sink.client(worker, &config.name, launch.id)?);
     let (mut consumer, feed) = Consumer::new(
-        client,
+        client.clone(),
         sink.consumer.clone(),
         sink.subscription.clone(),
         launch.budget.clone(),
         config.max_tasks,
     );
+    let board = launch.board.clone();
+    consumer.on_commits(move |news| match news {
+        CommitNews::Began => board.commit_began(),
+        CommitNews::Failed => board.commit_stumbled(),
+        CommitNews::Stored => board.commit_ended(true),
+        CommitNews::GivenUp => board.commit_ended(false),
+    });
     let (post, letters) = mpsc::channel(1);
     let dead_letters = DeadLetters::new(launch, sink)?;
     let mut task =
@@ -47,6 +55,7 @@ async fn serve(
             tokio::select! {
                 error = consumer.run() => Fault::Runtime(format!("cannot consume as the group {}: {error}", sink.consumer.group.id)),
                 Err(fault) = dead_letters.run(letters) => fault,
+                never = ends::keep_current(&client, sink.consumer.limits.isolation, &launch.board) => match never {},
             }
         }));
         let fault = tokio::select! {

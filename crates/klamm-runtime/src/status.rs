@@ -2,6 +2,8 @@
 
 mod age;
 mod board;
+mod histogram;
+mod rebalances;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -10,7 +12,10 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use self::age::Age;
+pub(crate) use self::age::first_time;
 pub(crate) use self::board::{Board, TaskBoard};
+pub use self::histogram::Histogram;
+pub use self::rebalances::Rebalances;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct WorkerStatus {
@@ -27,6 +32,11 @@ pub struct WorkerStatus {
     pub abandoned_threads: usize,
     /// Those of which something runs on this worker.
     pub connectors: Vec<ConnectorStatus>,
+    /// Those that have left it lately, of which only the totals matter.
+    #[serde(skip)]
+    pub departed: Vec<ConnectorStatus>,
+    #[serde(skip)]
+    pub rebalances: Rebalances,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -65,6 +75,8 @@ pub struct ConnectorStatus {
     pub incidents: VecDeque<Incident>,
     pub totals: Totals,
     pub memory_bytes: usize,
+    /// Its share of the budget.
+    pub memory_limit_bytes: usize,
     pub tasks: Vec<TaskStatus>,
 }
 
@@ -114,6 +126,9 @@ pub struct TaskStatus {
     /// How long ago a task that works in rounds last completed one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_sync_age_ms: Option<u64>,
+    /// How long the commit that is under way has taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit_age_ms: Option<u64>,
     /// Troubles that last, such as an offset that cannot be translated.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<String>,
@@ -122,6 +137,8 @@ pub struct TaskStatus {
     last_sync: Option<tokio::time::Instant>,
     #[serde(skip)]
     last_record: Option<tokio::time::Instant>,
+    #[serde(skip)]
+    commit_began: Option<tokio::time::Instant>,
     /// Whether a stop now would leave the next start to repeat records.
     #[serde(skip)]
     in_doubt: bool,
@@ -145,8 +162,14 @@ pub struct RouteStatus {
     pub end_offset: Option<i64>,
     /// The distance between the two.
     pub lag_records: Option<u64>,
-    /// The age of the oldest record that is not settled. Only a source of whole batches has one.
+    /// The age of the oldest record that is not settled. Only sinks and sources of whole batches have one.
     pub lag_seconds: Option<f64>,
+    /// Whether it should have a lag. A route that only takes single records to their partition has none.
+    #[serde(skip)]
+    pub is_measured: bool,
+    /// Whether the source may have grown beyond `end_offset` unseen.
+    #[serde(skip)]
+    pub is_stale: bool,
     /// `None` until the task has said where the source ends.
     #[serde(skip)]
     pub(crate) age: Option<Age>,
@@ -161,6 +184,11 @@ impl RouteStatus {
         self.known_lag().unwrap_or(0)
     }
 
+    /// The lag in records, unless it is a zero that nothing vouches for.
+    pub fn sure_lag(&self) -> Option<u64> {
+        self.known_lag().filter(|lag| *lag > 0 || !self.is_stale)
+    }
+
     fn known_lag(&self) -> Option<u64> {
         Some((self.end_offset? - self.next_offset?).max(0) as u64)
     }
@@ -168,6 +196,7 @@ impl RouteStatus {
     /// Fills in the lags. A task that does not run cannot vouch that it is caught up.
     fn measure(&mut self, is_running: bool, now: i64) {
         self.lag_records = self.known_lag();
+        self.is_stale = !is_running || self.age.as_ref().is_none_or(Age::is_unseen);
         let lag = self.lag_records.filter(|lag| is_running || *lag > 0);
         let millis = lag
             .zip(self.age.take())
@@ -180,7 +209,7 @@ impl RouteStatus {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum IncidentKind {
     /// Source offsets were gone before they were copied.
@@ -218,6 +247,19 @@ pub enum Reason {
     Refused,
 }
 
+impl Reason {
+    pub const ALL: [Self; 8] = [
+        Self::OldFormat,
+        Self::Codec,
+        Self::MidBatch,
+        Self::Gaps,
+        Self::AppendTime,
+        Self::Oversized,
+        Self::Merged,
+        Self::Refused,
+    ];
+}
+
 impl From<Reason> for &'static str {
     fn from(reason: Reason) -> Self {
         match reason {
@@ -240,6 +282,15 @@ pub struct Volume {
     pub bytes: u64,
 }
 
+/// What a source has written to one topic.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct TopicTotals {
+    pub records: u64,
+    pub bytes: u64,
+    /// Of the latest batch that had a timestamp.
+    pub latency_ms: Option<u64>,
+}
+
 /// Counts since the connector was added. They outlast restarts of its tasks.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Totals {
@@ -252,6 +303,26 @@ pub struct Totals {
     pub truncated_records: u64,
     pub copied_aborted_records: u64,
     pub divergences: u64,
+    /// Of Kafka batches that tasks have fetched, each time that they did.
+    pub read_bytes: u64,
+    pub dead_letters: u64,
+    /// Of a plugin's work on records, after a retriable error.
+    pub retries: u64,
+    pub commit_failures: u64,
+    pub connector_failures: u64,
+    pub task_starts: u64,
+    pub task_failures: u64,
+    /// From a record's timestamp until it was acknowledged or taken.
+    #[serde(skip)]
+    pub latency: Histogram,
+    #[serde(skip)]
+    pub commits: Histogram,
+    /// Topics beyond a limit share the empty name.
+    #[serde(skip)]
+    pub topics: BTreeMap<Arc<str>, TopicTotals>,
+    /// In milliseconds since the epoch.
+    #[serde(skip)]
+    pub last_incidents: BTreeMap<IncidentKind, i64>,
 }
 
 impl Totals {

@@ -22,6 +22,7 @@ use crate::group::{Membership, Occupancy, Standing, hold_all_work, rotate_keys};
 use crate::guard::{Fault, Guard, Threads};
 use crate::producer::Rebuilders;
 use crate::secrets::Resolved;
+use crate::status::Rebalances;
 use crate::store::{ConfigLog, Log, OffsetStore, Pen, StatusLog};
 use crate::supervisor::{Homes, Order, Supervisor};
 use crate::{Control, Courier, Level, Loggers, Registry, Secrets, WorkerConfig};
@@ -83,8 +84,9 @@ pub(crate) struct Services {
     pub configs: ConfigLog,
     pub statuses: StatusLog,
     pub offsets: OffsetStore,
-    /// Written by the membership.
+    /// Written by the membership, as are the rebalances.
     pub standing: watch::Sender<Standing>,
+    pub rebalances: Mutex<Rebalances>,
     /// Written by the supervisor, as are the homes.
     pub occupancy: watch::Sender<Occupancy>,
     pub homes: Homes,
@@ -143,6 +145,7 @@ impl IdleWorker {
             statuses: StatusLog::new(statuses, identity.id.clone()),
             offsets: OffsetStore::new(offsets),
             standing: watch::Sender::default(),
+            rebalances: Mutex::default(),
             occupancy: watch::Sender::new(Occupancy {
                 offset: i64::MIN,
                 ..Occupancy::default()

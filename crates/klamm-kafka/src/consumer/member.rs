@@ -12,7 +12,7 @@ use tracing::warn;
 
 use super::assign::{Sizes, Strategy};
 use super::wire::{Partitions, Wish, decode_assignment, encode_assignment};
-use super::{Change, Confirmation, ConsumerOptions, Due, Lease, Subscription};
+use super::{Change, CommitNews, Confirmation, ConsumerOptions, Due, Lease, Subscription};
 use crate::{Backoff, Client, Code, Coordinator, Error, Join, Metadata, Result, Seat, retry};
 
 /// How soon the member first looks again for a topic that is missing.
@@ -22,6 +22,8 @@ const INTERNAL_TOPICS: [&str; 3] = [
     "__transaction_state",
     "__share_group_state",
 ];
+
+type Listener = Box<dyn Fn(CommitNews) + Send + Sync>;
 
 pub(super) struct Member {
     topics: Topics,
@@ -41,6 +43,7 @@ struct Session {
     seat: Seat,
     lease: Lease,
     backoff: Backoff,
+    listener: Listener,
 }
 
 /// What the member and its group read.
@@ -86,10 +89,15 @@ impl Member {
                 },
                 lease,
                 backoff: Backoff::default(),
+                listener: Box::new(|_| ()),
             },
             owned: Partitions::new(),
             previous: Partitions::new(),
         }
+    }
+
+    pub fn on_commits(&mut self, listener: Listener) {
+        self.session.listener = listener;
     }
 
     pub async fn run(&mut self) -> Result<Infallible> {
@@ -258,6 +266,9 @@ impl Member {
             self.announce(Change::Lost(listed)).await?;
         }
         self.owned = &self.owned - &partitions;
+        if (self.session.due.borrow().keys()).any(|own| partitions.contains(own)) {
+            (self.session.listener)(CommitNews::GivenUp);
+        }
         self.session
             .due
             .send_modify(|due| due.retain(|own, _| !partitions.contains(own)));
@@ -366,6 +377,16 @@ impl Session {
     }
 
     async fn commit(&mut self) -> Result<()> {
+        (self.listener)(CommitNews::Began);
+        let outcome = self.send_due().await;
+        (self.listener)(match outcome {
+            Ok(()) => CommitNews::Stored,
+            Err(_) => CommitNews::Failed,
+        });
+        outcome
+    }
+
+    async fn send_due(&mut self) -> Result<()> {
         let offsets = Vec::from_iter(self.due.borrow().clone());
         let results = self
             .coordinator()

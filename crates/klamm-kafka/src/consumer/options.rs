@@ -25,7 +25,7 @@ pub struct ConsumerOptions {
     pub(super) strategies: Vec<Strategy>,
     /// Where to read without a usable offset. `None` makes that an error.
     pub(super) reset: Option<Bound>,
-    pub(super) limits: FetchLimits,
+    pub limits: FetchLimits,
     pub(super) partition_bytes: usize,
     /// How often the member looks for new topics and partitions.
     pub(super) metadata_age: Duration,

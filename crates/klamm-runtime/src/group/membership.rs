@@ -100,8 +100,10 @@ impl<'a> Membership<'a> {
             (Leadership::default(), None, Backoff::default());
         let mut stuck = None;
         loop {
+            lock(&self.services.rebalances).begin();
             match self.join(last.as_ref(), &mut leadership).await {
                 Ok(round) => {
+                    lock(&self.services.rebalances).end();
                     backoff.reset();
                     if self
                         .keep_up(round.assignment.config_offset, &mut stuck)

@@ -114,8 +114,9 @@ impl Tolerance {
         Some(pause.min(most))
     }
 
-    /// Shows in the status why the task makes no progress.
+    /// Counts a retry, and shows in the status why the task makes no progress.
     pub fn hold(&self, cause: impl fmt::Display) {
+        self.board.retried();
         self.board.set_waiting(Some(self.scrub(cause)));
     }
 

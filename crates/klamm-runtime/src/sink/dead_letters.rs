@@ -90,6 +90,7 @@ impl DeadLetters {
                     "the dead-letter topic {name} does not take the records at {origins}: {error}"
                 ))
             })?;
+            board.dead_lettered(records.len());
             let _ = stored.send(());
         }
         Ok(())

@@ -93,6 +93,7 @@ impl SourceLoop {
     }
 
     fn begin_commit(&mut self, boundary: Boundary) {
+        self.board.commit_began();
         self.delivery.seal(&mut self.producer);
         (self.committing, self.commit_began) = (Committing::Sealing(boundary), Instant::now());
     }
@@ -134,6 +135,7 @@ impl SourceLoop {
     }
 
     pub(super) fn end_commit(&mut self, written: Result<(), Fault>) {
+        self.board.commit_ended(written.is_ok());
         match written {
             Ok(()) => {
                 self.committing = Committing::Idle;

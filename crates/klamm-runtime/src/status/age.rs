@@ -39,6 +39,15 @@ impl Age {
         self.estimate = Some(self.unseen_since.unwrap_or(now));
     }
 
+    /// For a sink, which knows no stretches. Without a `time`, an earlier one stands, or else `now`.
+    pub fn wait_since(&mut self, time: Option<i64>, now: i64) {
+        self.estimate = time.or(self.estimate).or(Some(now));
+    }
+
+    pub fn is_unseen(&self) -> bool {
+        self.unseen_since.is_some()
+    }
+
     pub fn set_unseen(&mut self, is_unseen: bool, now: i64) {
         self.unseen_since = is_unseen.then(|| self.unseen_since.unwrap_or(now));
     }

@@ -1,5 +1,8 @@
 //! Where the parts of a running connector write their status. What matters to an operator is logged here too.
 
+mod counts;
+mod sink;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -10,9 +13,7 @@ use klamm_kafka::now_ms;
 use tracing::{error, info, warn};
 
 use super::age::{Age, first_time};
-use super::{
-    ConnectorStatus, Incident, IncidentKind, Reason, RouteStatus, State, TaskStatus, Totals,
-};
+use super::{ConnectorStatus, Incident, IncidentKind, RouteStatus, State, TaskStatus, Totals};
 use crate::guard::{Calls, Origin};
 use crate::lock;
 
@@ -50,6 +51,7 @@ impl Board {
             task.last_record_age_ms = task.last_record.map(|at| at.elapsed().as_millis() as u64);
             let (is_running, now) = (task.state == State::Running, now_ms());
             (task.routes.iter_mut()).for_each(|route| route.measure(is_running, now));
+            task.commit_age_ms = task.commit_began.map(|at| at.elapsed().as_millis() as u64);
             task.last_sync_age_ms = task.last_sync.map(|at| at.elapsed().as_millis() as u64);
         }
         status
@@ -105,7 +107,8 @@ impl Board {
         let instance = self.0.instances.fetch_add(1, Ordering::Relaxed);
         self.remove(Some(id));
         lock(&self.0.calls).insert(Some(id), calls);
-        let tasks = &mut lock(&self.0.status).tasks;
+        let ConnectorStatus { tasks, totals, .. } = &mut *lock(&self.0.status);
+        totals.task_starts += 1;
         let page = TaskStatus {
             id,
             instance,
@@ -190,21 +193,8 @@ impl TaskBoard {
         }
     }
 
-    /// Counts the records that a sink has taken.
-    pub fn delivered(&self, records: usize) {
-        if records > 0 {
-            self.wrote();
-            self.update(|_, totals| totals.copied_records += records as u64);
-        }
-    }
-
     pub fn set_waiting(&self, cause: Option<String>) {
         self.update(|task, _| task.waiting_for = cause);
-    }
-
-    /// Replaces the partitions of a sink.
-    pub fn set_routes(&self, routes: Vec<RouteStatus>) {
-        self.update(|task, _| task.routes = routes);
     }
 
     pub fn set_in_doubt(&self, in_doubt: bool) {
@@ -227,8 +217,9 @@ impl TaskBoard {
 
     /// Notes how old the batches are that the task has read.
     pub fn read(&self, batches: &[Batch]) {
-        self.update(|task, _| {
+        self.update(|task, totals| {
             for batch in batches.iter().filter(|batch| !batch.bytes().is_empty()) {
+                totals.read_bytes += batch.bytes().len() as u64;
                 let route = task.routes.get_mut(batch.route().index());
                 if let Some(age) = route.and_then(|route| route.age.as_mut()) {
                     age.read(
@@ -250,7 +241,7 @@ impl TaskBoard {
     fn ends_at(&self, route: &Route, end: i64) {
         self.update_route(route, |status, _| {
             let was_caught_up = status.known_lag() == Some(0);
-            status.end_offset = Some(end);
+            (status.end_offset, status.is_measured) = (Some(end), true);
             let age = status.age.get_or_insert_default();
             if was_caught_up {
                 age.fall_behind(now_ms());
@@ -260,22 +251,10 @@ impl TaskBoard {
 
     fn hold_at_source(&self, route: &Route, cause: Option<String>) {
         self.update_route(route, |status, _| {
+            status.is_measured = true;
             (status.age.iter_mut()).for_each(|age| age.set_unseen(cause.is_some(), now_ms()))
         });
         self.hold(route, cause, |status| &mut status.held_at_source);
-    }
-
-    /// Counts an acknowledged batch, which was rebuilt if there is a `reason`.
-    pub fn copied(&self, records: usize, bytes: usize, reason: Option<Reason>) {
-        self.update(|_, totals| {
-            totals.copied_records += records as u64;
-            let volume = match reason {
-                Some(reason) => totals.rebuilt.entry(reason).or_default(),
-                None => &mut totals.passed,
-            };
-            volume.batches += 1;
-            volume.bytes += bytes as u64;
-        });
     }
 
     pub fn hold_at_target(&self, route: &Route, cause: Option<String>) {
@@ -306,7 +285,7 @@ impl TaskBoard {
         match report {
             Report::StartsAt(offset) => {
                 self.update_route(route, |status, _| {
-                    status.next_offset = Some(offset);
+                    (status.next_offset, status.is_measured) = (Some(offset), true);
                     status.age.iter_mut().for_each(Age::jump);
                 });
             }
@@ -376,6 +355,7 @@ impl TaskBoard {
             }
         });
         let counted = self.update(|_, totals| {
+            totals.last_incidents.insert(kind, now_ms());
             let (total, message) = match kind {
                 IncidentKind::Lost => {
                     (&mut totals.lost_records, format!("lost {span} of {source}"))

@@ -111,6 +111,7 @@ impl Unit {
                 error!("{} did not stop cleanly: {fault}", self.work);
                 return ending.stored;
             }
+            self.home.board.failed(self.work.task);
             self.fail(&fault);
             if self.work.task.is_none() {
                 self.services

@@ -57,7 +57,8 @@ fn a_held_partition_is_as_far_behind_as_its_first_missing_record_and_an_idle_one
         seconds > first && is_about(5.0, seconds)
     });
     wait_for_lag(&klamm, 1, |records, seconds| records == 0 && seconds == 0.0);
-    let metric = |partition| klamm.metric("klamm_lag_seconds", &[("partition", partition)]);
+    let metric =
+        |partition| klamm.metric("klamm_partition_lag_seconds", &[("partition", partition)]);
     assert!(is_about(5.0, metric("0")) && metric("1") == 0.0);
 
     target().set_topic_configs(&flow.remote, &[("max.message.bytes", "100000")]);

@@ -20,6 +20,7 @@ mod lag;
 mod limits;
 mod logs;
 mod merging;
+mod metrics;
 mod old_brokers;
 mod plugins;
 mod positions;

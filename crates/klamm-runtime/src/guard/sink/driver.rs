@@ -178,7 +178,8 @@ impl Driver<'_> {
         }
         self.retry_at.take_if(|at| *at <= now);
         if self.show_at.take_if(|at| *at <= now).is_some() {
-            self.intake.ledger.show();
+            let untaken = self.intake.offsets(&self.intake.ledger.partitions());
+            self.intake.ledger.show(&untaken);
             let topics = std::mem::take(&mut self.intake.topics);
             let _ = self.wiring.events.send(Ok(SinkEvent::Read(topics))).await;
         }
@@ -249,6 +250,7 @@ impl Driver<'_> {
     }
 
     fn rewind(&mut self, fault: &Fault) {
+        self.wiring.launch.board.commit_stumbled();
         warn!("the task gets every record since its last commit again, because {fault}");
         self.intake.clear();
         self.intake.ledger.rewind();
@@ -300,7 +302,7 @@ impl Driver<'_> {
             .map_err(|fault| Fault::Runtime(format!("{fault} (put was given {})", batch())))?;
         match outcome {
             Ok(()) => {
-                launch.board.delivered(records.len());
+                launch.board.delivered(records);
                 if self.put_pauses.take().is_some() {
                     launch.board.set_waiting(None);
                 }

@@ -188,7 +188,7 @@ impl Intake {
                     end,
                     permit,
                 } => {
-                    self.ledger.note_end(&partition, end);
+                    self.ledger.note_fetch(&partition, &bytes, end);
                     let from = self.ledger.next(&partition).unwrap_or_default();
                     let opened = Opened::new(
                         partition.topic().clone(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use klamm_api::{Offsets, TopicPartition};
 use klamm_kafka::{Controls, Position};
 
-use crate::status::{IncidentKind, RouteStatus, TaskBoard};
+use crate::status::{IncidentKind, RouteStatus, TaskBoard, first_time};
 
 #[derive(Default)]
 struct Place {
@@ -17,6 +17,8 @@ struct Place {
     safe: Option<Position>,
     committed: Option<i64>,
     end: Option<i64>,
+    /// Of the first record in the fetch that was opened last.
+    time: Option<i64>,
 }
 
 pub(super) struct Ledger {
@@ -124,11 +126,11 @@ impl Ledger {
         Some(self.places.get(partition)?.next?.offset)
     }
 
-    pub fn note_end(&mut self, partition: &TopicPartition, end: Option<i64>) {
-        self.places
-            .get_mut(partition)
-            .into_iter()
-            .for_each(|place| place.end = end.or(place.end));
+    pub fn note_fetch(&mut self, partition: &TopicPartition, batches: &[u8], end: Option<i64>) {
+        self.board.fetched(batches.len());
+        if let Some(place) = self.places.get_mut(partition) {
+            (place.end, place.time) = (end.or(place.end), first_time(batches));
+        }
     }
 
     /// The records below `offset` have been through the chain.
@@ -151,6 +153,7 @@ impl Ledger {
         let Some(place) = self.places.get_mut(partition) else {
             return;
         };
+        (place.end, place.time) = (None, None);
         let from = place.next.replace(to);
         let is_new_topic = from
             .and_then(|from| from.topic_id)
@@ -209,12 +212,13 @@ impl Ledger {
         self.controls.commit(changed);
     }
 
-    pub fn show(&self) {
-        let route = |(partition, place): (&TopicPartition, &Place)| RouteStatus {
+    /// `untaken` has the first offset of each partition that the task has yet to take.
+    pub fn show(&self, untaken: &Offsets) {
+        let route = |partition: &TopicPartition, place: &Place| RouteStatus {
             source: partition.to_string(),
             topic: partition.topic().to_string(),
             partition: partition.partition(),
-            next_offset: place.next.map(|next| next.offset),
+            next_offset: untaken.get(partition),
             end_offset: place.end,
             held_at_target: self
                 .paused
@@ -222,7 +226,7 @@ impl Ledger {
                 .then(|| "the task has paused it".into()),
             ..RouteStatus::default()
         };
-        self.board
-            .set_routes(self.places.iter().map(route).collect());
+        let routes = (self.places.iter()).map(|(own, place)| (route(own, place), place.time));
+        self.board.set_routes(routes.collect());
     }
 }

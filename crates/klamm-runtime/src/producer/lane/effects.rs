@@ -50,7 +50,7 @@ impl Effects {
     pub(super) fn copied(&mut self, route: &Route, parcel: &Parcel, mut target: i64) {
         self.has_stored = true;
         self.board
-            .copied(parcel.count(), parcel.batch.len(), parcel.reason);
+            .copied(route, &parcel.batch, parcel.count(), parcel.reason);
         let receipt = self.receipt(route, parcel.offsets.end);
         for span in &parcel.records {
             receipt.add(span.clone(), target);

@@ -14,6 +14,7 @@ use super::{Commit, Delivery, keyless, position_records};
 use crate::guard::Fault;
 use crate::launch::Launch;
 use crate::producer::Producer;
+use crate::status::TaskBoard;
 use crate::store::{SourceOffsets, Writer};
 
 pub(super) struct AtLeastOnce {
@@ -28,6 +29,7 @@ struct Writers {
     offsets: Writer,
     client: Client,
     topics: HashMap<Arc<str>, Writer>,
+    board: TaskBoard,
 }
 
 impl AtLeastOnce {
@@ -42,6 +44,7 @@ impl AtLeastOnce {
                 offsets: offsets.primary().writer(),
                 client,
                 topics: HashMap::new(),
+                board: launch.board.clone(),
             })),
             copies: Copies::new(offsets),
         }
@@ -89,20 +92,24 @@ impl Writers {
                 .topics
                 .entry(topic.clone())
                 .or_insert_with(|| Writer::topic(self.client.clone(), topic));
-            insist(writer, &records).await;
+            insist(writer, &records, || self.board.commit_stumbled()).await;
         }
         let positions = position_records(&self.connector, &commit.positions);
         if !positions.is_empty() {
-            insist(&mut self.offsets, &positions).await;
+            insist(&mut self.offsets, &positions, || {
+                self.board.commit_stumbled()
+            })
+            .await;
         }
         Ok(positions)
     }
 }
 
 /// Even a refusal is retried: failing the task would only copy the same data again on each restart.
-pub(super) async fn insist(writer: &mut Writer, records: &[LogRecord]) {
+pub(super) async fn insist(writer: &mut Writer, records: &[LogRecord], on_failure: impl Fn()) {
     let mut backoff = Backoff::default();
     while let Err(error) = writer.write(records).await {
+        on_failure();
         tokio::time::sleep(backoff.failed("storing positions", error)).await;
     }
 }

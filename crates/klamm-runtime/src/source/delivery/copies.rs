@@ -51,7 +51,7 @@ async fn copy(mut writer: Writer, backlog: Backlog) {
         .is_ok()
     {
         let taken = backlog.borrow().clone();
-        insist(&mut writer, &Vec::from_iter(taken.values().cloned())).await;
+        insist(&mut writer, &Vec::from_iter(taken.values().cloned()), || ()).await;
         backlog.send_modify(|backlog| backlog.retain(|key, record| taken.get(key) != Some(record)));
     }
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod errors;
 mod groups;
+mod metrics;
 pub mod recorder;
 mod source_changes;
 
