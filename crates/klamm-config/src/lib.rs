@@ -1,7 +1,8 @@
-//! Java's configuration syntax: properties files, regular expressions and placeholders.
+//! Java's configuration syntax: properties files, regular expressions, placeholders and JAAS.
 
 mod connector_file;
 mod file;
+pub mod jaas;
 mod listeners;
 mod notice;
 mod placeholders;
@@ -12,7 +13,7 @@ mod spelling;
 
 pub use connector_file::ConnectorFile;
 pub use file::File;
-pub use listeners::listeners;
+pub use listeners::{Listener, listeners};
 pub use notice::Notice;
 pub use placeholders::{Placeholder, placeholders};
 pub use regex::{GaveUp, JavaRegex, RegexError, Search, find_name};

@@ -1,31 +1,37 @@
-//! The addresses to serve HTTP on.
+//! The addresses to serve HTTP and HTTPS on.
 
 use klamm_api::{SettingError, Settings};
 
-/// The addresses under `key` as `host:port`, if the key is set. An empty host is every address.
-pub fn listeners(settings: &Settings, key: &str) -> Result<Option<Vec<String>>, SettingError> {
-    let address = |url: &str| {
-        let lower = url.to_ascii_lowercase();
-        if lower.starts_with("https://") {
-            return Err(SettingError::new(
-                key,
-                format!("{url:?} is not supported by this version: it serves only http"),
-            ));
-        }
-        let parts = lower
-            .strip_prefix("http://")
-            .and_then(|rest| rest.trim_end_matches('/').rsplit_once(':'));
-        match parts.filter(|(_, port)| port.parse::<u16>().is_ok()) {
-            Some(("", port)) => Ok(format!("0.0.0.0:{port}")),
-            Some((host, port)) => Ok(format!("{host}:{port}")),
-            None => Err(SettingError::new(
-                key,
-                format!("expected http://HOST:PORT, found {url:?}"),
-            )),
-        }
+pub struct Listener {
+    pub is_secure: bool,
+    /// As `host:port`.
+    pub address: String,
+}
+
+/// The listeners under `key`, if the key is set. An empty host is every address.
+pub fn listeners(settings: &Settings, key: &str) -> Result<Option<Vec<Listener>>, SettingError> {
+    let parse = |url: &str| {
+        listener(&url.to_ascii_lowercase()).ok_or_else(|| {
+            let cause = format!("expected http://HOST:PORT or https://HOST:PORT, found {url:?}");
+            SettingError::new(key, cause)
+        })
     };
     settings
         .list(key)
-        .map(|urls| urls.into_iter().map(address).collect())
+        .map(|urls| urls.into_iter().map(parse).collect())
         .transpose()
+}
+
+fn listener(url: &str) -> Option<Listener> {
+    let (is_secure, rest) = match url.split_once("://")? {
+        ("http", rest) => (false, rest),
+        ("https", rest) => (true, rest),
+        _ => return None,
+    };
+    let (host, port) = rest.trim_end_matches('/').rsplit_once(':')?;
+    let host = if host.is_empty() { "0.0.0.0" } else { host };
+    Some(Listener {
+        is_secure,
+        address: format!("{host}:{}", port.parse::<u16>().ok()?),
+    })
 }

@@ -29,6 +29,10 @@ pub fn may_be_secret(key: &str, value: &str) -> bool {
         ".client.auth",
     ];
     let (key, value) = (key.to_ascii_lowercase(), value.to_ascii_lowercase());
+    // A path, unless it has swallowed a line.
+    if key == "klamm.auth.password.file" && !value.contains(['=', ':', ' ']) {
+        return false;
+    }
     ANYWHERE
         .iter()
         .any(|word| key.contains(word) || value.contains(word))

@@ -27,7 +27,7 @@ pub fn routes() -> Routes {
         offsets::routes(),
         plugins::routes(),
     ];
-    // The gateway has applied the limits.
+    // The guard has applied the limits.
     all.into_iter()
         .fold(Routes::new(), Routes::merge)
         .layer(DefaultBodyLimit::disable())

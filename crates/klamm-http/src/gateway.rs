@@ -1,30 +1,30 @@
-//! What every request to a worker passes through: limits, forwarding, and the shape of errors.
+//! What every request to a worker passes through, once the guard has let it in: forwarding, and the shape of errors.
 
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody, to_bytes};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, LOCATION};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, LOCATION};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use klamm_runtime::Control;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::client::{self, Failure};
+use crate::client::{CallError, HttpClient};
 use crate::error::{ApiError, Reply};
 
-const MAX_BODY_BYTES: usize = 1 << 20;
-/// Other workers post every task's settings at once.
-const MAX_TASKS_BYTES: usize = 16 << 20;
-const BODY_PATIENCE: Duration = Duration::from_secs(30);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(90);
 /// How long a request waits for the group to replace a worker that cannot be reached.
 const SUCCESSION_PATIENCE: Duration = Duration::from_secs(15);
 
-pub async fn pass(State(control): State<Control>, request: Request, next: Next) -> Response {
-    let served = timeout(REQUEST_PATIENCE, serve(&control, request, next)).await;
+pub async fn pass(
+    State((control, client)): State<(Control, HttpClient)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let served = timeout(REQUEST_PATIENCE, serve(&control, &client, request, next)).await;
     let timed_out = || {
         ApiError::new(
             StatusCode::INTERNAL_SERVER_ERROR,
@@ -41,19 +41,18 @@ pub async fn pass(State(control): State<Control>, request: Request, next: Next) 
         })
 }
 
-async fn serve(control: &Control, request: Request, next: Next) -> Reply<Response> {
+async fn serve(
+    control: &Control,
+    client: &HttpClient,
+    request: Request,
+    next: Next,
+) -> Reply<Response> {
     let (mut parts, body) = request.into_parts();
     let path = format!("/{}", parts.uri.path().trim_matches('/'));
-    let is_tasks = parts.method == Method::POST && path.ends_with("/tasks");
-    let body = read_body(
-        body,
-        if is_tasks {
-            MAX_TASKS_BYTES
-        } else {
-            MAX_BODY_BYTES
-        },
-    )
-    .await?;
+    // The guard has read it, within its limits.
+    let body = to_bytes(body, usize::MAX)
+        .await
+        .map_err(ApiError::bad_request)?;
     let query = parts
         .uri
         .query()
@@ -80,43 +79,32 @@ async fn serve(control: &Control, request: Request, next: Next) -> Reply<Respons
         let Some((url, path)) = error.elsewhere.as_ref().zip(next_hop(&parts)) else {
             return Err(error);
         };
+        // The other worker judges the same user, and this one adds no login of its own.
         let headers = HeaderMap::from_iter(
             parts
                 .headers
                 .get(AUTHORIZATION)
                 .map(|value| (AUTHORIZATION, value.clone())),
         );
-        match client::call(url, parts.method.clone(), &path, headers, body.clone()).await {
-            Ok(reply) => return relay(control, &parts.headers, reply).await,
-            Err(Failure::NotSent(_)) if Instant::now() < deadline => {
+        match client
+            .call(url, parts.method.clone(), &path, headers, body.clone())
+            .await
+        {
+            Ok(reply) => return relay(control, reply).await,
+            Err(CallError::NotSent(_)) if Instant::now() < deadline => {
                 sleep(Duration::from_millis(250)).await
             }
-            Err(Failure::NotSent(cause)) => {
+            Err(CallError::NotSent(cause) | CallError::Refused(cause)) => {
                 return Err(ApiError::new(
                     StatusCode::SERVICE_UNAVAILABLE,
                     format!("Nothing was changed: {cause}"),
                 ));
             }
-            Err(Failure::Unanswered(cause)) => {
+            Err(CallError::Unanswered(cause)) => {
                 return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, cause));
             }
         }
     }
-}
-
-async fn read_body(body: Body, limit: usize) -> Reply<Bytes> {
-    let too_large = || {
-        ApiError::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("The request's body is above the limit of {limit} bytes"),
-        )
-    };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    let read = timeout(BODY_PATIENCE, to_bytes(body, limit)).await;
-    read.map_err(|_| ApiError::bare(StatusCode::REQUEST_TIMEOUT))?
-        .map_err(|_| too_large())
 }
 
 /// The path to forward to, unless forwarding is forbidden. Two hops cover follower, leader and owner.
@@ -137,11 +125,7 @@ fn next_hop(parts: &Parts) -> Option<String> {
 }
 
 /// Passes another worker's reply on, once this worker's own reads show the change.
-async fn relay(
-    control: &Control,
-    request: &HeaderMap,
-    reply: axum::http::Response<Bytes>,
-) -> Reply<Response> {
+async fn relay(control: &Control, reply: axum::http::Response<Bytes>) -> Reply<Response> {
     let (parts, body) = reply.into_parts();
     if !parts.status.is_success() {
         return Err(serde_json::from_slice(&body).unwrap_or_else(|_| ApiError::bare(parts.status)));
@@ -156,18 +140,10 @@ async fn relay(
     // The client may have no route to the other worker.
     let place = parts.headers.get(LOCATION).and_then(|url| {
         let url: Uri = url.to_str().ok()?.parse().ok()?;
-        location(request, url.path()).parse().ok()
+        url.path().parse().ok()
     });
     let kept = [(CONTENT_TYPE, kind), (LOCATION, place)]
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?)));
     Ok((parts.status, HeaderMap::from_iter(kept), Body::from(body)).into_response())
-}
-
-/// The URL of `path` on this worker, by the name that the client used for it.
-pub fn location(request: &HeaderMap, path: &str) -> String {
-    match request.get(HOST).and_then(|host| host.to_str().ok()) {
-        Some(host) => format!("http://{host}{path}"),
-        None => path.into(),
-    }
 }

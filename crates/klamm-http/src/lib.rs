@@ -1,22 +1,29 @@
 //! The routes of a running node: Connect's REST API, and Klamm's own. Internal to Klamm, with no stable API.
 
 mod client;
+mod config;
 mod connect;
+mod courier;
 mod error;
 mod gateway;
+mod guard;
 mod metrics;
 mod node;
+mod serve;
 
 use std::sync::Arc;
 
 use axum::routing::get;
-use axum::serve::ListenerExt;
 use axum::{Json, Router, middleware};
 use klamm_runtime::Control;
 use utoipa::openapi::{Info, OpenApiBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
-pub use self::client::HttpCourier;
+pub use self::client::{CallError, HttpClient};
+pub use self::config::{ApiConfig, Endpoint, peer_client};
+pub use self::courier::HttpCourier;
+pub use self::guard::Role;
+pub use self::serve::Server;
 
 /// Which of a worker's routes a listener serves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,20 +34,13 @@ pub enum Scope {
     Admin,
 }
 
-/// Serves in the background, for as long as the runtime lives.
-pub fn spawn(listener: tokio::net::TcpListener, routes: Router) {
-    // Replies are small, and a client that waits for one must not wait for a delayed acknowledgement too.
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    tokio::spawn(axum::serve(listener, routes).into_future());
-}
-
 /// The routes of `klamm mirror`, whose configuration is its file.
 pub fn mirror_routes(flows: Arc<[Control]>) -> Router {
     described(node::mirror_routes().with_state(flows))
 }
 
-/// The routes of `klamm worker`.
-pub fn worker_routes(control: Control, scope: Scope) -> Router {
+/// The routes of `klamm worker`, which forwards through `client`.
+pub fn worker_routes(control: Control, client: HttpClient, scope: Scope) -> Router {
     let public = || connect::routes().merge(node::routes().with_state([control.clone()].into()));
     let routes = match scope {
         Scope::All => public().merge(connect::admin_routes()),
@@ -51,7 +51,10 @@ pub fn worker_routes(control: Control, scope: Scope) -> Router {
     let routes = described(routes.with_state(control.clone()));
     Router::new()
         .fallback_service(routes)
-        .layer(middleware::from_fn_with_state(control, gateway::pass))
+        .layer(middleware::from_fn_with_state(
+            (control, client),
+            gateway::pass,
+        ))
 }
 
 /// Adds the OpenAPI description of the routes.

@@ -61,10 +61,7 @@ fn precedence_and_blame() {
     ]
     .map(|key| flow.worker.raw(key));
     assert_eq!(worker, [Some("4"), Some("b:1"), Some("A-mm2")]);
-    assert_eq!(
-        (plan.memory_bytes, &*plan.listeners[0]),
-        (32 << 20, "0.0.0.0:8083")
-    );
+    assert_eq!(plan.memory_bytes, 32 << 20);
     assert_eq!(
         Vec::from_iter(plan.warnings.iter().map(|notice| notice.line)),
         [Some(9), Some(11)]
@@ -328,7 +325,6 @@ fn refusals_name_line_and_cause() {
         "A->B.topic.filter.class = com.example.Filter",
         "B.producer.interceptor.classes = com.example.Spy",
         "A->B.producer.override.partitioner.class = com.example.Split",
-        "listeners = https://:1",
     ] {
         let error = load(line).expect_err(line);
         assert!(

@@ -1,5 +1,6 @@
 //! What can be asked of a worker. Reads come from snapshots. A change returns once it is stored.
 
+mod censor;
 mod connectors;
 mod error;
 mod fencing;
@@ -14,6 +15,7 @@ use std::sync::{Arc, Mutex, Weak};
 use klamm_api::Settings;
 use tokio::sync::OwnedMutexGuard;
 
+pub use self::censor::{Censor, Veil};
 pub use self::connectors::{ConnectorInfo, ConnectorReport};
 pub use self::error::ControlError;
 pub(crate) use self::fencing::keep_fenced;

@@ -6,10 +6,11 @@ use std::net::{SocketAddr, TcpStream};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, Mac};
+use rustls::{ClientConnection, StreamOwned};
 use serde_json::Value;
 use sha2::Sha256;
 
-use crate::PATIENCE;
+use crate::{Caller, PATIENCE};
 
 const REPLY_LIMIT: u64 = 64 << 20;
 
@@ -20,6 +21,7 @@ pub struct Request {
     path: String,
     headers: Vec<(String, String)>,
     body: Vec<u8>,
+    caller: Option<Caller>,
 }
 
 impl Request {
@@ -30,7 +32,14 @@ impl Request {
             path: path.to_owned(),
             headers: Vec::new(),
             body: Vec::new(),
+            caller: None,
         }
+    }
+
+    /// Sets who sends it, unless that is set already.
+    pub fn by(mut self, caller: &Caller) -> Self {
+        self.caller.get_or_insert_with(|| caller.clone());
+        self
     }
 
     /// Adds a header.
@@ -72,10 +81,23 @@ impl Request {
 
     /// Sends the request to a server that may not be listening.
     pub fn try_send(&self, address: SocketAddr) -> io::Result<Reply> {
-        let mut stream = TcpStream::connect_timeout(&address, PATIENCE)?;
+        let stream = TcpStream::connect_timeout(&address, PATIENCE)?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
+        match self.caller.as_ref().and_then(|caller| caller.tls.clone()) {
+            Some(tls) => {
+                let session = ClientConnection::new(tls, address.ip().into());
+                self.exchange(
+                    StreamOwned::new(session.map_err(io::Error::other)?, stream),
+                    address,
+                )
+            }
+            None => self.exchange(stream, address),
+        }
+    }
+
+    fn exchange(&self, mut stream: impl Read + Write, address: SocketAddr) -> io::Result<Reply> {
         // A server may refuse a large body and hang up before it has all of it.
         let sent = stream.write_all(&self.encode(address));
         let mut input = BufReader::new(stream.take(REPLY_LIMIT));
@@ -83,7 +105,17 @@ impl Request {
     }
 
     fn encode(&self, address: SocketAddr) -> Vec<u8> {
-        let mut head = format!("{self} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n");
+        let mut head = format!("{self} HTTP/1.1\r\nConnection: close\r\n");
+        if !self.headers.iter().any(|(name, _)| name == "Host") {
+            head += &format!("Host: {address}\r\n");
+        }
+        if let Some(login) = self
+            .caller
+            .as_ref()
+            .and_then(|own| own.authorization.as_ref())
+        {
+            head += &format!("Authorization: {login}\r\n");
+        }
         if !self.body.is_empty() || matches!(self.method.as_str(), "POST" | "PUT" | "PATCH") {
             head += &format!("Content-Length: {}\r\n", self.body.len());
         }

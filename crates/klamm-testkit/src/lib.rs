@@ -25,6 +25,7 @@
 //! | `KLAMM_CACHE` | Where Kafka's jars and Python's packages are kept | `$XDG_CACHE_HOME/klamm`, or `~/.cache/klamm` |
 //! | `KLAMM_SCRATCH` | Where brokers keep their data | `/dev/shm` if it has room, or the temporary directory |
 
+mod caller;
 mod certificates;
 mod check;
 mod cluster;
@@ -51,6 +52,7 @@ mod shared;
 mod wait;
 mod watchdog;
 
+pub use caller::Caller;
 pub use certificates::{Authority, Identity, StoreType, openssl};
 pub use check::{Comparison, Position, assert_copied, assert_nothing_lost, compare};
 pub use cluster::{Cluster, ClusterBuilder, Quota};

@@ -1,22 +1,74 @@
 //! The sockets that a node serves on.
 
+use std::net::SocketAddr;
+
+use klamm_api::{SettingError, Settings};
+use klamm_config::{File, Notice};
+use klamm_http::{ApiConfig, Endpoint};
 use tokio::net::TcpListener;
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::failure::Failure;
 
-pub async fn bind(address: &str) -> Result<TcpListener, Failure> {
-    let failed = |error| Failure::Run(format!("cannot listen on {address}: {error}"));
-    let listener = TcpListener::bind(address).await.map_err(failed)?;
-    let address = listener.local_addr().map_err(failed)?;
-    info!(%address, "serving status");
-    Ok(listener)
+/// What a file says about its node's API.
+pub struct Api {
+    pub config: ApiConfig,
+    /// `None` if the file has no `listeners`.
+    pub listeners: Option<Vec<Endpoint>>,
 }
 
-pub async fn bind_all(addresses: &[String]) -> Result<Vec<TcpListener>, Failure> {
+impl Api {
+    /// Opens the password file and the key stores.
+    pub async fn load(settings: &Settings) -> Result<Self, SettingError> {
+        Ok(Self {
+            config: ApiConfig::load(settings, &host_name())?,
+            listeners: Endpoint::all(settings, "listeners").await?,
+        })
+    }
+
+    /// Whoever wrote TLS keys for the listeners expects one of them to have TLS.
+    pub fn idle_tls(&self, file: &File) -> Option<Notice> {
+        let is_secure = self.listeners.iter().flatten().any(|own| own.tls.is_some());
+        let mut keys = file.settings.iter().map(|(key, _)| key);
+        let key = keys.find(|key| !is_secure && key.starts_with("listeners.https."))?;
+        let notice = file.notice(key, "protects nothing, since no listener is https");
+        Some(notice.help("write listeners = https://HOST:PORT"))
+    }
+}
+
+pub struct Bound {
+    pub socket: TcpListener,
+    pub address: SocketAddr,
+    pub endpoint: Endpoint,
+}
+
+pub async fn bind(endpoint: Endpoint, api: &ApiConfig) -> Result<Bound, Failure> {
+    let failed = |error| Failure::Run(format!("cannot listen on {}: {error}", endpoint.address));
+    let socket = TcpListener::bind(&endpoint.address).await.map_err(failed)?;
+    let (address, scheme) = (socket.local_addr().map_err(failed)?, endpoint.scheme());
+    info!(%address, %scheme, "serving status");
+    match (&endpoint.tls, api.has_passwords()) {
+        _ if address.ip().to_canonical().is_loopback() => {}
+        (Some(tls), has_passwords) if has_passwords || tls.requires_certificates() => {}
+        (_, true) => warn!(
+            "{scheme}://{address} is open beyond loopback, and passwords reach it unencrypted; use an https listener"
+        ),
+        (_, false) => warn!(
+            "{scheme}://{address} is open beyond loopback with no authentication, so anyone who reaches it can use the whole \
+             API; set klamm.auth.password.file, require client certificates, or listen on 127.0.0.1"
+        ),
+    }
+    Ok(Bound {
+        socket,
+        address,
+        endpoint,
+    })
+}
+
+pub async fn bind_all(endpoints: Vec<Endpoint>, api: &ApiConfig) -> Result<Vec<Bound>, Failure> {
     let mut listeners = Vec::new();
-    for address in addresses {
-        listeners.push(bind(address).await?);
+    for endpoint in endpoints {
+        listeners.push(bind(endpoint, api).await?);
     }
     Ok(listeners)
 }

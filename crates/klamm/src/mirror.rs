@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
 use klamm_api::host::MemoryPool;
+use klamm_http::{Endpoint, Server};
 use klamm_kafka::{Client, ClientConfig, Error};
 use klamm_runtime::{Control, Identity, IdleWorker, Resources, Worker};
-use tokio::net::TcpListener;
 use tokio::time::timeout;
 use tracing::warn;
 
 use crate::cli::MirrorArgs;
 use crate::failure::Failure;
-use crate::listen::{bind, bind_all, host_name};
+use crate::listen::{Api, Bound, bind, bind_all, host_name};
 use crate::logging::Console;
 use crate::setup::{FlowConfig, Setup};
 use crate::signals::Signals;
@@ -26,11 +26,11 @@ const HEARTBEATS_PATIENCE: Duration = Duration::from_secs(3);
 pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> Result<(), Failure> {
     let mut signals = Signals::listen()
         .map_err(|error| Failure::Run(format!("cannot listen for signals: {error}")))?;
-    let setup = tokio::select! {
+    let (setup, api) = tokio::select! {
         setup = Setup::new(&args, &resources) => setup?,
         () = signals.next() => return Ok(()),
     };
-    let listeners = listen(args.listen.map_or(setup.listeners, |address| vec![address])).await?;
+    let listeners = listen(args.listen, &api).await?;
 
     // No node calls another, so the URL only tells them apart.
     let id = format!("{}/{}", host_name(), std::process::id());
@@ -62,8 +62,10 @@ pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> R
         .chain(&beating)
         .map(Worker::control)
         .collect();
-    for listener in listeners {
-        klamm_http::spawn(listener, klamm_http::mirror_routes(statuses.clone()));
+    let server = Server::new(api.config, &statuses);
+    for own in listeners {
+        let routes = klamm_http::mirror_routes(statuses.clone());
+        server.spawn(own.socket, own.endpoint.tls, routes);
     }
 
     let outcome = tokio::select! {
@@ -81,11 +83,17 @@ pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> R
 }
 
 /// An address that was asked for must work. The default one may be taken, since mirroring does not depend on it.
-async fn listen(addresses: Vec<String>) -> Result<Vec<TcpListener>, Failure> {
-    if !addresses.is_empty() {
-        return bind_all(&addresses).await;
+async fn listen(flag: Option<String>, api: &Api) -> Result<Vec<Bound>, Failure> {
+    let mut endpoints = api.listeners.clone().unwrap_or_default();
+    if let Some(address) = flag {
+        // The flag moves the API, and takes no protection away.
+        let tls = endpoints.into_iter().find_map(|own| own.tls);
+        endpoints = vec![Endpoint { address, tls }];
     }
-    let listener = bind(DEFAULT_LISTENER).await;
+    if !endpoints.is_empty() {
+        return bind_all(endpoints, &api.config).await;
+    }
+    let listener = bind(Endpoint::plain(DEFAULT_LISTENER), &api.config).await;
     let listener = listener.inspect_err(|failure| {
         warn!("no status or metrics: {failure}; --listen chooses another address")
     });

@@ -14,13 +14,13 @@ use klamm_runtime::{
 
 use crate::cli::MirrorArgs;
 use crate::failure::Failure;
+use crate::listen::Api;
 use crate::logging::with_help;
 
 pub struct Setup {
     pub flows: Vec<FlowConfig>,
     pub heartbeat_flows: Vec<WorkerConfig>,
     pub memory_bytes: usize,
-    pub listeners: Vec<String>,
 }
 
 pub struct FlowConfig {
@@ -36,11 +36,17 @@ enum Fault {
 
 impl Setup {
     /// Without a file this waits for both clusters.
-    pub async fn new(args: &MirrorArgs, resources: &Resources) -> Result<Self, Failure> {
+    pub async fn new(args: &MirrorArgs, resources: &Resources) -> Result<(Self, Api), Failure> {
         match (&args.file, &args.from, &args.to) {
             (Some(path), ..) => Self::from_file(resources, path, &args.clusters).await,
             (None, Some(from), Some(to)) => {
-                Self::between(resources.registry(), from, to, args.topics.as_deref()).await
+                let setup =
+                    Self::between(resources.registry(), from, to, args.topics.as_deref()).await?;
+                let api = Api::load(&Settings::new()).await;
+                Ok((
+                    setup,
+                    api.map_err(|error| Failure::Refused(error.to_string()))?,
+                ))
             }
             _ => Err(Failure::Refused(
                 "give a file, or both --from and --to".into(),
@@ -52,12 +58,13 @@ impl Setup {
         resources: &Resources,
         path: &Path,
         clusters: &[String],
-    ) -> Result<Self, Failure> {
-        let (plan, setup) = plan_flows(resources, File::read(path)?, clusters).await?;
+    ) -> Result<(Self, Api), Failure> {
+        let (mut plan, setup) = plan_flows(resources, File::read(path)?, clusters).await?;
+        let api = load_api(&mut plan).await;
         for warning in &plan.warnings {
             tracing::warn!("{}", with_help(warning));
         }
-        Ok(setup)
+        Ok((setup, api?))
     }
 
     async fn between(
@@ -93,9 +100,19 @@ impl Setup {
             flows,
             heartbeat_flows: Vec::new(),
             memory_bytes: DEFAULT_MEMORY_BYTES,
-            listeners: Vec::new(),
         })
     }
+}
+
+/// Apart from the flows, since a command that serves nothing needs neither passwords nor key stores.
+pub async fn load_api(plan: &mut Plan) -> Result<Api, Failure> {
+    let file = plan.file();
+    let api = Api::load(&file.settings)
+        .await
+        .map_err(|error| file.blame(&error))?;
+    let idle = api.idle_tls(file);
+    plan.warnings.extend(idle);
+    Ok(api)
 }
 
 /// The flows of a file, and in the same order their checked configurations.
@@ -136,7 +153,6 @@ pub async fn plan_flows(
         flows,
         heartbeat_flows,
         memory_bytes: plan.memory_bytes,
-        listeners: plan.listeners.clone(),
     };
     Ok((plan, setup))
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use klamm_http::{HttpCourier, Scope, worker_routes};
+use klamm_http::{HttpCourier, Scope, Server, worker_routes};
 use klamm_runtime::{Identity, IdleWorker, Resources};
 
 use crate::cli::WorkerArgs;
 use crate::connector_files::ConnectorFiles;
 use crate::failure::Failure;
-use crate::listen::{bind_all, host_name};
+use crate::listen::{Bound, bind_all, host_name};
 use crate::signals::Signals;
 use crate::worker_file::WorkerFile;
 
@@ -21,27 +21,31 @@ pub async fn run(args: WorkerArgs, resources: Resources) -> Result<(), Failure> 
     };
     file.accepts_connectors(&args.file, &args.connectors)?;
     let connector_files = ConnectorFiles::read(&args.connectors)?;
-    let listeners = bind_all(&file.listeners).await?;
-    let admin_listeners = bind_all(file.admin_listeners.as_deref().unwrap_or_default()).await?;
+    let scope = if file.admin_listeners.is_some() {
+        Scope::Public
+    } else {
+        Scope::All
+    };
+    let listeners = bind_all(file.listeners, &file.api).await?;
+    let admin_listeners = bind_all(file.admin_listeners.unwrap_or_default(), &file.api).await?;
 
-    let bound = listeners[0]
-        .local_addr()
-        .map_err(|error| Failure::Run(error.to_string()))?;
-    let named = file.listeners[0]
-        .rsplit_once(':')
-        .map(|(host, _)| host.to_owned())
-        .filter(|_| !bound.ip().is_unspecified());
+    let scheme = file.advertised_scheme;
+    let bound = listeners.iter().find(|own| own.endpoint.scheme() == scheme);
+    let Bound {
+        address, endpoint, ..
+    } = bound.unwrap_or(&listeners[0]);
+    let named = (!address.ip().is_unspecified()).then(|| endpoint.host().to_owned());
     let host = file.advertised_host.or(named).unwrap_or_else(host_name);
     let host = if host.contains(':') && !host.starts_with('[') {
         format!("[{host}]")
     } else {
         host
     };
-    let id = format!("{host}:{}", file.advertised_port.unwrap_or(bound.port()));
+    let id = format!("{host}:{}", file.advertised_port.unwrap_or(address.port()));
     let identity = Identity {
-        url: format!("http://{id}/"),
+        url: format!("{scheme}://{id}/"),
         id,
-        courier: Some(Arc::new(HttpCourier)),
+        courier: Some(Arc::new(HttpCourier(file.peers.clone()))),
     };
 
     let idle = IdleWorker::new(file.config, identity, resources, file.memory);
@@ -49,15 +53,12 @@ pub async fn run(args: WorkerArgs, resources: Resources) -> Result<(), Failure> 
         connectors = connector_files.check(&idle) => idle.start(connectors?),
         () = signals.next() => return Ok(()),
     };
-    let scope = if file.admin_listeners.is_some() {
-        Scope::Public
-    } else {
-        Scope::All
-    };
+    let server = Server::new(file.api, &[worker.control()]);
     for (listeners, scope) in [(listeners, scope), (admin_listeners, Scope::Admin)] {
-        listeners.into_iter().for_each(|listener| {
-            klamm_http::spawn(listener, worker_routes(worker.control(), scope))
-        });
+        for own in listeners {
+            let routes = worker_routes(worker.control(), file.peers.clone(), scope);
+            server.spawn(own.socket, own.endpoint.tls, routes);
+        }
     }
     tokio::select! {
         () = signals.next() => signals.drain(vec![worker]).await,

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use klamm_api::host::MemoryPool;
 use klamm_api::{SettingError, Settings};
-use klamm_config::{File, Notice, listeners};
+use klamm_config::{File, Notice};
+use klamm_http::{ApiConfig, Endpoint, HttpClient, peer_client};
 use klamm_runtime::{Resources, WorkerConfig, resolve_file};
 
 use crate::failure::Failure;
+use crate::listen::Api;
 use crate::logging::with_help;
 
 const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
@@ -20,6 +22,8 @@ const KEYS: &str = "bootstrap.servers security.protocol ssl.* sasl.* client.id r
     key.converter.* value.converter value.converter.* header.converter header.converter.* offset.flush.interval.ms \
     offset.flush.timeout.ms task.shutdown.graceful.timeout.ms session.timeout.ms heartbeat.interval.ms \
     rebalance.timeout.ms scheduled.rebalance.max.delay.ms worker.sync.timeout.ms connect.protocol inter.worker.* \
+    listeners.https.ssl.* rest.extension.classes klamm.auth.password.file klamm.auth.admins klamm.http.hosts \
+    klamm.http.max.connections klamm.http.timeout.ms \
     listeners admin.listeners rest.advertised.host.name rest.advertised.port rest.advertised.listener config.providers \
     config.providers.* topic.tracking.enable topic.tracking.allow.reset topic.creation.enable \
     connector.client.config.override.policy connector.client.config.override.allowlist exactly.once.source.support \
@@ -34,9 +38,13 @@ pub struct WorkerFile {
     pub config: WorkerConfig,
     pub memory: MemoryPool,
     /// Never empty.
-    pub listeners: Vec<String>,
+    pub listeners: Vec<Endpoint>,
     /// `None` puts `/admin` on the other listeners.
-    pub admin_listeners: Option<Vec<String>>,
+    pub admin_listeners: Option<Vec<Endpoint>>,
+    pub api: ApiConfig,
+    /// Reaches the other workers.
+    pub peers: HttpClient,
+    pub advertised_scheme: &'static str,
     pub advertised_host: Option<String>,
     pub advertised_port: Option<u16>,
 }
@@ -71,7 +79,12 @@ impl WorkerFile {
             notice.help = nearest(key).map(|known| format!("did you mean {known}?"));
             warnings.push(notice);
         }
-        let parsed = Self::parse(&file.settings, resources).map_err(|error| file.blame(&error))?;
+        let api = Api::load(&file.settings)
+            .await
+            .map_err(|error| file.blame(&error))?;
+        warnings.extend(api.idle_tls(file));
+        let parsed = Self::parse(&file.settings, api, resources).await;
+        let parsed = parsed.map_err(|error| file.blame(&error))?;
         let is_idle = |key: &str| {
             parsed.config.is_standalone() && key != OFFSETS_FILE && is_among(GROUP_KEYS, key)
         };
@@ -106,39 +119,62 @@ impl WorkerFile {
         }
     }
 
-    fn parse(settings: &Settings, resources: &Resources) -> Result<Self, SettingError> {
-        // An extension usually guards the API, which must not open unnoticed.
-        if settings
-            .text("rest.extension.classes")
-            .is_some_and(|classes| !classes.is_empty())
-        {
-            return Err(SettingError::new(
-                "rest.extension.classes",
-                "not supported by this version, which loads no Java classes",
-            ));
-        }
-        settings.choice("rest.advertised.listener", &[("http", ())])?;
-        let own = listeners(settings, "listeners")?.unwrap_or_else(|| vec!["0.0.0.0:8083".into()]);
+    async fn parse(
+        settings: &Settings,
+        api: Api,
+        resources: &Resources,
+    ) -> Result<Self, SettingError> {
+        let own = api
+            .listeners
+            .unwrap_or_else(|| vec![Endpoint::plain("0.0.0.0:8083")]);
         if own.is_empty() {
             return Err(SettingError::new(
                 "listeners",
-                "at least one http://HOST:PORT is required",
+                "at least one http://HOST:PORT or https://HOST:PORT is required",
+            ));
+        }
+        let config = WorkerConfig::connect(resources.registry(), settings)?;
+        let is_unsigned = (settings.text("connect.protocol"))
+            .is_some_and(|own| !own.eq_ignore_ascii_case("sessioned"));
+        if is_unsigned && api.config.has_passwords() && !config.is_standalone() {
+            return Err(SettingError::new(
+                "connect.protocol",
+                "an API with passwords needs sessioned, under which workers sign their requests to each other",
             ));
         }
         Ok(Self {
-            config: WorkerConfig::connect(resources.registry(), settings)?,
+            config,
             memory: match settings.bytes("klamm.memory.bytes", 4 << 20)? {
                 Some(bytes) => MemoryPool::new(bytes),
                 None => MemoryPool::with_largest_share(DEFAULT_MEMORY_BYTES, DEFAULT_LARGEST_SHARE),
             },
+            advertised_scheme: advertised_scheme(settings, &own)?,
             listeners: own,
-            admin_listeners: listeners(settings, "admin.listeners")?,
+            admin_listeners: Endpoint::all(settings, "admin.listeners").await?,
+            api: api.config,
+            peers: peer_client(settings)?,
             advertised_host: settings
                 .text("rest.advertised.host.name")
                 .filter(|host| !host.is_empty())
                 .map(str::to_owned),
             advertised_port: settings.integer("rest.advertised.port", 1..=u16::MAX)?,
         })
+    }
+}
+
+/// As in Java, `http` is preferred. A scheme that no listener has can only be a proxy's, which has a port of its own.
+fn advertised_scheme(
+    settings: &Settings,
+    listeners: &[Endpoint],
+) -> Result<&'static str, SettingError> {
+    const KEY: &str = "rest.advertised.listener";
+    let has = |scheme| listeners.iter().any(|own| own.scheme() == scheme);
+    match settings.choice(KEY, &[("http", "http"), ("https", "https")])? {
+        Some(scheme) if has(scheme) || settings.text("rest.advertised.port").is_some() => {
+            Ok(scheme)
+        }
+        Some(scheme) => Err(SettingError::new(KEY, format!("no listener is {scheme}"))),
+        None => Ok(if has("http") { "http" } else { "https" }),
     }
 }
 

@@ -1,12 +1,12 @@
 //! Connectors, their configurations and their statuses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use axum::Json;
 use axum::extract::{Path, State};
+use axum::http::StatusCode;
 use axum::http::header::LOCATION;
-use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use klamm_runtime::control::ConnectorInfo;
 use klamm_runtime::{Control, TargetState};
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,7 @@ use super::body::{Body, Flat, Params, submitted, task_number};
 use super::shapes::{Config, ConnectorState, Info, TaskId, UnitState, config};
 use crate::client::segment;
 use crate::error::{ApiError, Reply};
-use crate::gateway::location;
+use crate::guard::Sight;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -36,29 +36,35 @@ pub fn routes() -> Routes {
 /// The connectors' names, or with `expand` an object that describes each
 #[utoipa::path(get, path = "/connectors", tag = "connectors",
     params(("expand" = Option<Vec<String>>, Query, description = "`status`, `info` or both")), responses((status = 200, body = Value)))]
-async fn list_connectors(State(control): State<Control>, params: Params) -> Reply<Json<Value>> {
-    let (names, expand) = (
-        control.names()?,
-        Vec::from_iter(params.iter().filter(|(key, _)| key == "expand")),
-    );
+async fn list_connectors(
+    State(control): State<Control>,
+    Extension(sight): Extension<Sight>,
+    params: Params,
+) -> Reply<Json<Value>> {
+    let names = control.names()?;
+    let expand = params.iter().filter(|(key, _)| key == "expand");
+    let expand = BTreeSet::from_iter(expand.map(|(_, part)| part.as_str()));
     if expand.is_empty() {
         return Ok(Json(json!(names)));
     }
-    let expanded = names.iter().filter_map(|name| {
+    let mut expanded = Map::new();
+    for name in names {
         let mut parts = Map::new();
-        for (_, part) in &expand {
-            match part.as_str() {
-                "status" => parts.insert(
-                    part.clone(),
-                    json!(ConnectorState::from(control.report(name).ok()?)),
-                ),
-                "info" => parts.insert(part.clone(), json!(Info::from(control.info(name).ok()?))),
-                _ => None,
+        if expand.contains("status") {
+            let Ok(report) = control.report(&name) else {
+                continue;
             };
+            parts.insert("status".into(), json!(ConnectorState::from(report)));
         }
-        Some((name.to_string(), parts))
-    });
-    Ok(Json(expanded.collect()))
+        if expand.contains("info") {
+            let Ok(info) = control.info(&name) else {
+                continue;
+            };
+            parts.insert("info".into(), json!(Info::from(sight.of(info).await)));
+        }
+        expanded.insert(name.to_string(), parts.into());
+    }
+    Ok(Json(expanded.into()))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -76,7 +82,6 @@ struct Creation {
     responses((status = 201, body = Info), (status = "default", body = ApiError)))]
 async fn create_connector(
     State(control): State<Control>,
-    headers: HeaderMap,
     Body(creation): Body<Creation>,
 ) -> Reply<Response> {
     let target = creation
@@ -97,7 +102,7 @@ async fn create_connector(
     let stored = control
         .create(name, submitted(creation.config)?, target.transpose()?)
         .await?;
-    Ok(created(&headers, in_effect(&control, stored).await))
+    Ok(created(in_effect(&control, stored).await))
 }
 
 /// A standalone worker's reply has the tasks from after the change.
@@ -108,8 +113,8 @@ async fn in_effect(control: &Control, stored: ConnectorInfo) -> ConnectorInfo {
     }
 }
 
-fn created(request: &HeaderMap, info: ConnectorInfo) -> Response {
-    let location = location(request, &format!("/connectors/{}", segment(&info.name)));
+fn created(info: ConnectorInfo) -> Response {
+    let location = format!("/connectors/{}", segment(&info.name));
     (
         StatusCode::CREATED,
         [(LOCATION, location)],
@@ -123,9 +128,10 @@ fn created(request: &HeaderMap, info: ConnectorInfo) -> Response {
     responses((status = 200, body = Info), (status = "default", body = ApiError)))]
 async fn get_connector(
     State(control): State<Control>,
+    Extension(sight): Extension<Sight>,
     Path(name): Path<String>,
 ) -> Reply<Json<Info>> {
-    Ok(Json(control.info(&name)?.into()))
+    Ok(Json(sight.of(control.info(&name)?).await.into()))
 }
 
 /// Deletes a connector, and keeps its offsets
@@ -145,9 +151,10 @@ async fn delete_connector(
     responses((status = 200, body = BTreeMap<String, String>), (status = "default", body = ApiError)))]
 async fn get_config(
     State(control): State<Control>,
+    Extension(sight): Extension<Sight>,
     Path(name): Path<String>,
 ) -> Reply<Json<Config>> {
-    Ok(Json(config(&control.info(&name)?.settings)))
+    Ok(Json(config(&sight.of(control.info(&name)?).await.settings)))
 }
 
 /// Creates a connector, or replaces its configuration
@@ -157,13 +164,12 @@ async fn get_config(
 async fn put_config(
     State(control): State<Control>,
     Path(name): Path<String>,
-    headers: HeaderMap,
     Body(config): Body<Flat>,
 ) -> Reply<Response> {
     let (is_new, stored) = control.put(&name, submitted(config)?).await?;
     let info = in_effect(&control, stored).await;
     Ok(match is_new {
-        true => created(&headers, info),
+        true => created(info),
         false => Json(Info::from(info)).into_response(),
     })
 }
@@ -201,8 +207,10 @@ struct TaskInfo {
     responses((status = 200, body = Vec<TaskInfo>), (status = "default", body = ApiError)))]
 async fn get_tasks(
     State(control): State<Control>,
+    Extension(sight): Extension<Sight>,
     Path(name): Path<String>,
 ) -> Reply<Json<Vec<TaskInfo>>> {
+    let info = sight.of(control.info(&name)?).await;
     let task = |(task, settings)| TaskInfo {
         id: TaskId {
             connector: name.clone(),
@@ -210,15 +218,7 @@ async fn get_tasks(
         },
         config: config(settings),
     };
-    Ok(Json(
-        control
-            .info(&name)?
-            .tasks
-            .iter()
-            .enumerate()
-            .map(task)
-            .collect(),
-    ))
+    Ok(Json(info.tasks.iter().enumerate().map(task).collect()))
 }
 
 /// The state of one task

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -11,8 +12,9 @@ use klamm_runtime::{Control, Signature};
 
 use super::Routes;
 use super::body::parse;
-use crate::client::{ALGORITHM, SIGNATURE};
+use crate::courier::{ALGORITHM, SIGNATURE};
 use crate::error::Reply;
+use crate::guard::Role;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -31,10 +33,13 @@ fn signature(headers: &HeaderMap) -> Option<Signature> {
 async fn put_tasks(
     State(control): State<Control>,
     Path(name): Path<String>,
+    Extension(role): Extension<Role>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Reply<StatusCode> {
-    control.verify(signature(&headers).as_ref(), &body).await?;
+    control
+        .verify(signature(&headers).as_ref(), &body, role == Role::Admin)
+        .await?;
     let tasks: Vec<BTreeMap<String, Option<String>>> = parse(&body)?;
     let settings = |task: BTreeMap<_, Option<_>>| {
         task.into_iter()
@@ -50,10 +55,13 @@ async fn put_tasks(
 async fn fence(
     State(control): State<Control>,
     Path(name): Path<String>,
+    Extension(role): Extension<Role>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Reply<StatusCode> {
-    control.verify(signature(&headers).as_ref(), &body).await?;
+    control
+        .verify(signature(&headers).as_ref(), &body, role == Role::Admin)
+        .await?;
     control.fence(&name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -43,7 +43,9 @@ const METRICS: &str = "Klamm has no JMX metrics or reporters";
 #[rustfmt::skip]
 const KEYS: &[(Home, Effect, &str)] = &[
     (Home::File, Works, "clusters listeners klamm.memory.bytes config.providers config.providers.*"),
-    (Home::File, Always(&["false"], NO_PEERS), "dedicated.mode.enable.internal.rest rest.* listeners.*"),
+    (Home::File, Works, "listeners.https.ssl.* ssl.client.auth rest.extension.classes klamm.auth.password.file \
+        klamm.auth.admins klamm.http.hosts klamm.http.max.connections klamm.http.timeout.ms"),
+    (Home::File, Always(&["false"], NO_PEERS), "dedicated.mode.enable.internal.rest rest.*"),
 
     (Home::Connector, Works, "enabled name source.cluster.alias target.cluster.alias topics topics.exclude \
         config.properties.exclude replication.factor replication.policy.class replication.policy.separator \

@@ -91,6 +91,15 @@ impl Lint<'_> {
             })
     }
 
+    fn listeners_take_unprefixed_keys(&self) -> bool {
+        let settings = &self.file.settings;
+        let listeners = klamm_config::listeners(settings, "listeners")
+            .ok()
+            .flatten();
+        listeners.iter().flatten().any(|own| own.is_secure)
+            && settings.under("listeners.https.").iter().next().is_none()
+    }
+
     fn placeholders(&self, key: &str) -> Option<Notice> {
         let failure = self.file.unresolved.get(key)?.as_deref();
         let message =
@@ -254,6 +263,7 @@ impl Lint<'_> {
         if let Some(layer) = layer.map(str::to_ascii_uppercase)
             && matches!(effect, Effect::Works)
             && is_connection_key(spelled.rest)
+            && !(key.starts_with("ssl.") && self.listeners_take_unprefixed_keys())
             && !self.sides_with(spelled.scope, &[&layer]).any(|has| has)
         {
             return without_effect(&format!("security.protocol asks for no {layer}"));

@@ -44,8 +44,6 @@ pub struct Plan {
     pub warnings: Vec<Notice>,
     /// The byte budget that the flows share.
     pub memory_bytes: usize,
-    /// Addresses to serve HTTP on, as `host:port`.
-    pub listeners: Vec<String>,
     file: File,
 }
 
@@ -165,9 +163,6 @@ impl Plan {
             warnings,
             memory_bytes: node::memory_bytes(&file.settings, running.len())
                 .map_err(|error| file.blame(&error))?,
-            listeners: klamm_config::listeners(&file.settings, "listeners")
-                .map_err(|error| file.blame(&error))?
-                .unwrap_or_default(),
             file,
         })
     }

@@ -93,8 +93,13 @@ impl Control {
         Ok(&self.0.config.distributed().ok_or_else(alone)?.session)
     }
 
-    /// Checks a request from another worker, if the group signs them.
-    pub async fn verify(&self, signature: Option<&Signature>, body: &[u8]) -> Result<()> {
+    /// Checks a request from another worker, if the group signs them. If it does not, the sender must be trusted already.
+    pub async fn verify(
+        &self,
+        signature: Option<&Signature>,
+        body: &[u8],
+        is_trusted: bool,
+    ) -> Result<()> {
         let session = self.session()?;
         match self.term().await?.signed {
             true => session.verify(
@@ -102,7 +107,10 @@ impl Control {
                 signature,
                 body,
             ),
-            false => Ok(()),
+            false if is_trusted => Ok(()),
+            false => Err(ControlError::Forbidden(
+                "This worker needs a password or a signature, and its group signs nothing, because a member's connect.protocol is not sessioned".into(),
+            )),
         }
     }
 

@@ -10,7 +10,7 @@ impl Worker {
     /// Sends a request, and returns the reply whatever its status.
     #[track_caller]
     pub fn send(&self, request: &Request) -> Reply {
-        request.send(self.address())
+        request.clone().by(self.caller()).send(self.address())
     }
 
     /// Sends a request without a body.
@@ -48,7 +48,10 @@ impl Worker {
     pub fn wait_healthy(&self) {
         wait_for(&format!("{} to be healthy", self.id()), PATIENCE, || {
             self.assert_running();
-            match Request::new("GET", "/health").try_send(self.address()) {
+            match Request::new("GET", "/health")
+                .by(self.caller())
+                .try_send(self.address())
+            {
                 Ok(reply) if reply.status == 200 => Ok(()),
                 Ok(reply) => Err(reply.to_string()),
                 Err(error) => Err(error.to_string()),

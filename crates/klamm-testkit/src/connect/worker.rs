@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::ConnectCluster;
 use crate::java::{LIGHT_JVM, class_path_with_helpers, jvm};
-use crate::{Port, Process, ScratchDir};
+use crate::{Caller, Port, Process, ScratchDir};
 
 const FILE: &str = "worker.properties";
 
@@ -51,6 +51,7 @@ pub struct WorkerCommand {
     java: bool,
     command: Command,
     port: Port,
+    caller: Caller,
     dir: ScratchDir,
 }
 
@@ -61,6 +62,7 @@ impl WorkerCommand {
             java,
             command,
             port: Port::claim(),
+            caller: Caller::default(),
             dir,
         }
     }
@@ -69,6 +71,18 @@ impl WorkerCommand {
     pub fn with(mut self, lines: &str) -> Self {
         self.cluster = self.cluster.with(lines);
         self
+    }
+
+    /// Sets who sends the requests that name no sender. If that speaks HTTPS, so does the listener.
+    pub fn called_by(mut self, caller: &Caller) -> Self {
+        self.caller = caller.clone();
+        let scheme = if caller.tls.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        let line = format!("listeners={scheme}://{}", self.port.address());
+        self.with(&line)
     }
 
     /// Appends arguments.
@@ -124,6 +138,10 @@ impl Worker {
     /// Where REST is served.
     pub fn address(&self) -> SocketAddr {
         self.command.port.address()
+    }
+
+    pub(super) fn caller(&self) -> &Caller {
+        &self.command.caller
     }
 
     /// The `worker_id` in this worker's statuses.

@@ -17,7 +17,7 @@ use klamm_runtime::{Resources, WorkerConfig};
 use super::probe::need;
 use super::report::{Lacking, Part, Report, Severity, Topic};
 use crate::failure::Failure;
-use crate::setup::plan_flows;
+use crate::setup::{load_api, plan_flows};
 
 /// What a mirror connector would run with.
 pub struct Mirror<'a> {
@@ -33,7 +33,8 @@ pub async fn check_file(
     resources: &Resources,
     bar: &ProgressBar,
 ) -> Result<Report, Failure> {
-    let (plan, setup) = plan_flows(resources, file, clusters).await?;
+    let (mut plan, setup) = plan_flows(resources, file, clusters).await?;
+    load_api(&mut plan).await?;
     let mut checks = Vec::new();
     for (flow, configured) in plan.flows.iter().zip(&setup.flows) {
         let blame = |error| plan.blame_connector(flow, &error);

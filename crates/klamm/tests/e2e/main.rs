@@ -2,6 +2,7 @@
 //!
 //! All subjects are in one test binary, so that they share its clusters.
 
+mod api;
 mod batches;
 mod checking;
 mod cli;

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `topic` | The topics to write each number to |
 //! | `word`, `word.N` | The header `word` of all tasks, or of task N |
+//! | `pin` | Nothing, but its type is that of a password |
 //! | `below` | The number to stop before |
 //! | `endings` | What follows each number in turn: `-`, `commit` or `abort`, or for its first record `commit-first` or `abort-first` |
 //! | `feedback` | If present, tasks have a feedback |
@@ -69,6 +70,7 @@ impl<const COPY: usize> klamm_api::Connector for Connector<COPY> {
             optional("topic", SettingType::List),
             optional("word", SettingType::String),
             optional("below", SettingType::Long),
+            optional("pin", SettingType::Password),
         ]
     }
 
