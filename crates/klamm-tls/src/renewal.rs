@@ -13,11 +13,12 @@ type Build<T> =
     Box<dyn Fn(&Options, Arc<Trust>, Identities) -> Result<T, SettingError> + Send + Sync>;
 /// The bytes of the trust store and of the key store.
 type Contents = Result<[Vec<u8>; 2], SettingError>;
+type Built<T> = Result<Arc<T>, SettingError>;
 
 pub struct Renewed<T> {
     options: Options,
     build: Build<T>,
-    latest: Mutex<Option<(Contents, Result<Arc<T>, SettingError>)>>,
+    latest: Mutex<Option<(Contents, Built<T>)>>,
 }
 
 impl<T: Send + Sync + 'static> Renewed<T> {
@@ -30,14 +31,14 @@ impl<T: Send + Sync + 'static> Renewed<T> {
     }
 
     /// A renewal that cannot be used, such as a half-written file, leaves the last good stores in use.
-    pub async fn current(self: &Arc<Self>) -> Result<Arc<T>, SettingError> {
+    pub async fn current(self: &Arc<Self>) -> Built<T> {
         let own = self.clone();
         let current = tokio::task::spawn_blocking(move || own.refresh()).await;
         current
             .map_err(|error| SettingError::new("ssl", format!("cannot open the stores: {error}")))?
     }
 
-    fn refresh(&self) -> Result<Arc<T>, SettingError> {
+    fn refresh(&self) -> Built<T> {
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let contents = self.read();
         if let Some((_, built)) = latest.as_ref().filter(|(seen, _)| *seen == contents) {
