@@ -7,7 +7,14 @@ use anyhow::{Result, ensure};
 use crate::{cargo, example, run as step, tools};
 
 pub fn run(suite: Option<&str>, harness: &[String]) -> Result<()> {
-    tools::provide(&[tools::TEST_KIT, &[tools::PYTHON, tools::PROMTOOL]].concat())?;
+    tools::provide(
+        &[
+            tools::TEST_KIT,
+            tools::BROWSER,
+            &[tools::PYTHON, tools::PROMTOOL],
+        ]
+        .concat(),
+    )?;
     let tests = |what: &str, selection: &[&str]| step(what, cargo_test(selection).args(harness));
     match suite {
         None => lint()
@@ -35,6 +42,7 @@ fn lint() -> Result<()> {
         step(&format!("clippy {targets}"), cargo("clippy").args(strictly))?;
     }
     example::lint()?;
+    lint_dashboard()?;
     let api = ["--package", "klamm-api", "--all-features", "--no-deps"];
     step(
         "rustdoc",
@@ -42,6 +50,30 @@ fn lint() -> Result<()> {
     )?;
     let javac = ["--test", "kit", "java_helpers_compile_without_warnings"];
     step("javac's lints", &mut cargo_test(&javac))
+}
+
+fn lint_dashboard() -> Result<()> {
+    const DASHBOARD: &str = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../crates/klamm-http/dashboard"
+    );
+    tools::provide(&[tools::NPM])?;
+    for (what, args) in [
+        (
+            "installing the dashboard's linters",
+            "ci --prefer-offline --no-audit --no-fund",
+        ),
+        ("Biome", "exec --no -- biome ci --error-on-warnings"),
+        ("tsc", "exec --no -- tsc --project ."),
+    ] {
+        step(
+            what,
+            Command::new("npm")
+                .args(args.split(' '))
+                .current_dir(DASHBOARD),
+        )?;
+    }
+    Ok(())
 }
 
 fn run_example(harness: &[String]) -> Result<()> {

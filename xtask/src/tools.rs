@@ -91,6 +91,30 @@ pub const PROMTOOL: Tool = Tool {
     is_present: || succeeds("promtool", &["--version"]),
 };
 
+/// What runs the dashboard in tests.
+pub const BROWSER: &[Tool] = &[
+    Tool {
+        name: "Chromium, as chromium",
+        packages: &["chromium"],
+        only: None,
+        is_present: || succeeds("chromium", &["--version"]),
+    },
+    Tool {
+        name: "ChromeDriver",
+        packages: &["chromium-driver"],
+        only: None,
+        is_present: || succeeds("chromedriver", &["--version"]),
+    },
+];
+
+/// What installs and runs the checks of the dashboard's source.
+pub const NPM: Tool = Tool {
+    name: "Node.js with npm",
+    packages: &["npm"],
+    only: None,
+    is_present: || succeeds("npm", &["--version"]),
+};
+
 pub const PERF: Tool = Tool {
     name: "perf",
     packages: &["linux-perf", "linux-tools-generic"],

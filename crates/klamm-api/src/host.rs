@@ -34,10 +34,32 @@ pub trait SourceHost: Send + Sync {
     fn add_route(&self, name: &str, topic: &str, partition: i32) -> usize;
     fn report(&self, route: &Route, report: Report);
     fn set_problems(&self, _problems: Vec<String>) {}
+    fn set_groups(&self, _groups: Groups) {}
     fn mark_synced(&self) {}
     fn transactions(&self) -> Option<Transactions> {
         None
     }
+}
+
+/// Where a consumer group stands in one partition of a mirror's source.
+#[derive(Debug)]
+pub struct GroupPosition {
+    pub group: Arc<str>,
+    pub topic: Arc<str>,
+    pub partition: i32,
+    pub offset: i64,
+    pub target_topic: Arc<str>,
+    /// The same place on the target, or why there is none.
+    pub translation: Result<i64, String>,
+    pub is_exact: bool,
+}
+
+/// The positions of each group.
+pub type Groups = Arc<[Arc<[GroupPosition]>]>;
+
+/// Replaces the consumer groups that the dashboard lists for a checkpoint task.
+pub fn set_groups(context: &SourceContext, groups: Groups) {
+    context.0.set_groups(groups);
 }
 
 pub fn transactions() -> Transactions {

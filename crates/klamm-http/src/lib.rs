@@ -1,6 +1,7 @@
 //! The routes of a running node: Connect's REST API, and Klamm's own. Internal to Klamm, with no stable API.
 
 mod client;
+mod cluster;
 mod config;
 mod connect;
 mod courier;
@@ -36,12 +37,17 @@ pub enum Scope {
 
 /// The routes of `klamm mirror`, whose configuration is its file.
 pub fn mirror_routes(flows: Arc<[Control]>) -> Router {
-    described(node::mirror_routes().with_state(flows))
+    let own = node::mirror_routes().with_state(flows.clone());
+    described(own.merge(cluster::mirror_routes(flows)))
 }
 
 /// The routes of `klamm worker`, which forwards through `client`.
 pub fn worker_routes(control: Control, client: HttpClient, scope: Scope) -> Router {
-    let public = || connect::routes().merge(node::routes().with_state([control.clone()].into()));
+    let public = || {
+        connect::routes()
+            .merge(node::routes().with_state([control.clone()].into()))
+            .merge(cluster::worker_routes(control.clone(), client.clone()))
+    };
     let routes = match scope {
         Scope::All => public().merge(connect::admin_routes()),
         Scope::Public => public(),

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use klamm_testkit::{Cluster, PATIENCE, Process, Version};
+use klamm_testkit::{Cluster, PATIENCE, Port, Process, Version};
 
 use crate::feed::{Feed, Shape};
 use crate::wire::Wire;
@@ -36,7 +36,9 @@ pub fn run(options: &Options) -> Result<()> {
     feed.write(&source, BACKLOG_BYTES)?;
 
     let (from, to) = (source.bootstrap(), target.bootstrap());
-    let args = ["mirror", "--from", &from, "--to", &to];
+    let port = Port::claim();
+    let listen = port.address().to_string();
+    let args = ["mirror", "--from", &from, "--to", &to, "--listen", &listen];
     println!("\n$ klamm {}", args.join(" "));
     let klamm = Process::spawn_attached("klamm", Command::new(binary).args(args));
     let mut copy = Wire::connect(&target, TOPIC)?;
@@ -51,6 +53,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
 
     println!("New records now flow from {from} to {to}. Ctrl-C stops and cleans up.");
+    println!(
+        "The dashboard is at http://{listen}/klamm/dashboard, and `klamm status {listen}` shows the same."
+    );
     loop {
         feed.write(&source, LIVE_BYTES_PER_SECOND)?;
         thread::sleep(SECOND);

@@ -6,6 +6,7 @@ mod error;
 mod fencing;
 mod leadership;
 mod offsets;
+mod overview;
 mod plugins;
 mod standalone;
 
@@ -21,6 +22,7 @@ pub use self::error::ControlError;
 pub(crate) use self::fencing::keep_fenced;
 pub use self::leadership::{Courier, Errand};
 pub use self::offsets::Offset;
+pub use self::overview::Listing;
 pub use self::standalone::NewConnector;
 use crate::status::WorkerStatus;
 use crate::store::Change;

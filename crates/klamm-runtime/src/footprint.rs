@@ -15,6 +15,8 @@ use crate::{Control, Registry, WorkerConfig};
 
 /// `tasks.max` may be any number.
 const MOST_LISTED_TASKS: usize = 100;
+/// Small segments keep the part that compaction has not reached quick to read.
+const SUMMARY_SEGMENT_BYTES: usize = 4 << 20;
 
 /// What one connector's tasks connect to.
 pub struct Footprint {
@@ -61,6 +63,18 @@ impl WorkerConfig {
     /// For configs, offsets and statuses.
     pub fn topics(&self) -> Option<[&NewTopic; 3]> {
         Some(self.distributed()?.topics())
+    }
+
+    /// Where the nodes of a flow that copies topics swap their summaries.
+    pub fn summary_topic(&self) -> Option<NewTopic> {
+        let is_flow = self.own_connectors.is_some() && self.is_essential();
+        let name = self.settings.text("klamm.summary.topic");
+        Some(NewTopic {
+            name: name.filter(|name| is_flow && !name.is_empty())?.into(),
+            partitions: 1,
+            replication_factor: self.distributed()?.status_topic.replication_factor,
+            configs: [("segment.bytes".into(), SUMMARY_SEGMENT_BYTES.to_string())].into(),
+        })
     }
 
     pub fn offsets_file(&self) -> Option<&Path> {

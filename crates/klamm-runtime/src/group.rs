@@ -45,6 +45,8 @@ pub(crate) struct Term {
     /// Whether requests between workers are signed.
     pub signed: bool,
     pub has_java: bool,
+    /// The URLs of the other members for a leader, and of the leader for the others.
+    pub peers: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -14,6 +14,7 @@ mod sink;
 mod source;
 pub mod status;
 mod store;
+pub mod summary;
 mod supervisor;
 pub mod validation;
 mod work;

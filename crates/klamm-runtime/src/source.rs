@@ -91,7 +91,12 @@ impl SourceLoop {
         let admin = Client::new(config.admin_client(&services.config, *id)?);
         let context = host::context(launch, offsets);
         let topics = Topics::new(client, admin, config.clone());
-        let packing = Packing::new(topics, context.clone(), config.producer.codec);
+        let packing = Packing::new(
+            topics,
+            context.clone(),
+            board.clone(),
+            config.producer.codec,
+        );
         Ok(Self {
             task: services
                 .guard

@@ -134,6 +134,8 @@ pub struct TaskStatus {
     pub problems: Vec<String>,
     pub routes: Vec<RouteStatus>,
     #[serde(skip)]
+    pub(crate) groups: klamm_api::host::Groups,
+    #[serde(skip)]
     last_sync: Option<tokio::time::Instant>,
     #[serde(skip)]
     last_record: Option<tokio::time::Instant>,
@@ -177,6 +179,9 @@ pub struct RouteStatus {
     pub held_at_source: Option<String>,
     /// Why the target is not being written.
     pub held_at_target: Option<String>,
+    /// Whether the runtime opened it for single records, so that it reads no partition.
+    #[serde(skip)]
+    pub(crate) is_packed: bool,
 }
 
 impl RouteStatus {

@@ -12,6 +12,7 @@ use klamm_kafka::Client;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use self::prepare::{prepare, wait_for};
@@ -24,6 +25,7 @@ use crate::producer::Rebuilders;
 use crate::secrets::Resolved;
 use crate::status::Rebalances;
 use crate::store::{ConfigLog, Log, OffsetStore, Pen, StatusLog};
+use crate::summary::{Exchange, Meter, exchange};
 use crate::supervisor::{Homes, Order, Supervisor};
 use crate::{Control, Courier, Level, Loggers, Registry, Secrets, WorkerConfig};
 
@@ -90,6 +92,8 @@ pub(crate) struct Services {
     /// Written by the supervisor, as are the homes.
     pub occupancy: watch::Sender<Occupancy>,
     pub homes: Homes,
+    pub meter: Meter,
+    pub exchange: Option<Exchange>,
     pub orders: mpsc::Sender<Order>,
     /// A connector's records are checked and written under its lock.
     pub locks: crate::control::Locks,
@@ -151,6 +155,8 @@ impl IdleWorker {
                 ..Occupancy::default()
             }),
             homes: Homes::default(),
+            meter: Meter::default(),
+            exchange: Exchange::new(&config, &identity.id),
             locks: Default::default(),
             orders,
             config,
@@ -257,16 +263,21 @@ async fn run(
             }
         }
     };
+    let summaries = exchange(services.clone(), stop.clone()).in_current_span();
+    let summaries = AbortOnDropHandle::new(tokio::spawn(summaries));
     let clean = tokio::select! {
         clean = supervise(&services, orders, &stop) => clean,
         cause = get_work => return Err(cause),
         never = services.configs.follow() => match never {},
         never = services.statuses.run() => match never {},
         never = services.offsets.follow() => match never {},
+        never = services.meter.run(&services.homes) => match never {},
     };
     if let Some((membership, _)) = group {
         membership.leave().await;
     }
+    // Its last write began with the drain, and has a short deadline.
+    let _ = summaries.await;
     Ok(clean)
 }
 

@@ -24,7 +24,9 @@
 //! |---|---|---|
 //! | `KLAMM_CACHE` | Where Kafka's jars and Python's packages are kept | `$XDG_CACHE_HOME/klamm`, or `~/.cache/klamm` |
 //! | `KLAMM_SCRATCH` | Where brokers keep their data | `/dev/shm` if it has room, or the temporary directory |
+//! | `KLAMM_SCREENSHOTS` | Where browser tests save what they see | They save nothing |
 
+mod browser;
 mod caller;
 mod certificates;
 mod check;
@@ -52,6 +54,7 @@ mod shared;
 mod wait;
 mod watchdog;
 
+pub use browser::Browser;
 pub use caller::Caller;
 pub use certificates::{Authority, Identity, StoreType, openssl};
 pub use check::{Comparison, Position, assert_copied, assert_nothing_lost, compare};

@@ -33,6 +33,8 @@ pub enum Command {
     Check(CheckArgs),
     /// Run a Kafka Connect worker, distributed or standalone as its file says
     Worker(WorkerArgs),
+    /// Show the flows, connectors, tasks and lag of a running mirror or Connect cluster
+    Status(crate::status::StatusArgs),
     /// Compare a mirror's topics with their copies. Exits with 0 if they match, and 1 if they differ
     Verify(VerifyArgs),
     /// Move stopped consumer groups to the same records on another cluster. Exits with 1 if a group was not moved

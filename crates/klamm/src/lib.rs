@@ -38,6 +38,7 @@ mod progress;
 mod registry;
 mod setup;
 mod signals;
+mod status;
 mod table;
 mod verify;
 mod worker;
@@ -97,6 +98,7 @@ fn execute(command: Command, resources: Resources, console: &Console) -> Result<
         Command::Completions { shell } => completions::print(shell),
         Command::Failover(args) => runtime.block_on(failover::run(args, resources, console)),
         Command::Mirror(args) => runtime.block_on(mirror::run(args, resources, console)),
+        Command::Status(args) => runtime.block_on(status::run(args)),
         Command::Worker(args) => runtime.block_on(worker::run(args, resources)),
         Command::Verify(args) => runtime.block_on(verify::run(args, resources, console)),
     };

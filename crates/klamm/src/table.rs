@@ -15,7 +15,7 @@ pub fn line(text: &str) {
     let _ = writeln!(std::io::stdout(), "{}", harmless(text));
 }
 
-fn render(header: &[&str], rows: &[Vec<String>]) -> String {
+pub fn render(header: &[&str], rows: &[Vec<String>]) -> String {
     let header: Vec<String> = header.iter().map(|name| (*name).to_owned()).collect();
     let lines: Vec<Vec<String>> = (!header.is_empty())
         .then_some(&header)
@@ -43,7 +43,7 @@ fn render(header: &[&str], rows: &[Vec<String>]) -> String {
 }
 
 /// Escapes what could move a terminal's cursor, or turn the direction of its text.
-fn harmless(text: &str) -> String {
+pub fn harmless(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         let turns = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

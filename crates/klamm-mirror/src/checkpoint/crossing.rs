@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use klamm_api::host::GroupPosition;
 use klamm_kafka::{Client, Commit, Commits, GroupAdmin, TopicPartition};
 
 use crate::translate::{self, Translation, Translator, Untranslatable};
@@ -85,6 +86,21 @@ impl Obstacle {
 }
 
 impl Position {
+    pub fn shown(&self, group: &Arc<str>) -> GroupPosition {
+        let translation = self.translation.as_ref();
+        GroupPosition {
+            group: group.clone(),
+            topic: self.from.topic.clone(),
+            partition: self.from.partition,
+            offset: self.commit.offset,
+            target_topic: self.to.topic.clone(),
+            translation: translation
+                .map(|own| own.offset)
+                .map_err(Obstacle::to_string),
+            is_exact: translation.is_ok_and(|own| own.exact),
+        }
+    }
+
     /// What the group would commit on the other side.
     pub fn translated(&self) -> Option<(TopicPartition, Commit)> {
         let commit = Commit {

@@ -5,6 +5,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_api::host::{GroupPosition, set_groups};
 use klamm_api::{Error, Output, Result, Settings, SourceContext, SourceTask, async_trait};
 use klamm_kafka::{Client, GroupAdmin, TopicPartition};
 use tokio::time::{Instant, sleep_until};
@@ -37,6 +38,8 @@ struct Follower {
     troubles: Troubles,
     /// The latest checkpoints, which are not written again.
     emitted: BTreeMap<Arc<str>, BTreeMap<TopicPartition, Checkpoint>>,
+    /// The positions of each group when it was last read, for the dashboard.
+    shown: BTreeMap<Arc<str>, Arc<[GroupPosition]>>,
     /// What the last turn has left to yield.
     unsent: VecDeque<Checkpoint>,
 }
@@ -67,6 +70,7 @@ impl SourceTask for MirrorCheckpointTask {
             syncs: (config.sync_interval).map(|interval| (Rounds::new(Some(interval)), sync)),
             troubles: Troubles::default(),
             emitted: BTreeMap::new(),
+            shown: BTreeMap::new(),
             unsent: VecDeque::new(),
             topic: config.topic.name,
         });
@@ -104,6 +108,7 @@ impl Follower {
         let groups = self.discovery.groups();
         self.troubles.keep_only(groups);
         self.emitted.retain(|group, _| groups.contains(group));
+        self.shown.retain(|group, _| groups.contains(group));
 
         let mut asked = BTreeSet::new();
         let mut begin = |rounds: &mut Rounds| {
@@ -161,6 +166,8 @@ impl Follower {
         }
         let positions = self.crossing.translate(&stored).await;
         for (group, own) in &positions {
+            let shown = own.iter().map(|position| position.shown(group));
+            self.shown.insert(group.clone(), shown.collect());
             for position in own {
                 if let Err(obstacle) = &position.translation {
                     let partition = Some(&position.from);
@@ -202,6 +209,7 @@ impl Follower {
             is_complete &= !rounds.has_failed();
         }
         self.context.set_problems(problems);
+        set_groups(&self.context, self.shown.values().cloned().collect());
         if has_synced && is_complete {
             self.context.mark_synced();
         }

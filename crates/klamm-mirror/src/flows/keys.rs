@@ -85,7 +85,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
         status.storage.partitions status.storage.replication.factor status.storage.* group.id session.timeout.ms \
         heartbeat.interval.ms rebalance.timeout.ms scheduled.rebalance.max.delay.ms worker.sync.timeout.ms \
         topic.tracking.enable connector.client.config.override.policy klamm.plugin.call.timeout.ms"),
-    (Home::Worker, Works, "exactly.once.source.support"),
+    (Home::Worker, Works, "exactly.once.source.support klamm.summary.topic"),
     (Home::Worker, Ignored("the nodes of a mirror have a protocol of their own"), "connect.protocol worker.unsync.backoff.ms"),
     (Home::Worker, Ignored(NO_CLASSES), "plugin.path plugin.discovery"),
 
@@ -183,6 +183,6 @@ pub(super) fn reaches_connector(key: &str) -> bool {
 /// Whether a top-level key goes to every worker.
 pub(super) fn reaches_worker(key: &str) -> bool {
     const PREFIXES: &str = "offset.storage config.storage status.storage key.converter value.converter \
-        header.converter task worker replication.policy config.providers";
+        header.converter task worker replication.policy config.providers klamm.summary";
     PREFIXES.split(' ').any(|prefix| key.starts_with(prefix))
 }

@@ -159,6 +159,10 @@ pub(super) fn defaults(source: &str, target: &str) -> Flow {
             "status.storage.topic",
             format!("mm2-status.{source}.internal"),
         ),
+        (
+            "klamm.summary.topic",
+            format!("mm2-summaries.{source}.internal"),
+        ),
     ]);
     worker.extend(CONVERTERS.map(|key| (key, BYTE_CONVERTER)));
     let connector = Settings::from_iter([

@@ -24,6 +24,8 @@ const RETRY: Duration = Duration::from_secs(2);
 pub(super) struct Leadership {
     assignor: Assignor,
     pub owners: Arc<BTreeMap<Work, Arc<str>>>,
+    /// The URLs of the other members.
+    pub followers: Vec<String>,
 }
 
 impl Leadership {
@@ -58,6 +60,8 @@ impl Leadership {
                 .unwrap_or_default(),
         });
         let members: Vec<_> = members.collect();
+        let followers = members.iter().filter(|member| member.id != seat.member_id);
+        self.followers = followers.map(|member| member.url.to_string()).collect();
         let is_klamm: Vec<_> = joined.values().map(|member| member.is_klamm).collect();
 
         let ready = caught_up && write_own_connectors(services, seat).await;

@@ -213,6 +213,12 @@ impl<'a> Membership<'a> {
             config_offset: assignment.config_offset,
             signed: protocol == Protocol::Sessioned,
             has_java: assignment.extra.is_none_or(|extra| extra.has_java),
+            peers: match leads {
+                true => leadership.followers.clone(),
+                false => Vec::from_iter(
+                    Some(assignment.leader_url.clone()).filter(|url| !url.is_empty()),
+                ),
+            },
         };
         self.take_office(term, holds.clone());
         Ok(Round {

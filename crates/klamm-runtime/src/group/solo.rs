@@ -18,6 +18,7 @@ pub(crate) async fn hold_all_work(services: &Services) -> Infallible {
             config_offset: snapshot.offset,
             signed: false,
             has_java: false,
+            peers: Vec::new(),
         };
         let work = snapshot
             .connectors

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_api::host::{SourceHost, source_context, transactions};
+use klamm_api::host::{Groups, SourceHost, source_context, transactions};
 use klamm_api::{
     Budget, Error, Report, Result, Route, SourceContext, SourceOffset, SourcePartition,
     Transactions, async_trait,
@@ -64,6 +64,10 @@ impl SourceHost for Host {
 
     fn set_problems(&self, problems: Vec<String>) {
         self.board.set_problems(problems);
+    }
+
+    fn set_groups(&self, groups: Groups) {
+        self.board.set_groups(groups);
     }
 
     fn mark_synced(&self) {

@@ -18,6 +18,7 @@ use tracing::Instrument;
 
 use super::topics::Topics;
 use crate::guard::{Fault, Lot, Origin};
+use crate::status::TaskBoard;
 
 /// How long a topic's partition count is trusted.
 const COUNT_LIFETIME: Duration = Duration::from_secs(300);
@@ -70,6 +71,7 @@ pub(crate) struct Packing {
     /// The worker's connections must not come to depend on a plugin's thread.
     io: Handle,
     context: SourceContext,
+    board: TaskBoard,
     /// `None` keeps the codec of an opened batch.
     codec: Option<Codec>,
     packer: Packer,
@@ -86,11 +88,17 @@ struct Topic {
 }
 
 impl Packing {
-    pub(super) fn new(topics: Topics, context: SourceContext, codec: Option<Codec>) -> Self {
+    pub(super) fn new(
+        topics: Topics,
+        context: SourceContext,
+        board: TaskBoard,
+        codec: Option<Codec>,
+    ) -> Self {
         Self {
             topics,
             io: Handle::current(),
             context,
+            board,
             codec,
             packer: Packer::default(),
             known: HashMap::new(),
@@ -106,11 +114,10 @@ impl Packing {
         for (partition, places) in self.place(&lot.records).await.map_err(cannot)? {
             let (route, next) = self.routes.entry(partition).or_insert_with_key(|key| {
                 let unused = SourcePartition::new(&[]);
-                (
-                    self.context
-                        .route(key.to_string(), unused, &key.topic, key.partition),
-                    0,
-                )
+                let route =
+                    (self.context).route(key.to_string(), unused, &key.topic, key.partition);
+                self.board.mark_packed(&route);
+                (route, 0)
             });
             let (start, records) = (*next, places.iter().map(|place| &lot.records[*place]));
             let packed = self.packer.pack(records, options, |mut bytes, count| {

@@ -81,6 +81,12 @@ impl Board {
             .clone()
     }
 
+    /// The records and bytes that were copied.
+    pub fn counts(&self) -> (u64, u64) {
+        let totals = &lock(&self.0.status).totals;
+        (totals.copied_records, totals.bytes())
+    }
+
     pub fn is_in_doubt(&self) -> bool {
         lock(&self.0.status)
             .tasks
@@ -191,6 +197,14 @@ impl TaskBoard {
         if let Some(earlier) = self.update(|task, _| replace(task)) {
             log_new(&problems, earlier);
         }
+    }
+
+    pub fn mark_packed(&self, route: &Route) {
+        self.update_route(route, |status, _| status.is_packed = true);
+    }
+
+    pub fn set_groups(&self, groups: klamm_api::host::Groups) {
+        self.update(|task, _| task.groups = groups);
     }
 
     pub fn set_waiting(&self, cause: Option<String>) {

@@ -90,6 +90,15 @@ impl Homes {
         self.served.subscribe()
     }
 
+    /// The records and bytes that each connector has copied.
+    pub fn counts(&self) -> BTreeMap<Arc<str>, (u64, u64)> {
+        let homes = lock(&self.homes);
+        let counts = homes
+            .iter()
+            .map(|(name, home)| (name.clone(), home.board.counts()));
+        counts.collect()
+    }
+
     pub fn snapshot(&self) -> Vec<ConnectorStatus> {
         let snapshot = |home: &Home| ConnectorStatus {
             memory_bytes: home.budget.used(),

@@ -110,6 +110,7 @@ mod tests {
             config_offset: -1,
             signed: false,
             has_java: false,
+            peers: Vec::new(),
         };
         let standing = Standing {
             term: Some(term),

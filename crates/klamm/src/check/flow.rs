@@ -127,6 +127,7 @@ impl Part {
         step("looking at the internal topics");
         if let Some(client) = &worker {
             self.check_stores(client, mirror.worker).await;
+            self.check_summary_topic(client, mirror.worker).await;
         }
         if let Some(target) = &target {
             self.check_own_topics(config, target).await;

@@ -4,6 +4,7 @@ use klamm_kafka::{Client, Operation, ResourceType};
 use klamm_mirror::MirrorConfig;
 use klamm_mirror::check::{self, Need};
 use klamm_mirror::source::Clients;
+use klamm_runtime::WorkerConfig;
 
 use super::probe::need;
 use super::report::Part;
@@ -39,6 +40,21 @@ impl Part {
             self.require(target, vec![on_topic(Operation::WRITE, is_used)])
                 .await;
         }
+    }
+
+    /// Only the dashboard and `klamm status` depend on it, and only once a flow has a second node.
+    pub async fn check_summary_topic(&mut self, client: &Client, worker: &WorkerConfig) {
+        let Some(topic) = worker.summary_topic() else {
+            return;
+        };
+        let (name, mut own) = (topic.name.clone(), Part::default());
+        if own.store(client, topic, false).await.is_some() {
+            let purpose = "show each node the lag of the others";
+            let needs = [Operation::READ, Operation::WRITE]
+                .map(|operation| need(ResourceType::TOPIC, &name, operation, purpose));
+            own.require(client, needs.into()).await;
+        }
+        self.absorb_optional(own, "an empty klamm.summary.topic");
     }
 
     /// `admins` are those of the source and the target, where they have connected.

@@ -237,6 +237,8 @@ fn missing_rights_and_coordinators_are_named_and_nothing_changes() {
     target.add_acls(&Vec::from_iter(expand(&[
         "ALLOW ALL User:ANONYMOUS * PREFIXED TOPIC {A}.",
         "DENY WRITE User:ANONYMOUS * LITERAL TOPIC {A}.{topic}",
+        "ALLOW ALL User:ANONYMOUS * LITERAL TOPIC mm2-summaries.{A}.internal",
+        "DENY WRITE User:ANONYMOUS * LITERAL TOPIC mm2-summaries.{A}.internal",
         "DENY CREATE User:ANONYMOUS * LITERAL TOPIC {A}.{topic}-closed",
         "ALLOW DESCRIBE User:ANONYMOUS * LITERAL GROUP {A}-mm2",
         "ALLOW ALL User:bob * PREFIXED GROUP prov",
@@ -258,6 +260,7 @@ fn missing_rights_and_coordinators_are_named_and_nothing_changes() {
         "READ {topic}-closed",
         "WRITE {A}.{topic}",
         "CREATE {A}.{topic}-closed",
+        "WRITE mm2-summaries.{A}.internal",
         "READ {A}-mm2",
         "WRITE connect-cluster-{A}-mm2",
         "WRITE {A}-mm2-MirrorSourceConnector-1",
@@ -270,6 +273,7 @@ fn missing_rights_and_coordinators_are_named_and_nothing_changes() {
         ["error __transaction_state", "factor=3", "no transaction"],
         ["error", "transaction.timeout.ms of 60000", "59000"],
         ["warning transforms", "route", "not checked"],
+        ["warning mm2-summaries", "WRITE", "lag of the others"],
     ] {
         assert_line(&findings(part), &words);
     }

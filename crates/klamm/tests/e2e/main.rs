@@ -9,6 +9,7 @@ mod cli;
 mod completions;
 mod conformance;
 mod copying;
+mod dashboard;
 mod decisions;
 mod direct;
 mod exactly_once;

@@ -7,6 +7,7 @@
 //! | `pin` | Nothing, but its type is that of a password |
 //! | `below` | The number to stop before |
 //! | `endings` | What follows each number in turn: `-`, `commit` or `abort`, or for its first record `commit-first` or `abort-first` |
+//! | `routes` | How many partitions each task reports, 100 to a topic. Each lags by its number, and each 1000th is held for `word` |
 //! | `feedback` | If present, tasks have a feedback |
 //! | `unvouching` | If present, the connector does not vouch for a change of its offsets |
 //! | `share` | What tasks get: `all` settings, only their `own`, `word` under a `renamed` key, or `nothing` |
@@ -17,7 +18,7 @@ use std::time::Duration;
 
 use klamm_api::{
     Boundary, ConnectorContext, Data, Definition, Feedback, Field, Importance, Output, Record,
-    Result, Route, SerializedRecord, SettingError, SettingType, Settings, SourceContext,
+    Report, Result, Route, SerializedRecord, SettingError, SettingType, Settings, SourceContext,
     SourceOffset, SourcePartition, SourceTask, TopicPartition, Transactions, async_trait,
 };
 
@@ -185,6 +186,23 @@ impl<const COPY: usize> SourceTask for Task<COPY> {
         script.enter("start")?;
         self.settings = settings.clone();
         self.transactions = context.transactions();
+        for number in 0..settings.integer("routes", 0..=i32::MAX)?.unwrap_or(0) {
+            let name = settings.required("name")?;
+            let topic = format!("{name}-{}-{}", self.script.task(), number / 100);
+            let partition = number % 100;
+            let route = context.route(
+                format!("{topic}-{partition}"),
+                self.partition(),
+                &topic,
+                partition,
+            );
+            context.report(&route, Report::StartsAt(0));
+            context.report(&route, Report::EndsAt(partition.into()));
+            if number % 1000 == 1 {
+                let word = settings.text("word").unwrap_or_default();
+                context.report(&route, Report::Held(word.into()));
+            }
+        }
         let stored = context.offsets(&[self.partition()]).await?.remove(0);
         let last = stored.and_then(|offset| offset.integer("last"));
         self.next = last.map_or(0, |last| last + 1);
