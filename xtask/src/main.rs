@@ -28,6 +28,8 @@ enum Task {
         #[arg(last = true)]
         harness: Vec<String>,
     },
+    /// Write docs/settings.md from the definitions in the code
+    Docs,
     /// Mirror one real Kafka cluster to another on loopback
     #[command(disable_help_flag = true)]
     Demo {
@@ -45,6 +47,7 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Test { suite, harness } => suites::run(suite.as_deref(), &harness),
+        Task::Docs => suites::write_docs(),
         Task::Demo { args } => lab("demo", &args),
         Task::Bench { args } => lab("bench", &args),
     };

@@ -1,10 +1,21 @@
-//! `cargo xtask test`.
+//! `cargo xtask test` and `cargo xtask docs`.
 
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 
 use crate::{cargo, example, run as step, tools};
+
+/// The tests that compare the settings reference with the code.
+const REFERENCE: [&str; 2] = ["--lib", "the_settings_reference"];
+
+pub fn write_docs() -> Result<()> {
+    tools::provide(tools::TEST_KIT)?;
+    step(
+        "docs/settings.md",
+        cargo_test(&REFERENCE).env("KLAMM_WRITE_DOCS", "1"),
+    )
+}
 
 pub fn run(suite: Option<&str>, harness: &[String]) -> Result<()> {
     tools::provide(
@@ -48,6 +59,7 @@ fn lint() -> Result<()> {
         "rustdoc",
         cargo("doc").args(api).env("RUSTDOCFLAGS", "-D warnings"),
     )?;
+    step("the settings reference", &mut cargo_test(&REFERENCE))?;
     let javac = ["--test", "kit", "java_helpers_compile_without_warnings"];
     step("javac's lints", &mut cargo_test(&javac))
 }

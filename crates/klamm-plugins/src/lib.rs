@@ -10,5 +10,7 @@ pub use converters::{CONVERTERS, HEADER_CONVERTERS};
 pub use file::{
     FileStreamSinkConnector, FileStreamSinkTask, FileStreamSourceConnector, FileStreamSourceTask,
 };
-pub use providers::{DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider};
+pub use providers::{
+    DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider, provider_definitions,
+};
 pub use transforms::{PREDICATES, TRANSFORMS};

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use klamm_api::{Definition, Importance, Part, SettingError, SettingType, Settings, Width};
 
-pub(crate) use self::common::common;
+pub use self::common::{common, of_transforms};
 pub use self::report::{Checked, Described, Finding, Validation};
 pub(crate) use self::version::check_version;
 use crate::config::{CONVERTERS, ConnectorConfig, blame, subscription_errors};
@@ -307,7 +307,7 @@ impl Check<'_> {
             let Some(class) = class else { continue };
             let mut definitions = self.services.guard.definitions(kind, &class).await?;
             if kind == PluginKind::Transformation {
-                definitions.extend(common::of_transforms());
+                definitions.extend(of_transforms());
             }
             let first = self.validation.configs.len();
             self.configure((kind, None), &class, &prefix, definitions)

@@ -59,6 +59,19 @@ impl Resources {
         &self.registry
     }
 
+    /// The settings that a plugin defines.
+    pub async fn definitions(
+        &self,
+        kind: crate::PluginKind,
+        class: &str,
+    ) -> Result<Vec<klamm_api::Definition>, String> {
+        let asked = self
+            .guard(Duration::from_secs(30))
+            .definitions(kind, class)
+            .await;
+        asked.map_err(|fault| fault.to_string())
+    }
+
     pub(crate) fn guard(&self, deadline: Duration) -> Guard {
         Guard::new(self.registry.clone(), self.threads.clone(), deadline)
     }

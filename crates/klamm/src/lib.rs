@@ -35,6 +35,8 @@ mod logging;
 mod mirror;
 mod plugins;
 mod progress;
+#[cfg(test)]
+mod reference;
 mod registry;
 mod setup;
 mod signals;

@@ -17,7 +17,7 @@ const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
 const DEFAULT_LARGEST_SHARE: usize = 32 << 20;
 
 /// The keys that a worker reads. One that ends in `*` stands for every key that starts so.
-const KEYS: &str = "bootstrap.servers security.protocol ssl.* sasl.* client.id request.timeout.ms socket.connection.setup.timeout.ms \
+pub const KEYS: &str = "bootstrap.servers security.protocol ssl.* sasl.* client.id request.timeout.ms socket.connection.setup.timeout.ms \
     send.buffer.bytes receive.buffer.bytes group.id config.storage.* offset.storage.* status.storage.* key.converter \
     key.converter.* value.converter value.converter.* header.converter header.converter.* offset.flush.interval.ms \
     offset.flush.timeout.ms task.shutdown.graceful.timeout.ms session.timeout.ms heartbeat.interval.ms \

@@ -5,14 +5,14 @@ use klamm_kafka::{is_connection_key, security_keys};
 
 /// Where a key is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Home {
+pub enum Home {
     /// At top level only.
     File,
     /// At top level, or after `A->B.`.
     Connector,
     /// After `A->B.` only.
     Flow,
-    /// After the target's alias, and at top level if [`reaches_worker`] says so.
+    /// After the target's alias, and at top level if `reaches_worker` says so.
     Worker,
     /// At top level, after an alias, or after the prefix of any client.
     Connection,
@@ -23,7 +23,7 @@ pub(super) enum Home {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Effect {
+pub enum Effect {
     Works,
     /// Works, but has a newer name.
     Renamed(&'static str),
@@ -141,12 +141,13 @@ pub(super) fn lookup(key: &str) -> impl Iterator<Item = (Home, Effect)> {
         name.strip_suffix('*')
             .map_or(name == key, |prefix| key.starts_with(prefix))
     };
-    all()
+    known_keys()
         .filter(move |(_, _, name)| fits(name))
         .map(|(home, effect, _)| (home, effect))
 }
 
-fn all() -> impl Iterator<Item = (Home, Effect, &'static str)> {
+/// Each key with its home and effect. The settings reference is made from these.
+pub fn known_keys() -> impl Iterator<Item = (Home, Effect, &'static str)> {
     let listed = KEYS
         .iter()
         .flat_map(|(home, effect, names)| names.split(' ').map(|name| (*home, *effect, name)));
@@ -161,7 +162,7 @@ pub(super) fn nearest(key: &str) -> Option<&'static str> {
     if let Some((_, meant)) = MISTAKES.iter().find(|(mistake, _)| *mistake == key) {
         return Some(meant);
     }
-    let names = all()
+    let names = known_keys()
         .map(|(_, _, name)| name)
         .filter(|name| !name.ends_with('*'));
     let allowed = (key.len() / 4).clamp(1, 4);

@@ -27,6 +27,7 @@ pub use klamm_config::Notice;
 pub use self::companions::Companion;
 use self::companions::Kind;
 pub use self::effective::Effective;
+pub use self::keys::{Effect, Home, known_keys};
 use self::layers::Layered;
 use self::lint::Lint;
 use self::loops::{Edge, Finding};

@@ -28,7 +28,7 @@ impl Provider {
     }
 
     pub fn env(params: &Settings) -> Result<Self, SettingError> {
-        const KEY: &str = "allowlist.pattern";
+        const KEY: &str = super::ALLOWED_NAMES;
         let pattern = params.raw(KEY).map(JavaRegex::new).transpose();
         Ok(Self(Source::Env(pattern.map_err(|error| {
             SettingError::new(KEY, error.to_string())
@@ -73,7 +73,7 @@ impl Provider {
 
 impl AllowedPaths {
     fn new(settings: &Settings) -> Result<Self, SettingError> {
-        const KEY: &str = "allowed.paths";
+        const KEY: &str = super::ALLOWED_PATHS;
         let paths = settings
             .list(KEY)
             .unwrap_or_default()

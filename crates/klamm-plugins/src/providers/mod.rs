@@ -4,11 +4,39 @@ mod lookup;
 
 use std::time::Duration;
 
-use klamm_api::{ConfigProvider, Error, Result, Settings, async_trait};
+use klamm_api::{
+    ConfigProvider, Definition, Error, Importance, Result, SettingType, Settings, async_trait,
+};
 
 use self::lookup::Provider;
 
 const LIFETIME: &str = "klamm.ttl.ms";
+const ALLOWED_PATHS: &str = "allowed.paths";
+const ALLOWED_NAMES: &str = "allowlist.pattern";
+
+/// The settings of the provider with this class.
+pub fn provider_definitions(class: &str) -> Vec<Definition> {
+    let limit = match class {
+        EnvVarConfigProvider::CLASS => (
+            ALLOWED_NAMES,
+            SettingType::String,
+            "A Java regular expression. Only variables whose whole names match are read.",
+        ),
+        FileConfigProvider::CLASS | DirectoryConfigProvider::CLASS => (
+            ALLOWED_PATHS,
+            SettingType::List,
+            "Absolute paths. Nothing outside them is read.",
+        ),
+        _ => return Vec::new(),
+    };
+    let lifetime = (
+        LIFETIME,
+        SettingType::Int,
+        "How often values are read again. A change restarts the connectors that use them.",
+    );
+    let define = |(name, kind, text)| Definition::new(name, kind, Importance::Low, text).optional();
+    [limit, lifetime].map(define).into()
+}
 
 macro_rules! provider {
     ($(#[$doc:meta])* $name:ident, $build:path) => {

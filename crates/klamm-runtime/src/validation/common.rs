@@ -7,7 +7,7 @@ use klamm_api::{Definition, Width};
 use crate::PluginKind;
 
 #[rustfmt::skip]
-pub(crate) fn common(kind: PluginKind) -> Vec<Definition> {
+pub fn common(kind: PluginKind) -> Vec<Definition> {
     const COMMON: &str = "Common";
     const ERRORS: &str = "Error Handling";
     const EXACTLY_ONCE: &str = "Exactly Once Support";
@@ -68,7 +68,7 @@ pub(crate) fn common(kind: PluginKind) -> Vec<Definition> {
 }
 
 /// The settings that every transform has.
-pub(super) fn of_transforms() -> [Definition; 2] {
+pub fn of_transforms() -> [Definition; 2] {
     [
         Definition::new("negate", Boolean, Medium, "Inverts the predicate.").with_default("false"),
         Definition::new(
