@@ -116,7 +116,11 @@ impl ServerCertVerifier for Verifier {
                 self.algorithms.all,
             )
         })?;
-        if self.checks_name && !has_common_name(&parse(leaf)?, name) {
+        // `rustls` holds only the listed names to a CA's limits, so the common name would get around them.
+        let own = parse(leaf)?;
+        let is_named =
+            || has_common_name(&own, name) && !self.trust.may_limit_names(&own, intermediates);
+        if self.checks_name && !is_named() {
             let leaf = ParsedCertificate::try_from(leaf);
             verify_server_name(&leaf.map_err(|_| CertificateError::NotValidForName)?, name)?;
         }

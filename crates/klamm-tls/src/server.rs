@@ -8,7 +8,7 @@ use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
-use rustls::{DistinguishedName, Error, ServerConfig};
+use rustls::{CertificateError, DistinguishedName, Error, ServerConfig};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -97,7 +97,9 @@ impl fmt::Debug for ServerTls {
 #[derive(Debug)]
 struct Verifier {
     trust: Arc<Trust>,
-    chains: Arc<dyn ClientCertVerifier>,
+    /// `None` if the trust store has no CA.
+    chains: Option<Arc<dyn ClientCertVerifier>>,
+    subjects: Vec<DistinguishedName>,
     required: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -109,8 +111,10 @@ impl Verifier {
             options.provider.clone(),
         );
         Ok(Self {
-            chains: chains
-                .build()
+            subjects: trust.subjects(),
+            chains: (!trust.roots.is_empty())
+                .then(|| chains.build())
+                .transpose()
                 .map_err(|error| SettingError::new(CLIENT_AUTH, error.to_string()))?,
             trust,
             required,
@@ -125,7 +129,7 @@ impl ClientCertVerifier for Verifier {
     }
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        self.chains.root_hint_subjects()
+        &self.subjects
     }
 
     fn verify_client_cert(
@@ -135,7 +139,11 @@ impl ClientCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
         let by_chain = || {
-            self.chains
+            let chains = self
+                .chains
+                .as_ref()
+                .ok_or(CertificateError::UnknownIssuer)?;
+            chains
                 .verify_client_cert(leaf, intermediates, now)
                 .map(drop)
         };

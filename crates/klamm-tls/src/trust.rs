@@ -2,6 +2,7 @@
 //!
 //! `rustls` judges chains. Java also accepts two things that it refuses, and that Kafka's users have: a certificate that
 //! is itself in the trust store, and one in X.509 version 1, which older OpenSSL issues unless it is given extensions.
+//! And it refuses one thing that `rustls` accepts: a certificate signed by one in the trust store that is no CA.
 
 use std::sync::{Arc, LazyLock};
 
@@ -9,7 +10,7 @@ use klamm_api::{SettingError, Settings};
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, SignatureVerificationAlgorithm, UnixTime};
-use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore};
+use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, RootCertStore};
 use x509_parser::prelude::{FromDer, X509Certificate, X509Version};
 
 use crate::options::{self, Source};
@@ -17,6 +18,7 @@ use crate::store::Store;
 
 #[derive(Debug)]
 pub struct Trust {
+    /// Those of the certificates that may vouch for others.
     pub roots: Arc<RootCertStore>,
     certificates: Vec<CertificateDer<'static>>,
 }
@@ -36,10 +38,26 @@ pub fn parse<'a>(der: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>, Err
     Ok(parsed)
 }
 
+/// Version 1 cannot say that it is a CA, so there it takes a certificate that is its own issuer.
+fn may_issue(own: &X509Certificate<'_>) -> bool {
+    if own.version() == X509Version::V1 {
+        return own.subject().as_raw() == own.issuer().as_raw();
+    }
+    let usage = own.key_usage();
+    own.is_ca() && usage.is_ok_and(|usage| usage.is_none_or(|usage| usage.value.key_cert_sign()))
+}
+
+fn limits_names(own: &X509Certificate<'_>) -> bool {
+    !matches!(own.name_constraints(), Ok(None))
+}
+
 impl Trust {
     fn new(certificates: Vec<CertificateDer<'static>>) -> Self {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates.iter().cloned());
+        let issuers = certificates
+            .iter()
+            .filter(|der| parse(der).is_ok_and(|own| may_issue(&own)));
+        roots.add_parsable_certificates(issuers.cloned());
         Self {
             roots: Arc::new(roots),
             certificates,
@@ -48,7 +66,7 @@ impl Trust {
 
     pub fn of(source: &Source, bytes: &[u8]) -> Result<Self, SettingError> {
         let trust = Self::new(Store::open(source, bytes)?.trusted);
-        match trust.roots.is_empty() {
+        match trust.subjects().is_empty() {
             true => Err(source.fault("has no certificate to trust")),
             false => Ok(trust),
         }
@@ -59,6 +77,35 @@ impl Trust {
         static SYSTEM: LazyLock<Arc<Trust>> =
             LazyLock::new(|| Arc::new(Trust::new(rustls_native_certs::load_native_certs().certs)));
         SYSTEM.clone()
+    }
+
+    fn parsed(&self) -> impl Iterator<Item = X509Certificate<'_>> {
+        self.certificates.iter().flat_map(|der| parse(der))
+    }
+
+    pub fn subjects(&self) -> Vec<DistinguishedName> {
+        Vec::from_iter(
+            self.parsed()
+                .map(|own| own.subject().as_raw().to_vec().into()),
+        )
+    }
+
+    /// Whether a CA that may stand above `leaf` is limited to certain names.
+    pub fn may_limit_names(
+        &self,
+        leaf: &X509Certificate<'_>,
+        intermediates: &[CertificateDer<'_>],
+    ) -> bool {
+        let Ok(links) = Result::<Vec<_>, _>::from_iter(intermediates.iter().map(|der| parse(der)))
+        else {
+            return true;
+        };
+        let mut issuers = Vec::from_iter(links.iter().map(|own| own.issuer().as_raw()));
+        issuers.push(leaf.issuer().as_raw());
+        links.iter().any(limits_names)
+            || self
+                .parsed()
+                .any(|own| limits_names(&own) && issuers.contains(&own.subject().as_raw()))
     }
 
     /// Judges `leaf` if it is one of Java's two cases, and otherwise leaves it to `by_chain`.
@@ -76,9 +123,8 @@ impl Trust {
             }
             let has_signed = |issuer: X509Certificate<'_>| {
                 issuer.subject().as_raw() == own.issuer().as_raw()
-                    && issuer
-                        .name_constraints()
-                        .is_ok_and(|limits| limits.is_none())
+                    && may_issue(&issuer)
+                    && !limits_names(&issuer)
                     && signed(
                         &issuer,
                         algorithms.all,
@@ -86,12 +132,7 @@ impl Trust {
                         &own.signature_value.data,
                     )
             };
-            if !self
-                .certificates
-                .iter()
-                .flat_map(|der| parse(der))
-                .any(has_signed)
-            {
+            if !self.parsed().any(has_signed) {
                 return Err(CertificateError::UnknownIssuer.into());
             }
         }

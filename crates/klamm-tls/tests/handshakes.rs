@@ -1,7 +1,7 @@
 //! Both sides of a handshake, with the certificates that Java accepts and plain `rustls` does not.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use klamm_api::Settings;
 use klamm_testkit::{Authority, ScratchDir, StoreType, openssl};
@@ -102,6 +102,95 @@ async fn a_common_name_counts_only_where_no_host_is_listed() {
             outcome(&both, &both, "localhost").await == "fine",
             works,
             "{hosts:?}"
+        );
+    }
+}
+
+/// Makes `name.crt`, and returns a key store with it and its issuer. Without extensions it is in version 1 where OpenSSL
+/// still can.
+fn issue(dir: &ScratchDir, name: &str, issuer: Option<&str>, extensions: &[&str]) -> PathBuf {
+    let curve = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+    openssl(
+        dir,
+        &format!("req {curve} -subj /CN={name} -keyout {name}.key -out {name}.csr"),
+    );
+    let mut args = match issuer {
+        Some(issuer) => format!("-CA {issuer}.crt -CAkey {issuer}.key -CAcreateserial"),
+        None => format!("-signkey {name}.key"),
+    };
+    if !extensions.is_empty() {
+        dir.write("extensions", extensions.join("\n"));
+        args += " -extfile extensions";
+    }
+    openssl(
+        dir,
+        &format!("x509 -req -in {name}.csr -out {name}.crt {args}"),
+    );
+    let read = |name, end| fs::read_to_string(dir.path().join(format!("{name}.{end}"))).unwrap();
+    let link = issuer.map(|issuer| read(issuer, "crt")).unwrap_or_default();
+    dir.write(name, read(name, "key") + &read(name, "crt") + &link)
+}
+
+const CA: &str = "basicConstraints=critical,CA:true";
+const NO_CA: &str = "basicConstraints=CA:false";
+
+#[tokio::test]
+async fn a_trusted_certificate_that_is_no_ca_vouches_only_for_itself() {
+    let dir = ScratchDir::new("pinned");
+    let trusted = dir.path().join("pinned.crt");
+    issue(&dir, "root", None, &[CA]);
+    for (issuer, extensions) in [
+        (None, &[NO_CA][..]),
+        (None, &[CA, "keyUsage=digitalSignature"]),
+        (Some("root"), &[NO_CA]),
+        (Some("root"), &[]),
+    ] {
+        let pinned = settings(&issue(&dir, "pinned", issuer, extensions), &trusted, &[]);
+        assert_eq!(outcome(&pinned, &pinned, "pinned").await, "fine");
+        for kind in [&[NO_CA][..], &[]] {
+            let minted = settings(&issue(&dir, "minted", Some("pinned"), kind), &trusted, &[]);
+            let as_server = outcome(&pinned, &minted, "minted").await;
+            assert!(
+                as_server.contains("ssl.truststore"),
+                "{extensions:?}: {as_server}"
+            );
+            let as_client = outcome(&minted, &pinned, "pinned").await;
+            assert!(
+                as_client.contains("the server: invalid peer"),
+                "{extensions:?}: {as_client}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_common_name_does_not_get_around_the_limits_of_a_ca() {
+    let dir = ScratchDir::new("limits");
+    issue(&dir, "root", None, &[CA]);
+    issue(
+        &dir,
+        "limited",
+        Some("root"),
+        &[CA, "nameConstraints=permitted;DNS:inside.test"],
+    );
+    let listed = issue(
+        &dir,
+        "listed",
+        Some("limited"),
+        &["subjectAltName=DNS:a.inside.test"],
+    );
+    let outside = issue(&dir, "outside.test", Some("limited"), &[NO_CA]);
+    // The server then does not show the CA.
+    let read = |end| fs::read_to_string(dir.path().join(format!("outside.test.{end}"))).unwrap();
+    let alone = dir.write("alone", read("key") + &read("crt"));
+    for (trusted, shown) in [("root.crt", &outside), ("limited.crt", &alone)] {
+        let [inside, outside] =
+            [&listed, shown].map(|own| settings(own, &dir.path().join(trusted), &[]));
+        assert_eq!(outcome(&inside, &inside, "a.inside.test").await, "fine");
+        let refusal = outcome(&inside, &outside, "outside.test").await;
+        assert!(
+            refusal.contains("another host name"),
+            "{trusted}: {refusal}"
         );
     }
 }
