@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures_util::future::select_ok;
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::{Request, StrBytes};
 
@@ -192,22 +192,25 @@ impl Client {
         .await
     }
 
+    /// If all fail, a broker's refusal says more than another's outage.
     async fn connect_any(&self) -> Result<Connection> {
-        let attempts = self
-            .candidates()
-            .into_iter()
-            .zip(0..)
-            .map(|(address, turn)| {
-                Box::pin(async move {
-                    tokio::time::sleep(STAGGER * turn).await;
-                    Connection::open(Peer {
-                        config: self.config.clone(),
-                        address,
-                    })
-                    .await
-                })
-            });
-        select_ok(attempts).await.map(|(connection, _)| connection)
+        let attempt = |(address, turn): (String, u32)| async move {
+            tokio::time::sleep(STAGGER * turn).await;
+            let config = self.config.clone();
+            Connection::open(Peer { config, address }).await
+        };
+        let mut attempts =
+            FuturesUnordered::from_iter(self.candidates().into_iter().zip(0..).map(attempt));
+        let mut failure = None;
+        while let Some(outcome) = attempts.next().await {
+            match outcome {
+                Ok(connection) => return Ok(connection),
+                Err(Error::Unreachable { .. })
+                    if matches!(failure, Some(Error::Refused { .. })) => {}
+                Err(error) => failure = Some(error),
+            }
+        }
+        Err(failure.expect("there is a bootstrap address"))
     }
 
     /// The bootstrap addresses stay candidates for good, since a whole cluster can move behind them.
@@ -226,5 +229,33 @@ impl Client {
         addresses.rotate_left(start);
         addresses.truncate(MAX_CANDIDATES);
         addresses
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_broker_that_is_down_does_not_hide_a_refusal() {
+        let up = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let down = tokio::net::TcpSocket::new_v4().unwrap();
+        down.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let servers = format!(
+            "{},{}",
+            up.local_addr().unwrap(),
+            down.local_addr().unwrap()
+        );
+        let settings = klamm_api::Settings::from_iter([
+            ("bootstrap.servers", &*servers),
+            ("security.protocol", "SSL"),
+            ("ssl.truststore.certificates", "nonsense"),
+        ]);
+        let client = Client::new(ClientConfig::parse("A", "test", &settings).unwrap());
+        // Each attempt starts with another address.
+        for _ in 0..2 {
+            let error = client.connect_any().await.err().unwrap();
+            assert!(matches!(error, Error::Refused { .. }), "{error}");
+        }
     }
 }
