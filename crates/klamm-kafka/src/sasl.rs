@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use self::jaas::Login;
 use crate::connection::Connection;
 use crate::peer::Peer;
-use crate::{Code, Error, Result};
+use crate::{Code, Result};
 
 macro_rules! mechanisms {
     ($($file:ident),*) => {
@@ -162,8 +162,18 @@ impl Exchange<'_> {
         &self.connection.writer.peer
     }
 
-    /// Sends one message and returns the broker's.
+    /// Sends one message of a login with a password, and returns the broker's.
     async fn send(&mut self, message: impl Into<Bytes>) -> Result<Bytes> {
+        self.offer(message).await?.map_err(|words| {
+            let key = jaas::KEY;
+            self.peer().refused(format!(
+                "it rejects the user name or password in {key}: {words}"
+            ))
+        })
+    }
+
+    /// Sends one message. Returns the broker's, or its words for rejecting the login.
+    async fn offer(&mut self, message: impl Into<Bytes>) -> Result<Result<Bytes, String>> {
         let request = SaslAuthenticateRequest::default().with_auth_bytes(message.into());
         let version = self
             .connection
@@ -172,18 +182,13 @@ impl Exchange<'_> {
         let limit = self.connection.reader.patience();
         let reply = self.connection.exchange(&request, version, limit).await?;
         if let Some(code) = Code::try_from_code(reply.error_code) {
-            return Err(self.rejected(crate::error::describe(code, reply.error_message.as_deref())));
+            return Ok(Err(crate::error::describe(
+                code,
+                reply.error_message.as_deref(),
+            )));
         }
         self.session = Duration::from_millis(reply.session_lifetime_ms.max(0) as u64);
-        Ok(reply.auth_bytes)
-    }
-
-    fn rejected(&self, words: String) -> Error {
-        let cause = format!(
-            "it rejects the user name or password in {}: {words}",
-            jaas::KEY
-        );
-        self.peer().refused(cause)
+        Ok(Ok(reply.auth_bytes))
     }
 }
 

@@ -130,12 +130,14 @@ impl Mechanism for OAuth {
         let peer = exchange.peer().clone();
         let token = self.tokens.get(&peer).await?;
         let message = format!("n,,\x01auth=Bearer {token}\x01{}\x01", self.extensions);
-        let complaint = exchange.send(message).await?;
-        if complaint.is_empty() {
-            return Ok(());
-        }
+        // Kafka's validators complain in a challenge, and Strimzi's with an error code.
+        let complaint = match exchange.offer(message).await? {
+            Ok(challenge) if challenge.is_empty() => return Ok(()),
+            Ok(challenge) => String::from_utf8_lossy(&challenge).into_owned(),
+            Err(words) => words,
+        };
         self.tokens.forget().await;
-        let (source, complaint) = (self.tokens.source(), String::from_utf8_lossy(&complaint));
+        let (source, complaint) = (self.tokens.source(), complaint.replace(&token, "<hidden>"));
         Err(peer.refused(format!("it rejects the token from {source}: {complaint:.300}")))
     }
 }

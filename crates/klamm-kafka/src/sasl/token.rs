@@ -25,6 +25,8 @@ const UNKNOWN_LIFE: Duration = Duration::from_secs(60);
 const LONGEST_LIFE: Duration = Duration::from_secs(24 * 3600);
 /// The server is asked no more often after a failure.
 const PAUSE: Duration = Duration::from_secs(1);
+/// The longest wait for a new token while the old one still works. Heartbeats and records wait as long.
+const SHORT_WAIT: Duration = Duration::from_secs(2);
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -109,6 +111,14 @@ struct Held {
     failure: Option<(Instant, Failure)>,
 }
 
+impl Held {
+    fn usable(&self) -> Option<&Token> {
+        self.token
+            .as_ref()
+            .filter(|token| Instant::now() < token.expires_at)
+    }
+}
+
 pub struct Tokens {
     grant: Grant,
     held: Mutex<Held>,
@@ -137,21 +147,33 @@ impl Tokens {
         {
             return Ok(fresh.text.clone());
         }
-        let failure = match held.failure.take().filter(|(at, _)| at.elapsed() < PAUSE) {
-            Some(recent) => recent,
-            None => match self.grant.obtain(&peer.config).await {
-                Ok(token) => return Ok(held.token.insert(token).text.clone()),
-                Err(failure) => (Instant::now(), failure),
-            },
-        };
-        held.failure = Some(failure.clone());
         let source = self.source();
-        match (
-            held.token
-                .as_ref()
-                .filter(|token| Instant::now() < token.expires_at),
-            failure.1,
-        ) {
+        let failure = match held.failure.clone().filter(|(at, _)| at.elapsed() < PAUSE) {
+            Some((_, recent)) => recent,
+            None => {
+                let limit = match held.usable() {
+                    Some(_) => self.grant.timeout.min(SHORT_WAIT),
+                    None => self.grant.timeout,
+                };
+                let failure = match self.grant.obtain(&peer.config, limit).await {
+                    Ok(token) => return Ok(held.token.insert(token).text.clone()),
+                    Err(failure) => failure,
+                };
+                if held.usable().is_some() {
+                    let (Failure::Refused(cause) | Failure::Outage(cause)) = &failure;
+                    let ClientConfig {
+                        cluster, client_id, ..
+                    } = &*peer.config;
+                    tracing::warn!(
+                        "cannot renew the token for cluster {cluster} from {source}: {cause}; the old one serves until it \
+                         expires (client {client_id})"
+                    );
+                }
+                held.failure = Some((Instant::now(), failure.clone()));
+                failure
+            }
+        };
+        match (held.usable(), failure) {
             (Some(stale), _) => Ok(stale.text.clone()),
             (None, Failure::Refused(cause)) => {
                 Err(peer.refused(format!("no token from {source}: {cause}")))
@@ -169,13 +191,10 @@ impl Tokens {
 
 impl Grant {
     /// No failure shows more of a reply than its error code, since a server may repeat the secret.
-    async fn obtain(&self, config: &ClientConfig) -> Result<Token, Failure> {
+    async fn obtain(&self, config: &ClientConfig, limit: Duration) -> Result<Token, Failure> {
         let started = Instant::now();
-        let silent =
-            |_| Failure::Outage(format!("no answer within {} ms", self.timeout.as_millis()));
-        let (status, body) = timeout(self.timeout, self.post(config))
-            .await
-            .map_err(silent)??;
+        let silent = |_| Failure::Outage(format!("no answer within {} ms", limit.as_millis()));
+        let (status, body) = timeout(limit, self.post(config)).await.map_err(silent)??;
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         if !status.is_success() {
             let is_code = |code: &&str| {
@@ -198,7 +217,8 @@ impl Grant {
         let text = reply["access_token"]
             .as_str()
             .or(reply["id_token"].as_str());
-        let text = text.filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic()));
+        let text = text
+            .filter(|text| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic()));
         let text = text.ok_or_else(|| Failure::Refused("its reply has no access_token".into()))?;
         let life = life(&reply, text).min(self.longest_life.unwrap_or(LONGEST_LIFE));
         Ok(Token {
@@ -295,4 +315,38 @@ fn life(reply: &Value, token: &str) -> Duration {
         .flatten();
     let lives = lives.filter_map(|seconds| Duration::try_from_secs_f64(seconds).ok());
     lives.min().unwrap_or(UNKNOWN_LIFE).min(LONGEST_LIFE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_silent_server_does_not_hold_up_a_client_whose_token_still_works() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = silent.local_addr().unwrap().to_string();
+        let url = format!("http://{address}/");
+        let tokens = Tokens::new(Grant {
+            endpoint: Endpoint::parse(&url, "url", &Settings::new(), "").unwrap(),
+            client: ("id".into(), "secret".into()),
+            secret_key: jaas::KEY,
+            escapes_client: false,
+            fields: Vec::new(),
+            timeout: LONGEST_LIFE,
+            longest_life: None,
+        });
+        tokens.held.lock().await.token = Some(Token {
+            text: "old".into(),
+            stale_at: Instant::now(),
+            expires_at: Instant::now() + LONGEST_LIFE,
+        });
+        let settings = Settings::from_iter([("bootstrap.servers", &*address)]);
+        let config = ClientConfig::parse("A", "test", &settings).unwrap().into();
+        let token = timeout(
+            Duration::from_secs(60),
+            tokens.get(&Peer { config, address }),
+        )
+        .await;
+        assert_eq!(token.unwrap().unwrap(), "old");
+    }
 }

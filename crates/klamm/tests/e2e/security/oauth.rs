@@ -128,3 +128,26 @@ fn a_wrong_secret_and_a_bad_token_have_their_own_messages() {
         &["rejects the token from sasl.oauthbearer.token.endpoint.url"],
     );
 }
+
+#[test]
+fn a_token_that_is_rejected_with_an_error_code_is_named_and_replaced() {
+    let gate = Gate::new(granting(4));
+    let flow = from(
+        "LOGIN",
+        &kafkas(&gate, r#"clientId="mirror" clientSecret="hunter2""#),
+    );
+    let klamm = traced(&flow);
+    flow.assert_mirrored();
+    // The broker cannot parse this token, which says that it lasts for hours.
+    let malformed = json!({"access_token": "hunter!", "expires_in": 36_000}).to_string();
+    gate.set(move |_| Answer::Reply(200, malformed.clone()));
+    klamm.wait_for_line(&[
+        "WARN",
+        "rejects the token from",
+        "SASL_AUTHENTICATION_FAILED",
+    ]);
+    gate.set(granting(600));
+    flow.produce(&records(20..40, 2));
+    flow.assert_mirrored();
+    assert_discreet(&klamm);
+}
