@@ -1,8 +1,11 @@
 //! SASL: choosing a mechanism, and carrying its messages to a broker.
 //!
-//! A mechanism is one file that has a constant `KINDS`, and its name in the list below.
+//! A mechanism is one file that has a constant `KINDS`, which [`KINDS`] lists.
 
 mod jaas;
+mod oauth;
+mod plain;
+mod scram;
 mod token;
 
 use std::fmt;
@@ -20,14 +23,7 @@ use crate::connection::Connection;
 use crate::peer::Peer;
 use crate::{Code, Result};
 
-macro_rules! mechanisms {
-    ($($file:ident),*) => {
-        $(mod $file;)*
-        const KINDS: &[&[Kind]] = &[$($file::KINDS),*];
-    };
-}
-
-mechanisms!(plain, scram, oauth);
+const KINDS: &[&[Kind]] = &[plain::KINDS, scram::KINDS, oauth::KINDS];
 
 const MECHANISM: &str = "sasl.mechanism";
 const HANDLERS: [&str; 2] = [

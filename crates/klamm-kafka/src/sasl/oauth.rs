@@ -73,17 +73,32 @@ fn build(login: &Login, settings: &Settings) -> Result<Box<dyn Mechanism>, Setti
         let is_sound = name != "auth"
             && name.chars().all(|c| c.is_ascii_alphabetic())
             && value.chars().all(|c| (' '..='~').contains(&c));
-        let unsound = || jaas::blame(format!("the option {prefix}{name} is not a valid SASL extension"));
-        is_sound.then(|| format!("{name}={value}\x01")).ok_or_else(unsound)
+        let unsound = || {
+            jaas::blame(format!(
+                "the option {prefix}{name} is not a valid SASL extension"
+            ))
+        };
+        is_sound
+            .then(|| format!("{name}={value}\x01"))
+            .ok_or_else(unsound)
     };
     Ok(Box::new(OAuth {
         tokens: Tokens::new(grant),
-        extensions: login.options.under(prefix).iter().map(extension).collect::<Result<_, _>>()?,
+        extensions: login
+            .options
+            .under(prefix)
+            .iter()
+            .map(extension)
+            .collect::<Result<_, _>>()?,
     }))
 }
 
 fn kafkas(login: &Login, settings: &Settings) -> Result<Grant, SettingError> {
-    let either = |key, option| settings.text(key).map_or_else(|| login.required(option), Ok);
+    let either = |key, option| {
+        settings
+            .text(key)
+            .map_or_else(|| login.required(option), Ok)
+    };
     let timeout = |key| {
         let millis = settings.integer(key, 1..=i32::MAX as u64)?;
         Ok::<_, SettingError>(millis.map_or(DEFAULT_TIMEOUT, Duration::from_millis))
@@ -91,8 +106,15 @@ fn kafkas(login: &Login, settings: &Settings) -> Result<Grant, SettingError> {
     let scope = either("sasl.oauthbearer.scope", "scope").ok();
     Ok(Grant {
         endpoint: Endpoint::parse(settings.required(URL)?, URL, &login.options, "")?,
-        client: (either(CLIENT_ID, "clientId")?.into(), either(SECRET, "clientSecret")?.into()),
-        secret_key: if settings.raw(SECRET).is_some() { SECRET } else { jaas::KEY },
+        client: (
+            either(CLIENT_ID, "clientId")?.into(),
+            either(SECRET, "clientSecret")?.into(),
+        ),
+        secret_key: if settings.raw(SECRET).is_some() {
+            SECRET
+        } else {
+            jaas::KEY
+        },
         escapes_client: settings.boolean("sasl.oauthbearer.header.urlencode")? == Some(true),
         fields: Vec::from_iter(scope.map(|scope| ("scope", scope.into()))),
         timeout: timeout("sasl.login.connect.timeout.ms")? + timeout("sasl.login.read.timeout.ms")?,
@@ -104,8 +126,13 @@ fn strimzis(login: &Login, url: &str) -> Result<Grant, SettingError> {
     let options = login.options.under("oauth.");
     let seconds = |name| {
         let seconds = options.integer(name, -1..=i32::MAX);
-        let seconds = seconds.map_err(|_| jaas::blame(format!("the option oauth.{name} must be a whole number")))?;
-        Ok::<_, SettingError>(seconds.filter(|own| *own > 0).map(|own| Duration::from_secs(own as u64)))
+        let seconds = seconds
+            .map_err(|_| jaas::blame(format!("the option oauth.{name} must be a whole number")))?;
+        Ok::<_, SettingError>(
+            seconds
+                .filter(|own| *own > 0)
+                .map(|own| Duration::from_secs(own as u64)),
+        )
     };
     let timeout = |name| seconds(name).map(|own| own.unwrap_or(DEFAULT_TIMEOUT));
     let field = |name| Some((name, options.text(name)?.into()));
@@ -115,10 +142,16 @@ fn strimzis(login: &Login, url: &str) -> Result<Grant, SettingError> {
             STRIMZI_URL => jaas::blame(format!("the option {error}")),
             _ => error,
         })?,
-        client: (login.required("oauth.client.id")?.into(), login.required("oauth.client.secret")?.into()),
+        client: (
+            login.required("oauth.client.id")?.into(),
+            login.required("oauth.client.secret")?.into(),
+        ),
         secret_key: jaas::KEY,
         escapes_client: false,
-        fields: ["scope", "audience"].into_iter().filter_map(field).collect(),
+        fields: ["scope", "audience"]
+            .into_iter()
+            .filter_map(field)
+            .collect(),
         timeout: timeout("connect.timeout.seconds")? + timeout("read.timeout.seconds")?,
         longest_life: seconds("max.token.expiry.seconds")?,
     })
@@ -138,6 +171,8 @@ impl Mechanism for OAuth {
         };
         self.tokens.forget().await;
         let (source, complaint) = (self.tokens.source(), complaint.replace(&token, "<hidden>"));
-        Err(peer.refused(format!("it rejects the token from {source}: {complaint:.300}")))
+        Err(peer.refused(format!(
+            "it rejects the token from {source}: {complaint:.300}"
+        )))
     }
 }
