@@ -58,11 +58,8 @@ impl Connector for MirrorCheckpointConnector {
             let clients = Clients::parse(&config.mirror, "");
             clients.map_err(|error| validation::as_written(settings, error))
         });
-        let defined = definitions::all();
-        let is_new = |error: &SettingError| {
-            !(defined.iter()).any(|own| own.name() == error.key() && own.read(settings).is_err())
-        };
-        Ok(Vec::from_iter(parsed.err().filter(is_new)))
+        let unreported = |error| validation::unreported(&definitions::all(), settings, error);
+        Ok(Vec::from_iter(parsed.err().and_then(unreported)))
     }
 
     async fn alter_source_offsets(
@@ -200,10 +197,7 @@ fn check_offset(partition: &SourcePartition, offset: Option<&SourceOffset>) -> R
     } else {
         return Ok(());
     };
-    let partition = String::from_utf8_lossy(partition.json());
-    Err(Error::new(format!(
-        "the partition {partition} needs {needs}"
-    )))
+    Err(validation::malformed(partition, needs))
 }
 
 #[cfg(test)]
