@@ -9,11 +9,11 @@ mod view;
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::HeaderMap;
+use axum::response::Response;
+use axum::{Extension, Json};
 use klamm_runtime::Control;
-use klamm_runtime::summary::Summary;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -23,6 +23,7 @@ use self::rows::{Cluster, Connector, Group, Partition, Position, Task, Topic};
 use self::view::View;
 use crate::HttpClient;
 use crate::error::{ApiError, Reply};
+use crate::guard::Turns;
 
 type Shared = Arc<Sources>;
 
@@ -55,42 +56,45 @@ fn views() -> OpenApiRouter<Shared> {
         .routes(routes!(cluster_positions))
 }
 
-/// Tens of thousands of rows are too much work for a thread that does I/O.
 async fn look<T: Send + 'static>(
     sources: Shared,
-    headers: &HeaderMap,
-    read: impl FnOnce(&View<'_>) -> Reply<T> + Send + 'static,
+    (headers, turns): (&HeaderMap, &Turns),
+    read: impl FnOnce(&View<'_>) -> T + Send + 'static,
 ) -> Reply<Json<T>> {
     let others = sources.ask_others(headers).await;
-    let work = move || read(&View::new(&sources.gather(others))).map(Json);
-    let failed = |error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error);
-    tokio::task::spawn_blocking(work).await.map_err(failed)?
+    turns
+        .take(move || Json(read(&View::new(&sources.gather(others)))))
+        .await
 }
 
 async fn list<T: Row + Send + 'static>(
     sources: Shared,
-    headers: &HeaderMap,
+    request: (&HeaderMap, &Turns),
     selection: Selection,
     rows: fn(&View<'_>, &Selection) -> (Vec<T>, bool),
 ) -> Reply<Json<Page<T>>> {
     selection.check::<T>()?;
-    look(sources, headers, move |view| {
+    look(sources, request, move |view| {
         let (rows, is_complete) = rows(view, &selection);
-        Ok(selection.page(rows, is_complete))
+        selection.page(rows, is_complete)
     })
     .await
 }
 
 /// This worker's share of the cluster, as other workers ask for it. Not for other clients
 #[utoipa::path(get, path = "/klamm/v1/summary", tag = "internal", responses((status = 200, body = Object)))]
-async fn summary(State(control): State<Control>) -> Json<Summary> {
-    Json(control.summary())
+async fn summary(State(control): State<Control>, turns: Extension<Turns>) -> Response {
+    turns.reply(move || Json(control.summary())).await
 }
 
 /// The cluster's nodes and flows, and its lag and throughput
 #[utoipa::path(get, path = "/klamm/v1/cluster", tag = "cluster", responses((status = 200, body = Cluster)))]
-async fn cluster(State(sources): State<Shared>, headers: HeaderMap) -> Reply<Json<Cluster>> {
-    look(sources, &headers, |view| Ok(view.cluster())).await
+async fn cluster(
+    State(sources): State<Shared>,
+    Extension(turns): Extension<Turns>,
+    headers: HeaderMap,
+) -> Reply<Json<Cluster>> {
+    look(sources, (&headers, &turns), |view| view.cluster()).await
 }
 
 /// Defines the route that lists what a method of the view gives.
@@ -101,10 +105,11 @@ macro_rules! listed {
             responses((status = 200, body = Page<$row>), (status = "default", body = ApiError)))]
         async fn $name(
             State(sources): State<Shared>,
+            Extension(turns): Extension<Turns>,
             headers: HeaderMap,
             selection: Selection,
         ) -> Reply<Json<Page<$row>>> {
-            list(sources, &headers, selection, |view, selection| view.$rows(selection)).await
+            list(sources, (&headers, &turns), selection, |view, selection| view.$rows(selection)).await
         }
     )*};
 }

@@ -3,8 +3,10 @@
 mod bodies;
 mod extension;
 mod sites;
+mod turns;
 mod users;
 
+use std::future::ready;
 use std::sync::Arc;
 
 use axum::Extension;
@@ -23,6 +25,7 @@ use serde_json::Value;
 
 use self::bodies::Bodies;
 pub use self::sites::Sites;
+pub use self::turns::Turns;
 pub use self::users::Users;
 use crate::ApiConfig;
 use crate::courier::SIGNATURE;
@@ -80,6 +83,7 @@ pub struct Guard {
     sites: Sites,
     bodies: Bodies,
     censor: Arc<Censor>,
+    turns: Turns,
 }
 
 pub async fn pass(
@@ -119,6 +123,7 @@ impl Guard {
             sites: config.sites,
             bodies: Bodies::new(config.patience),
             censor: Arc::new(Censor::new(workers)),
+            turns: Turns::default(),
         }
     }
 
@@ -129,6 +134,7 @@ impl Guard {
         let sight = Sight((role != Role::Admin).then(|| self.censor.clone()));
         parts.extensions.insert(role);
         parts.extensions.insert(sight);
+        parts.extensions.insert(self.turns.clone());
 
         let body = match route {
             Route::Health | Route::Read => Bytes::new(),
@@ -141,11 +147,16 @@ impl Guard {
             let response = next.run(request).await;
             match (role, route) {
                 (Role::Stranger, Route::Health) => {
-                    edit(response, |health| health["message"] = "".into()).await
+                    let blank = |health: &mut Value| health["message"] = "".into();
+                    edit(response, |body| ready(rewrite(&body, blank))).await
                 }
                 (Role::ReadOnly, _) => {
                     let veil = self.censor.veil().await;
-                    edit(response, |document| veil.cover(document)).await
+                    let cover = |body: Bytes| async move {
+                        let work = move || rewrite(&body, |all| veil.cover(all));
+                        self.turns.take(work).await?
+                    };
+                    edit(response, cover).await
                 }
                 _ => Ok(response),
             }
@@ -206,21 +217,31 @@ fn has_type(response: &Response, kind: &str) -> bool {
 }
 
 /// Changes a reply, if it is JSON.
-async fn edit(response: Response, change: impl FnOnce(&mut Value)) -> Reply<Response> {
+async fn edit<F: Future<Output = Reply<Bytes>>>(
+    response: Response,
+    change: impl FnOnce(Bytes) -> F,
+) -> Reply<Response> {
     if !has_type(&response, "application/json") {
         return Ok(response);
     }
-    let failed = || ApiError::bare(StatusCode::INTERNAL_SERVER_ERROR);
     let (mut parts, body) = response.into_parts();
     let mut body = to_bytes(body, usize::MAX).await.map_err(|_| failed())?;
     // The reply to HEAD has no body, and its length would tell that of a secret.
     parts.headers.remove(CONTENT_LENGTH);
     if !body.is_empty() {
-        let mut document = serde_json::from_slice(&body).map_err(|_| failed())?;
-        change(&mut document);
-        body = document.to_string().into();
+        body = change(body).await?;
     }
     Ok(Response::from_parts(parts, body.into()))
+}
+
+fn rewrite(body: &[u8], change: impl FnOnce(&mut Value)) -> Reply<Bytes> {
+    let mut document = serde_json::from_slice(body).map_err(|_| failed())?;
+    change(&mut document);
+    Ok(document.to_string().into())
+}
+
+fn failed() -> ApiError {
+    ApiError::bare(StatusCode::INTERNAL_SERVER_ERROR)
 }
 
 /// The URL of the path in a reply's `Location`, by the name that the client used for this node.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use klamm_runtime::Control;
 use klamm_runtime::control::Health;
 use serde_json::{Value, json};
@@ -13,6 +13,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::connect::cluster::{HealthReply, health_reply};
+use crate::guard::Turns;
 use crate::metrics;
 
 type Workers = Arc<[Control]>;
@@ -43,7 +44,11 @@ async fn mirror_health(State(workers): State<Workers>) -> impl IntoResponse {
 
 /// What runs on this node, in detail
 #[utoipa::path(get, path = "/klamm/v1/status", tag = "klamm", responses((status = 200, body = Object)))]
-async fn node_status(State(workers): State<Workers>) -> Json<Value> {
+async fn node_status(State(workers): State<Workers>, turns: Extension<Turns>) -> Response {
+    turns.reply(move || status_of(&workers)).await
+}
+
+fn status_of(workers: &[Control]) -> Json<Value> {
     let statuses = workers.iter().map(|worker| {
         let mut status = json!(worker.status());
         worker.secrets().scrub_json(&mut status);
@@ -54,9 +59,7 @@ async fn node_status(State(workers): State<Workers>) -> Json<Value> {
 
 /// This node's metrics, for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "klamm", responses((status = 200, body = String, content_type = "text/plain")))]
-async fn node_metrics(State(workers): State<Workers>) -> impl IntoResponse {
-    (
-        [(CONTENT_TYPE, metrics::CONTENT_TYPE)],
-        metrics::scrape(&workers),
-    )
+async fn node_metrics(State(workers): State<Workers>, turns: Extension<Turns>) -> Response {
+    let kind = [(CONTENT_TYPE, metrics::CONTENT_TYPE)];
+    turns.reply(move || (kind, metrics::scrape(&workers))).await
 }
