@@ -114,3 +114,19 @@ tests:
             exp_annotations:
               summary: "f has written no heartbeat for 15m 0s"
               description: "Copying does not depend on heartbeats, but whatever watches them does."
+
+  - name: a sink outside its group has no partitions to alert on
+    interval: 1m
+    input_series:
+      - series: 'klamm_task_state{flow="f", connector="c", task="0", state="starting"}'
+        values: '0x12'
+      - series: 'klamm_task_waiting{flow="f", connector="c", task="0"}'
+        values: '1x12'
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: KlammTaskStuck
+        exp_alerts:
+          - exp_labels: {severity: "warning", flow: "f", connector: "c", task: "0"}
+            exp_annotations:
+              summary: "Task 0 of c of f makes no progress"
+              description: "Its call and waiting_for in /klamm/v1/status say what it waits for."

@@ -123,6 +123,18 @@ mod tests {
     }
 
     #[test]
+    fn a_backlog_of_unknown_age_is_not_zero_seconds() {
+        let mut unread = route("t", 1, 500);
+        unread.lag_seconds = None;
+        let text = rendered("c", vec![route("t", 0, 0), unread]);
+        assert_eq!(samples(&text, "klamm_lag_seconds"), [""; 0]);
+        assert_eq!(
+            samples(&text, "klamm_lag_records"),
+            [r#"{flow="f",connector="c"} 500"#]
+        );
+    }
+
+    #[test]
     fn beyond_the_limit_the_worst_partitions_are_listed_and_all_are_summed() {
         let count = MOST_PARTITIONS + 500;
         let lag = |partition| i64::from(partition >= MOST_PARTITIONS);

@@ -1,6 +1,7 @@
 //! Values that came from config providers, and keeping them out of everything that leaves the process.
 
 use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -12,6 +13,9 @@ use crate::lock;
 const LEAST_CHARS: usize = 4;
 /// The oldest are forgotten beyond this many.
 const MOST_REMEMBERED: usize = 4096;
+
+/// Ends a text that was cut, perhaps within a secret.
+pub(crate) const CUT: char = '…';
 
 /// Pairs of a value and the placeholder that gave it.
 type Pairs = Vec<(String, String)>;
@@ -48,6 +52,13 @@ impl Secrets {
         lock(&self.0).is_empty()
     }
 
+    /// Changes whenever `scrub` may.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        lock(&self.0).hash(&mut hasher);
+        hasher.finish()
+    }
+
     pub(crate) fn remember(&self, value: &str, placeholder: &str) {
         let mut pairs = lock(&self.0);
         // Messages show a value trimmed, and often with its quotes and line ends escaped.
@@ -58,6 +69,14 @@ impl Secrets {
         }
         let excess = pairs.len().saturating_sub(MOST_REMEMBERED);
         pairs.drain(..excess);
+    }
+}
+
+/// Shortens a text that users will see to `limit` bytes. The mark tells the censor to look for the start of a secret.
+pub(crate) fn cut(text: &mut String, limit: usize) {
+    if text.len() > limit {
+        text.truncate(text.floor_char_boundary(limit.saturating_sub(CUT.len_utf8())));
+        text.push(CUT);
     }
 }
 

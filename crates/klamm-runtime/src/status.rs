@@ -133,6 +133,9 @@ pub struct TaskStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<String>,
     pub routes: Vec<RouteStatus>,
+    /// Since when a sink's task is outside its consumer group.
+    #[serde(skip)]
+    unseated_since: Option<tokio::time::Instant>,
     #[serde(skip)]
     pub(crate) groups: klamm_api::host::Groups,
     #[serde(skip)]
@@ -146,6 +149,13 @@ pub struct TaskStatus {
     in_doubt: bool,
     #[serde(skip)]
     instance: u64,
+}
+
+impl TaskStatus {
+    /// If not, it may be behind in partitions that are not among its routes.
+    pub fn knows_its_partitions(&self) -> bool {
+        self.unseated_since.is_none() && (self.state == State::Running || !self.routes.is_empty())
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]

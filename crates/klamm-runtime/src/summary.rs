@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::exchange::{Exchange, exchange};
 pub(crate) use self::meter::Meter;
-use crate::Secrets;
+use crate::secrets::{Secrets, cut};
 use crate::status::{ConnectorStatus, RouteStatus, State, TaskStatus};
 use crate::worker::Services;
 
@@ -78,6 +78,8 @@ pub struct TaskSummary {
     pub rows_age_ms: Option<u64>,
     /// Whether it has more positions than it lists.
     pub omits_rows: bool,
+    /// Whether it cannot tell which partitions are its own.
+    pub lacks_partitions: bool,
     /// In the summary topic, the rows are in this many records of their own.
     pub pages: usize,
     #[serde(flatten)]
@@ -104,6 +106,9 @@ pub struct Partition {
     /// `None` unless the task can vouch for it.
     pub lag: Option<u64>,
     pub seconds: Option<f64>,
+    /// Whether the source may have grown unseen, which makes `lag` a lower bound.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stale: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_at_source: Option<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -135,7 +140,7 @@ pub struct Tally {
     pub lag: u64,
     /// The greatest.
     pub seconds: f64,
-    /// Whether the lag in records of some is not known.
+    /// Whether the lag in records of some may be higher than counted.
     pub lacks_lag: bool,
     pub lacks_seconds: bool,
 }
@@ -174,7 +179,7 @@ impl Partition {
             held: self.is_held().into(),
             lag: self.lag.unwrap_or(0),
             seconds: self.seconds.unwrap_or(0.0),
-            lacks_lag: self.lag.is_none(),
+            lacks_lag: self.lag.is_none() || self.stale,
             lacks_seconds: self.seconds.is_none(),
         }
     }
@@ -206,11 +211,9 @@ struct Maker<'a>(&'a Secrets);
 
 impl Maker<'_> {
     fn cut(&self, text: &str, limit: usize) -> String {
-        let text = self.0.scrub(text);
-        match text.len() > limit {
-            true => format!("{}…", &text[..text.floor_char_boundary(limit)]),
-            false => text.into_owned(),
-        }
+        let mut text = self.0.scrub(text).into_owned();
+        cut(&mut text, limit);
+        text
     }
 
     fn text(&self, text: &str) -> Arc<str> {
@@ -253,7 +256,6 @@ impl Maker<'_> {
     }
 
     fn task(&self, status: TaskStatus) -> TaskSummary {
-        let is_running = status.state == State::Running;
         // A route of single records has no lag, and matters only while it is held.
         let partitions = status
             .routes
@@ -262,9 +264,9 @@ impl Maker<'_> {
         let partitions = Vec::from_iter(partitions.map(|route| self.partition(route)));
         let mut tally = Tally::default();
         partitions.iter().for_each(|own| tally.add(own.tally()));
-        // A task that starts has not opened its routes yet.
-        if status.routes.is_empty() && !is_running {
-            tally = tally.outdated();
+        let lacks_partitions = !status.knows_its_partitions();
+        if lacks_partitions {
+            (tally.lacks_lag, tally.lacks_seconds) = (true, true);
         }
         let positions = status.groups.iter().flat_map(|group| group.iter());
         let positions = positions.take(MOST_POSITIONS).map(|own| Position {
@@ -284,6 +286,7 @@ impl Maker<'_> {
             tally,
             rows_age_ms: Some(0),
             omits_rows: count > MOST_POSITIONS,
+            lacks_partitions,
             pages: 0,
             rows: Rows {
                 partitions,
@@ -302,6 +305,7 @@ impl Maker<'_> {
             end: route.end_offset,
             lag: route.sure_lag(),
             seconds: route.lag_seconds,
+            stale: route.is_stale,
             held_at_source: route.held_at_source.as_deref().map(|why| self.text(why)),
             held_at_target: route.held_at_target.as_deref().map(|why| self.text(why)),
         }

@@ -248,6 +248,8 @@ pub struct Partition {
     /// Null if it is unknown, or the figures are stale.
     pub lag_records: Option<u64>,
     pub lag_seconds: Option<f64>,
+    /// If not, the lag is unknown or a lower bound.
+    pub lag_complete: bool,
     /// Why the source is not being read.
     #[schema(value_type = Option<String>)]
     pub held_at_source: Option<Text>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use klamm_runtime::status::{ConnectorStatus, RouteStatus, State};
+use klamm_runtime::status::{ConnectorStatus, RouteStatus, State, TaskStatus};
 
 use super::text::Labels;
 use super::view::Scrub;
@@ -60,15 +60,16 @@ impl Lag {
         }
         let all = || partitions.values();
         let unknown = all().filter(|own| own.is_unknown).count();
-        // A task that is starting has not said yet which partitions it has.
-        let is_whole =
-            unknown == 0 && (connector.tasks.iter()).all(|task| task.state == State::Running);
+        let vouches =
+            |task: &TaskStatus| task.state == State::Running && task.knows_its_partitions();
+        let is_whole = unknown == 0 && connector.tasks.iter().all(vouches);
         let records = all()
             .filter_map(|own| own.records)
             .reduce(u64::saturating_add);
         let records = records.filter(|records| is_whole || *records > 0);
         let seconds = longest(all().filter_map(|own| own.seconds));
-        let seconds = seconds.filter(|seconds| is_whole || *seconds > 0.0);
+        let is_dated = all().all(|own| own.records.is_none() || own.seconds.is_some());
+        let seconds = seconds.filter(|seconds| (is_whole && is_dated) || *seconds > 0.0);
         let (count, held) = (partitions.len(), all().filter(|own| own.is_held()).count());
 
         let mut listed = Vec::from_iter(partitions);

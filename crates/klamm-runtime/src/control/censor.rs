@@ -37,6 +37,8 @@ pub struct Censor {
 #[derive(Default)]
 struct Latest {
     snapshots: Vec<Weak<Snapshot>>,
+    /// The fingerprint of the providers' values.
+    provided: u64,
     veil: Arc<Veil>,
 }
 
@@ -78,7 +80,8 @@ impl Censor {
                 .map(|worker| worker.0.configs.snapshot()),
         );
         let now = snapshots.iter().map(Arc::as_ptr);
-        if now.eq(latest.snapshots.iter().map(Weak::as_ptr)) {
+        let provided = self.workers[0].secrets().fingerprint();
+        if provided == latest.provided && now.eq(latest.snapshots.iter().map(Weak::as_ptr)) {
             return latest.veil.clone();
         }
         let mut hidden = Hidden::default();
@@ -101,6 +104,7 @@ impl Censor {
         }
         *latest = Latest {
             snapshots: snapshots.iter().map(Arc::downgrade).collect(),
+            provided,
             veil: Arc::new(latest.veil.succeed(hidden)),
         };
         latest.veil.clone()

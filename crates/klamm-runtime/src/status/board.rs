@@ -51,6 +51,7 @@ impl Board {
             task.last_record_age_ms = task.last_record.map(|at| at.elapsed().as_millis() as u64);
             let (is_running, now) = (task.state == State::Running, now_ms());
             (task.routes.iter_mut()).for_each(|route| route.measure(is_running, now));
+            task.explain_absence();
             task.commit_age_ms = task.commit_began.map(|at| at.elapsed().as_millis() as u64);
             task.last_sync_age_ms = task.last_sync.map(|at| at.elapsed().as_millis() as u64);
         }

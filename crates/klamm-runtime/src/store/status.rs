@@ -89,7 +89,7 @@ impl StatusLog {
         version: Option<String>,
     ) {
         if let Some(trace) = &mut trace {
-            trace.truncate(trace.floor_char_boundary(MAX_TRACE_BYTES));
+            crate::secrets::cut(trace, MAX_TRACE_BYTES);
         }
         let generation = self.generation.load(Relaxed);
         let status = Status {

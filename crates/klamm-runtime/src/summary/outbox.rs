@@ -7,6 +7,7 @@ use klamm_kafka::LogRecord;
 
 use super::record::{Key, PageId, encode};
 use super::{FORGOTTEN_MS, Rows, Summary};
+use crate::secrets::cut;
 
 pub(super) const ROUND_MS: u64 = 2000;
 /// An unchanged head is written again after this long, as a sign of life.
@@ -145,7 +146,7 @@ fn shrink(head: &mut Summary) {
         let tasks = connector.tasks.iter_mut().map(|task| &mut task.problems);
         for texts in tasks.chain([&mut connector.problems, &mut connector.incidents]) {
             texts.truncate(1);
-            (texts.iter_mut()).for_each(|text| text.truncate(text.floor_char_boundary(200)));
+            (texts.iter_mut()).for_each(|text| cut(text, 200));
         }
     }
     while !fits(head) {

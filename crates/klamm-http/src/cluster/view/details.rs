@@ -60,6 +60,7 @@ impl View<'_> {
                     continue;
                 };
                 is_complete &= summary.rows_age_ms.is_some() && !summary.omits_rows;
+                is_complete &= companions || !summary.lacks_partitions;
                 let rows_age = summary.rows_age_ms.unwrap_or(0);
                 let age_ms = rows_age.saturating_add(self.age_ms(member).unwrap_or(0));
                 sheets.push(Sheet {
@@ -94,6 +95,7 @@ impl View<'_> {
                 end_offset: own.end,
                 lag_records: own.lag.filter(|_| sheet.is_current),
                 lag_seconds: own.seconds.filter(|_| sheet.is_current),
+                lag_complete: !sheet.tally(own.tally()).lacks_lag,
                 held_at_source: own.held_at_source.clone(),
                 held_at_target: own.held_at_target.clone(),
                 age_ms: sheet.age_ms,
@@ -113,8 +115,10 @@ impl View<'_> {
                 ..
             } = sheet.connector;
             // Any topic may have partitions in the rows that are missing.
-            let has_gaps =
-                (tasks.iter()).any(|task| task.summary.is_none_or(|own| own.rows_age_ms.is_none()));
+            let has_gaps = (tasks.iter()).any(|task| {
+                task.summary
+                    .is_none_or(|own| own.rows_age_ms.is_none() || own.lacks_partitions)
+            });
             let own = sheet.rows.partitions.iter();
             for own in own.filter(|own| admits(selection.topic.as_ref(), &own.topic)) {
                 let entry = topics.entry((flow, &listing.name, &own.topic));

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
 
 use super::rules::{HIDDEN, Secrecy, logins_in};
-use crate::Secrets;
+use crate::secrets::{CUT, Secrets};
 
 /// A shorter value would be found in too many names.
 const LEAST_CHARS: usize = 4;
@@ -39,7 +40,10 @@ impl Hidden {
             if part.chars().count() >= least && !matches!(part, "true" | "false") {
                 // Messages often show a value with its quotes and line ends escaped.
                 let quoted = format!("{part:?}");
-                set.extend([part, &quoted[1..quoted.len() - 1]].map(str::to_owned));
+                for form in [part, &quoted[1..quoted.len() - 1]] {
+                    // If it contains a provider's value, messages have a placeholder in its midst.
+                    set.extend([form.into(), self.provided.scrub(form).into_owned()]);
+                }
             }
         }
     }
@@ -55,6 +59,8 @@ pub struct Veil {
     in_words: Option<AhoCorasick>,
     /// For messages. It also has the short secrets, and the values that may be none.
     in_prose: Option<AhoCorasick>,
+    /// What `in_prose` finds, sorted.
+    values: Vec<String>,
 }
 
 impl Veil {
@@ -78,9 +84,12 @@ impl Veil {
         let long = secrets
             .iter()
             .filter(|own| own.chars().count() >= LEAST_CHARS);
+        let mut values = Vec::from_iter(secrets.iter().cloned().chain(hidden.unknown));
+        values.sort();
         Self {
             in_words: finder.build(long).ok(),
-            in_prose: finder.build(secrets.iter().chain(&hidden.unknown)).ok(),
+            in_prose: finder.build(&values).ok(),
+            values,
             names: hidden.names,
             provided: hidden.provided,
             secrets,
@@ -108,22 +117,41 @@ impl Veil {
                     true => &self.in_prose,
                     false => &self.in_words,
                 };
-                match finder {
-                    Some(finder) if !finder.is_match(text.as_str()) => {}
+                *text = match finder {
                     Some(finder) => {
-                        let mut covered = String::new();
-                        finder.replace_all_with(text, &mut covered, |_, _, out| {
-                            out.push_str(HIDDEN);
-                            true
-                        });
-                        *text = covered;
+                        let found = finder.find_iter(text.as_str()).map(|own| own.range());
+                        hide(text, found.chain(self.cut_value(text)).collect())
                     }
-                    None => *text = HIDDEN.into(),
-                }
+                    None => HIDDEN.into(),
+                };
             }
             _ => {}
         }
     }
+
+    /// The longest end of a text that was cut with which a hidden value starts.
+    fn cut_value(&self, text: &str) -> Option<Range<usize>> {
+        let kept = text.strip_suffix(CUT)?;
+        let mut ends = kept.char_indices().map(|(at, _)| at..kept.len());
+        ends.find(|end| {
+            let end = &kept[end.clone()];
+            let place = self.values.partition_point(|value| value.as_str() < end);
+            (self.values.get(place)).is_some_and(|value| value.starts_with(end))
+        })
+    }
+}
+
+/// The places may overlap.
+fn hide(text: &str, mut places: Vec<Range<usize>>) -> String {
+    places.sort_by_key(|place| place.start);
+    let (mut covered, mut done) = (String::new(), 0);
+    for place in places {
+        if let Some(between) = text.get(done..place.start) {
+            covered.extend([between, HIDDEN]);
+        }
+        done = done.max(place.end);
+    }
+    covered + &text[done..]
 }
 
 #[cfg(test)]
@@ -153,5 +181,41 @@ mod tests {
             "trace": r#"[hidden],[hidden],[hidden],"[hidden]""#,
         });
         assert_eq!(document, expected);
+    }
+
+    fn covered(hidden: Hidden, texts: Vec<String>) -> Vec<String> {
+        let mut document = json!(texts);
+        Veil::default().succeed(hidden).cover(&mut document);
+        serde_json::from_value(document).unwrap()
+    }
+
+    #[test]
+    fn no_cut_shows_the_start_of_a_secret() {
+        let mut hidden = Hidden::default();
+        // One is within another, and one starts as another ends.
+        for secret in ["ZQÉ-LONG-WXY", "LONG", "WXYZ"] {
+            hidden.add(Secrecy::Secret, secret);
+        }
+        let texts = (9..25).map(|limit| {
+            let mut text = "bad: ZQÉ-LONG-WXY or something else".to_owned();
+            crate::secrets::cut(&mut text, limit);
+            text
+        });
+        let mut texts = covered(hidden, texts.collect());
+        texts.dedup();
+        let expected = ["…", " …", " o…", " or…"].map(|end| format!("bad: [hidden]{end}"));
+        assert_eq!(texts, expected);
+    }
+
+    #[test]
+    fn a_secret_that_contains_a_providers_value_is_hidden_whole() {
+        let mut hidden = Hidden::default();
+        hidden.provided.remember("connect", "${env:USER}");
+        hidden.add(Secrecy::Secret, "connect-Xy7");
+        let texts = ["connect, connect-Xy7", "${env:USER}, ${env:USER}-Xy7"];
+        assert_eq!(
+            covered(hidden, texts.map(Into::into).into()),
+            ["${env:USER}, [hidden]"; 2]
+        );
     }
 }

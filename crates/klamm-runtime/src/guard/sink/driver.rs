@@ -23,6 +23,7 @@ use crate::guard::{Fault, Registry, TaskLaunch};
 
 /// How far the status may lag behind.
 const SHOW_DELAY: Duration = Duration::from_millis(200);
+const SEAT_INTERVAL: Duration = Duration::from_secs(1);
 const PUT_PAUSES: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
 /// What the thread is given.
 pub(super) struct Wiring {
@@ -131,7 +132,14 @@ impl Driver<'_> {
             self.catch_up().await?;
             let may_put = !is_paused && self.retry_at.is_none();
             let (has_work, is_called) = (self.intake.has_work(), self.call_at <= Instant::now());
-            let due = [self.retry_at, self.show_at, may_put.then_some(self.call_at)];
+            let look_at =
+                (self.intake.ledger.must_watch_seat()).then(|| Instant::now() + SEAT_INTERVAL);
+            let due = [
+                self.retry_at,
+                self.show_at,
+                look_at,
+                may_put.then_some(self.call_at),
+            ];
             let wake_at = due.into_iter().flatten().fold(self.commit_at, Instant::min);
             tokio::select! {
                 biased;
@@ -163,6 +171,7 @@ impl Driver<'_> {
 
     /// Does what the task has asked for, and what is due.
     async fn catch_up(&mut self) -> Result<(), Fault> {
+        self.intake.ledger.show_seat();
         self.post().await?;
         let now = Instant::now();
         if self.intake.obey() || self.commit_at <= now {
@@ -190,6 +199,7 @@ impl Driver<'_> {
         let names = |partitions: &[klamm_kafka::TopicPartition]| {
             Vec::from_iter(partitions.iter().map(TopicPartition::from))
         };
+        self.intake.ledger.show_seat();
         self.show_at.get_or_insert(Instant::now());
         match change {
             Change::Assigned(assigned) if assigned.is_empty() => Ok(()),

@@ -26,13 +26,17 @@ pub(super) struct Ledger {
     /// By the task itself. It outlasts a rebalance that brings the partition back.
     paused: BTreeSet<TopicPartition>,
     is_suspended: bool,
+    /// What the board was last told.
+    is_seated: bool,
     controls: Controls,
     board: TaskBoard,
 }
 
 impl Ledger {
     pub fn new(controls: Controls, board: TaskBoard) -> Self {
+        board.set_seated(false);
         Self {
+            is_seated: false,
             places: BTreeMap::new(),
             paused: BTreeSet::new(),
             is_suspended: false,
@@ -48,6 +52,19 @@ impl Ledger {
     /// Whether no other task can have the partitions yet.
     pub fn is_owner(&self) -> bool {
         self.controls.is_seated()
+    }
+
+    /// Tells the board whether the task is in its group.
+    pub fn show_seat(&mut self) {
+        if self.is_seated != self.is_owner() {
+            self.is_seated = !self.is_seated;
+            self.board.set_seated(self.is_seated);
+        }
+    }
+
+    /// Whether the seat can come or go with no change of partitions to announce it.
+    pub fn must_watch_seat(&self) -> bool {
+        self.places.is_empty() || !self.is_seated
     }
 
     pub fn assign(&mut self, assigned: impl Iterator<Item = (TopicPartition, Option<Position>)>) {

@@ -1,11 +1,16 @@
 //! A sink's routes. Its task says where it stands, and its loop where the partitions end, even while the task stalls.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use klamm_kafka::{TopicPartition, now_ms};
+use tokio::time::Instant;
 
 use super::TaskBoard;
-use crate::status::RouteStatus;
+use crate::status::{RouteStatus, State, TaskStatus};
+
+/// An ordinary join takes less.
+const JOIN_PATIENCE: Duration = Duration::from_secs(10);
 
 impl TaskBoard {
     /// Replaces the partitions, each with the time of the fetch that the task has opened last.
@@ -19,6 +24,11 @@ impl TaskBoard {
                 route.succeeding(old, time, now)
             }));
         });
+    }
+
+    /// Whether the task is in its consumer group.
+    pub fn set_seated(&self, is_seated: bool) {
+        self.update(|task, _| task.unseated_since = (!is_seated).then(Instant::now));
     }
 
     pub fn partitions(&self) -> Vec<TopicPartition> {
@@ -40,6 +50,18 @@ impl TaskBoard {
 
     pub fn fetched(&self, bytes: usize) {
         self.update(|_, totals| totals.read_bytes += bytes as u64);
+    }
+}
+
+impl TaskStatus {
+    /// A task outside its group has no partitions, so none of them can show the trouble.
+    pub(super) fn explain_absence(&mut self) {
+        let is_long = (self.unseated_since).is_some_and(|since| since.elapsed() > JOIN_PATIENCE);
+        if is_long && self.state == State::Running {
+            self.waiting_for = Some(
+                "it is not in its consumer group, and reads nothing until it has joined".into(),
+            );
+        }
     }
 }
 

@@ -181,4 +181,18 @@ fn a_read_only_user_sees_no_password_on_any_route() {
     }
     let trace = read("/connectors/c/tasks/0/status").json()["trace"].to_string();
     assert_mentions(&trace, &["[hidden] [hidden]", "and more"]);
+
+    // A summary cuts the reason for a hold, here within the password.
+    let word = format!("{} zq-straddles-the-cut", "x".repeat(385));
+    let more = json!({"pin": "zq-straddles-the-cut", "word": word, "routes": "2"});
+    worker.create("held", &merged(&idle(), &more));
+    let path = "/klamm/v1/partitions?connector=held";
+    wait_until("the cut reason", || {
+        worker.get(path).text.contains("zq-str")
+    });
+    let reply = read(path).text;
+    assert!(
+        reply.contains("x [hidden]…") && !reply.contains("zq-"),
+        "{reply}"
+    );
 }

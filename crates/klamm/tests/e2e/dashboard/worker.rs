@@ -1,5 +1,7 @@
 //! Connect workers, which ask each other.
 
+use std::time::Instant;
+
 use klamm_testkit::{Authority, Browser, Caller, Worker, wait_until};
 use serde_json::{Value, json};
 
@@ -38,7 +40,7 @@ fn the_page_works_behind_a_prefix_and_a_password_at_ten_thousand_partitions() {
 
     first.create("wide", &idle(2, 5000));
     wait_spread(&[&first, &second], "wide", 2);
-    browser.wait_for_text("main", &["Lag in records 495,000", "10 held partitions"]);
+    browser.wait_for_text("main", &["Lag in records ≥ 495,000", "10 held partitions"]);
     browser.screenshot("worker-overview");
     let sizes = |what: &str| {
         let elements = browser.eval("document.querySelectorAll('*').length");
@@ -135,6 +137,16 @@ fn the_page_works_behind_a_prefix_and_a_password_at_ten_thousand_partitions() {
     wait_until("both tasks to start again", || {
         starts::<2>(&[&first, &second], "wide").1 == before.1.map(|count| count + 1)
     });
+    // What the page shows may still be from before the restart.
+    let is_whole = |all: &Value| all["partitions"] == 10_000 && all["tasks"]["running"] == 3;
+    wait(&first, "cluster", is_whole);
+    let since = Instant::now();
+    wait(&second, "cluster", |all| {
+        let age = list(&all["nodes"])
+            .filter_map(|node| node["age_ms"].as_u64())
+            .max();
+        is_whole(all) && age.unwrap() + 1000 < since.elapsed().as_millis() as u64
+    });
     browser.wait_for_text("tbody", &[&format!("{} 5,000", first.id())]);
     first.pause();
     browser.wait_for_text("tbody", &[&format!("{}stale 5,000 5 unknown", first.id())]);
@@ -188,8 +200,9 @@ fn status_and_the_workers_questions_pass_mutual_tls() {
         "--cacert", &files[0], "--cert", &files[1], "--key", &files[2],
     ];
     let url = format!("https://{}", second.address());
+    // A source that cannot be read may have more.
     wait_until("the lag of both workers", || {
-        status(&url, &args, 0).contains(" 9,900 ")
+        status(&url, &args, 0).contains(" >= 9,900 ")
     });
     assert_mentions(&status(&url, &args[..2], 1), &["certificate"]);
 }

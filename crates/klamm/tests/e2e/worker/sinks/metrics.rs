@@ -76,3 +76,34 @@ fn a_sink_shows_its_lag_while_it_stalls_and_counts_its_troubles() {
     proxy.restore();
     scrape(&worker, "the lag to be known", is_caught_up);
 }
+
+#[test]
+fn a_sink_outside_its_group_waits_and_has_no_lag_of_zero() {
+    let rig = Rig::new();
+    let (worker, proxy) = (rig.start(), rig.kafka.proxy());
+    let more = json!({"consumer.override.bootstrap.servers": proxy.bootstrap(), "consumer.override.session.timeout.ms": "6000"});
+    let sink = Recorder::new(&rig, 1, more);
+    sink.produce(0..4);
+    sink.create(&worker);
+    let shows = |now: &Scrape, expected: [Option<f64>; 3]| {
+        let names = [
+            "klamm_partitions",
+            "klamm_task_waiting",
+            "klamm_lag_records",
+        ];
+        names.map(|name| now.sum(name, &[])) == expected
+    };
+    let is_caught_up = |now: &Scrape| shows(now, [Some(1.0), Some(0.0), Some(0.0)]);
+    scrape(&worker, "the records to be taken", is_caught_up);
+
+    proxy.refuse();
+    scrape(&worker, "the task to wait for its group", |now| {
+        shows(now, [Some(0.0), Some(1.0), None])
+    });
+    let cluster = worker.get("/klamm/v1/cluster").json();
+    let figures = ["health", "lag_records", "lag_complete"].map(|key| &cluster[key]);
+    assert_eq!(json!(figures), json!(["degraded", null, false]));
+    assert_eq!(worker.get("/klamm/v1/topics").json()["complete"], false);
+    proxy.restore();
+    scrape(&worker, "the task to be back", is_caught_up);
+}
