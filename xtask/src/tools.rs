@@ -14,6 +14,7 @@ const OLDEST_JDK: u32 = 17;
 pub struct Tool {
     name: &'static str,
     /// Debian's and Ubuntu's packages that provide it. The first that exists is installed.
+    /// A tool with none is only named.
     packages: &'static [&'static str],
     is_present: fn() -> bool,
     /// The one program to take out of a package that would start a service if it were installed.
@@ -91,6 +92,14 @@ pub const PROMTOOL: Tool = Tool {
     is_present: || succeeds("promtool", &["--version"]),
 };
 
+/// What installs a Kubernetes control plane and Helm from conda-forge.
+pub const MICROMAMBA: Tool = Tool {
+    name: "micromamba, from the Mamba project (Debian has no package of it)",
+    packages: &[],
+    only: None,
+    is_present: || succeeds("micromamba", &["--version"]),
+};
+
 /// What runs the dashboard in tests.
 pub const BROWSER: &[Tool] = &[
     Tool {
@@ -123,10 +132,10 @@ pub const PERF: Tool = Tool {
 };
 
 impl Tool {
-    fn package(&self) -> &'static str {
+    fn package(&self) -> Option<&'static str> {
         let mut packages = self.packages.iter().copied();
         let known = packages.find(|package| succeeds("apt-cache", &["show", package]));
-        known.unwrap_or(self.packages[0])
+        known.or(self.packages.first().copied())
     }
 }
 
@@ -134,7 +143,7 @@ impl Tool {
 pub fn provide(tools: &[Tool]) -> Result<()> {
     let missing = || -> Vec<_> { tools.iter().filter(|tool| !(tool.is_present)()).collect() };
     let mut absent = missing();
-    if !absent.is_empty() && can_install() {
+    if absent.iter().any(|tool| !tool.packages.is_empty()) && can_install() {
         if let Err(error) = install(&absent) {
             eprintln!("warning: {error:#}");
         }
@@ -144,12 +153,13 @@ pub fn provide(tools: &[Tool]) -> Result<()> {
         return Ok(());
     }
     let names: Vec<_> = absent.iter().map(|tool| tool.name).collect();
-    let packages: Vec<_> = absent.iter().map(|tool| tool.package()).collect();
-    bail!(
-        "please install:\n  - {}\nOn Debian or Ubuntu: sudo apt-get install {}",
-        names.join("\n  - "),
-        packages.join(" ")
-    )
+    let packages: Vec<_> = absent.iter().filter_map(|tool| tool.package()).collect();
+    let mut message = format!("please install:\n  - {}", names.join("\n  - "));
+    if !packages.is_empty() {
+        message += "\nOn Debian or Ubuntu: sudo apt-get install ";
+        message += &packages.join(" ");
+    }
+    bail!(message)
 }
 
 /// Adds the missing Rust components, each given with the Cargo subcommand that it provides.
@@ -174,9 +184,9 @@ fn install(tools: &[&Tool]) -> Result<()> {
     run("apt-get update", apt_get().arg("update"))?;
     let mut packages = Vec::new();
     for tool in tools {
-        match tool.only {
-            Some(program) => extract(tool.package(), program)?,
-            None => packages.push(tool.package()),
+        match (tool.package(), tool.only) {
+            (Some(package), Some(program)) => extract(package, program)?,
+            (package, _) => packages.extend(package),
         }
     }
     if packages.is_empty() {

@@ -46,6 +46,14 @@ impl Caller {
         }
     }
 
+    /// The same client, with a bearer token.
+    pub(crate) fn bearer(&self, token: &str) -> Self {
+        Self {
+            tls: self.tls.clone(),
+            authorization: Some(format!("Bearer {token}")),
+        }
+    }
+
     /// The same client, with basic authentication.
     pub fn login(&self, user: &str, password: &str) -> Self {
         let code = BASE64_STANDARD.encode(format!("{user}:{password}"));

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, Mac};
@@ -81,10 +82,19 @@ impl Request {
 
     /// Sends the request to a server that may not be listening.
     pub fn try_send(&self, address: SocketAddr) -> io::Result<Reply> {
-        let stream = TcpStream::connect_timeout(&address, PATIENCE)?;
+        self.try_send_within(address, PATIENCE)
+    }
+
+    /// The same, where no step may take longer than `limit`.
+    pub(crate) fn try_send_within(
+        &self,
+        address: SocketAddr,
+        limit: Duration,
+    ) -> io::Result<Reply> {
+        let stream = TcpStream::connect_timeout(&address, limit)?;
         stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(limit))?;
+        stream.set_write_timeout(Some(limit))?;
         match self.caller.as_ref().and_then(|caller| caller.tls.clone()) {
             Some(tls) => {
                 let session = ClientConnection::new(tls, address.ip().into());

@@ -22,7 +22,7 @@
 //!
 //! | Variable | Meaning | Default |
 //! |---|---|---|
-//! | `KLAMM_CACHE` | Where Kafka's jars and Python's packages are kept | `$XDG_CACHE_HOME/klamm`, or `~/.cache/klamm` |
+//! | `KLAMM_CACHE` | Where Kafka's jars and the packages of Python and conda-forge are kept | `$XDG_CACHE_HOME/klamm`, or `~/.cache/klamm` |
 //! | `KLAMM_SCRATCH` | Where brokers keep their data | `/dev/shm` if it has room, or the temporary directory |
 //! | `KLAMM_SCREENSHOTS` | Where browser tests save what they see | They save nothing |
 
@@ -31,12 +31,14 @@ mod caller;
 mod certificates;
 mod check;
 mod cluster;
+mod conda;
 mod connect;
 mod distribution;
 mod gate;
 mod http;
 mod java;
 mod klamm;
+mod kubernetes;
 mod member;
 mod mm2;
 mod port;
@@ -65,6 +67,7 @@ pub use gate::{Answer, Gate, Visit};
 pub use http::{Reply, Request};
 pub use java::{JavaPlugins, compile_java_helpers};
 pub use klamm::{Klamm, KlammCommand};
+pub use kubernetes::{Hold, Kubelet, Kubernetes};
 pub use member::Member;
 pub use mm2::{MirrorMaker, mm2_properties};
 pub use port::Port;

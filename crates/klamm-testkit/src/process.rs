@@ -65,6 +65,24 @@ impl Process {
         })
     }
 
+    /// Runs `command` on `input` to its end. Returns its output, or its errors if it failed.
+    #[track_caller]
+    pub(crate) fn run(name: &str, command: &mut Command, input: &str) -> Result<String, String> {
+        // Files, since a pipe that nobody reads would stall the child.
+        let dir = ScratchDir::new("run");
+        let output = dir.path().join("output");
+        let process = Self::launch(name, command, |command, log| {
+            command.stdin(File::open(dir.write("input", input)).expect("cannot open an input"));
+            command.stdout(File::create(&output).expect("cannot create an output"));
+            command.stderr(log);
+        });
+        if process.wait().success() {
+            Ok(fs::read_to_string(output).expect("cannot read an output"))
+        } else {
+            Err(process.log())
+        }
+    }
+
     pub(crate) fn spawn_piped(
         name: &str,
         command: &mut Command,
@@ -108,9 +126,7 @@ impl Process {
 
     /// The last lines of the log.
     pub fn log_tail(&self) -> String {
-        let log = self.log();
-        let lines: Vec<_> = log.lines().collect();
-        lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
+        tail(&self.log())
     }
 
     /// Waits for a log line that contains `text`, and returns it.
@@ -252,6 +268,12 @@ impl Process {
     pub fn cpu_time(&self) -> Duration {
         panic!("reading the CPU time of {} needs Linux", self.name)
     }
+}
+
+/// The last lines of a log.
+pub(crate) fn tail(log: &str) -> String {
+    let lines: Vec<_> = log.lines().collect();
+    lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
 }
 
 impl Drop for Process {
