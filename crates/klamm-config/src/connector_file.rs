@@ -35,6 +35,16 @@ impl ConnectorFile {
         Self::parse(path, &bytes)
     }
 
+    /// One that a file of another format describes.
+    pub fn derived(name: &str, config: File) -> Self {
+        Self {
+            name: name.into(),
+            request: File::new(&config.path, Properties::default()),
+            config,
+            warnings: Vec::new(),
+        }
+    }
+
     fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Notice> {
         let decode = |encoding| decode(bytes, encoding).map_err(|error| unreadable(path, &error));
         let properties = Properties::parse(bytes, Encoding::Latin1);

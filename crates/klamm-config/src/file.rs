@@ -10,9 +10,10 @@ use std::path::{Path, PathBuf};
 
 use klamm_api::{SettingError, Settings};
 
-use crate::properties::{Encoding, Entry, Error, Properties};
+use crate::properties::{Encoding, Entry, Error, Properties, read_bounded};
 use crate::{Notice, may_be_secret, redact};
 
+#[derive(Clone)]
 pub struct File {
     pub path: PathBuf,
     pub properties: Properties,
@@ -26,11 +27,36 @@ pub struct File {
 impl File {
     /// Leaves placeholders as they are.
     pub fn read(path: &Path) -> Result<Self, Notice> {
-        let properties = Properties::read(path, Encoding::Latin1);
+        Self::parse(path, &Self::bytes(path)?)
+    }
+
+    /// For a caller that must see the content to know its format. A pipe can be read only once.
+    pub fn bytes(path: &Path) -> Result<Vec<u8>, Notice> {
+        read_bounded(path).map_err(|error| unreadable(path, &error))
+    }
+
+    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Notice> {
+        let properties = Properties::parse(bytes, Encoding::Latin1);
         Ok(Self::new(
             path,
             properties.map_err(|error| unreadable(path, &error))?,
         ))
+    }
+
+    /// Settings that were derived from a file of another format, and so have no lines. Notices start with `place`.
+    pub fn derived(place: &str, settings: &Settings) -> Self {
+        let entries = settings.iter().map(|(key, value)| Entry {
+            key: key.into(),
+            value: value.into(),
+            line: 0,
+            key_span: 0..0,
+            value_span: 0..0,
+        });
+        let properties = Properties {
+            entries: entries.collect(),
+            ..Properties::default()
+        };
+        Self::new(Path::new(place), properties)
     }
 
     pub(crate) fn new(path: &Path, properties: Properties) -> Self {
@@ -66,7 +92,7 @@ impl File {
 
     /// A notice about `key`. The message must not quote its value.
     pub fn notice(&self, key: &str, message: impl Into<String>) -> Notice {
-        let entry = self.entry(key);
+        let entry = self.entry(key).filter(|entry| entry.line > 0);
         let excerpt = entry.map(|entry| {
             if may_be_secret(key, &entry.value) {
                 return format!("{key} = <hidden>");

@@ -25,6 +25,12 @@ pub fn entry(text: &str) -> Result<Entry, &'static str> {
     }
 }
 
+/// `text` as it must stand between double quotes.
+pub fn escape(text: &str) -> String {
+    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"");
+    escaped.replace('\n', "\\n").replace('\r', "\\r")
+}
+
 /// The entries of one section of a file, which has the form `Name { entries };` for each.
 pub fn section(text: &str, name: &str) -> Result<Vec<Entry>, &'static str> {
     let tokens = tokens(text)?;

@@ -8,6 +8,7 @@ mod notice;
 mod placeholders;
 pub mod properties;
 mod regex;
+mod secret_ref;
 mod secrets;
 mod spelling;
 
@@ -17,5 +18,6 @@ pub use listeners::{Listener, listeners};
 pub use notice::Notice;
 pub use placeholders::{Placeholder, placeholders};
 pub use regex::{GaveUp, JavaRegex, RegexError, Search, find_name};
+pub use secret_ref::{SecretRef, Selector};
 pub use secrets::{may_be_secret, redact};
 pub use spelling::nearest;

@@ -37,7 +37,7 @@ pub struct Properties {
 pub struct Entry {
     pub key: String,
     pub value: String,
-    /// The line on which the key starts, from 1.
+    /// The line on which the key starts, from 1. It is 0 for a derived setting.
     pub line: usize,
     pub key_span: Range<usize>,
     pub value_span: Range<usize>,
@@ -126,6 +126,22 @@ impl Properties {
     }
 }
 
+/// The text of a file with these settings. It is ASCII, and so reads the same in every encoding.
+pub fn write(settings: &Settings) -> String {
+    let escape = |text: &str, special: &str| {
+        let units = text.encode_utf16().enumerate();
+        String::from_iter(
+            units.map(|(at, unit)| match u8::try_from(unit).map(char::from) {
+                Ok(c) if special.contains(c) || (at, c) == (0, ' ') => format!("\\{c}"),
+                Ok(c @ ' '..='~') => c.into(),
+                _ => format!("\\u{unit:04x}"),
+            }),
+        )
+    };
+    let line = |(key, value)| format!("{}={}\n", escape(key, "\\ =:#!"), escape(value, "\\"));
+    settings.iter().map(line).collect()
+}
+
 pub fn read_bounded(path: &Path) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     File::open(path)?
@@ -137,7 +153,7 @@ pub fn read_bounded(path: &Path) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-pub(crate) fn decode(bytes: &[u8], encoding: Encoding) -> Result<String, Error> {
+pub fn decode(bytes: &[u8], encoding: Encoding) -> Result<String, Error> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = bytes.as_chunks();
         let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
@@ -258,6 +274,13 @@ mod tests {
             assert_eq!(&file.text[a.value_span.clone()], "1,\\\r  2");
         }
         assert!(matches!(parse(&little[2..]), Err(Error::Encoding(_))));
+    }
+
+    #[test]
+    fn what_is_written_reads_the_same() {
+        let settings = Settings::from_iter([("# a=b:", " x\\\nlisteners=é𝄞 "), ("k", "=")]);
+        let read = Properties::parse(write(&settings).as_bytes(), Encoding::Latin1);
+        assert_eq!(read.unwrap().settings(), settings);
     }
 
     #[test]

@@ -20,7 +20,7 @@ use klamm_runtime::Control;
 use utoipa::openapi::{Info, OpenApiBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
-pub use self::client::{CallError, HttpClient};
+pub use self::client::{CallError, HttpClient, segment};
 pub use self::config::{ApiConfig, Endpoint, peer_client};
 pub use self::courier::HttpCourier;
 pub use self::guard::Role;
@@ -33,6 +33,8 @@ pub enum Scope {
     /// All but `/admin`.
     Public,
     Admin,
+    /// Only `/metrics` and `/health`.
+    Metrics,
 }
 
 /// The routes of `klamm mirror`, whose configuration is its file.
@@ -52,6 +54,7 @@ pub fn worker_routes(control: Control, client: HttpClient, scope: Scope) -> Rout
         Scope::All => public().merge(connect::admin_routes()),
         Scope::Public => public(),
         Scope::Admin => connect::admin_routes(),
+        Scope::Metrics => return node::metrics_routes().with_state([control].into()),
     };
     // As a fallback, the routes are matched after the gateway has seen the request.
     let routes = described(routes.with_state(control.clone()));

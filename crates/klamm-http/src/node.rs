@@ -5,7 +5,8 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
+use axum::routing::get;
+use axum::{Extension, Json, Router};
 use klamm_runtime::Control;
 use klamm_runtime::control::Health;
 use serde_json::{Value, json};
@@ -22,6 +23,15 @@ pub fn routes() -> OpenApiRouter<Workers> {
     OpenApiRouter::new()
         .routes(routes!(node_status))
         .routes(routes!(node_metrics))
+}
+
+/// Those that may be open to whoever monitors the node.
+pub fn metrics_routes() -> Router<Workers> {
+    let health =
+        async |State(workers): State<Workers>| health_reply(&workers[0], workers[0].health());
+    Router::new()
+        .route("/metrics", get(node_metrics))
+        .route("/health", get(health))
 }
 
 pub fn mirror_routes() -> OpenApiRouter<Workers> {

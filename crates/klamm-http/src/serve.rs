@@ -42,7 +42,7 @@ pub struct Link {
 }
 
 impl Server {
-    /// `workers` are those whose secrets the routes could show. There is at least one.
+    /// `workers` are those whose secrets the routes could show. With passwords, there is at least one.
     pub fn new(config: ApiConfig, workers: &[Control]) -> Self {
         Self {
             max_connections: config.max_connections,

@@ -11,6 +11,7 @@ pub use file::{
     FileStreamSinkConnector, FileStreamSinkTask, FileStreamSourceConnector, FileStreamSourceTask,
 };
 pub use providers::{
-    DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider, provider_definitions,
+    DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider, SecretConfigProvider,
+    provider_definitions,
 };
 pub use transforms::{PREDICATES, TRANSFORMS};

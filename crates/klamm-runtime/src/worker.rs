@@ -88,6 +88,17 @@ pub struct Identity {
     pub courier: Option<Arc<dyn Courier>>,
 }
 
+impl Identity {
+    /// For a worker that only checks settings.
+    pub fn nameless() -> Self {
+        Self {
+            id: String::new(),
+            url: String::new(),
+            courier: None,
+        }
+    }
+}
+
 /// What all parts of one worker use.
 pub(crate) struct Services {
     pub config: WorkerConfig,

@@ -15,18 +15,23 @@ use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish};
-use klamm_config::File;
 use klamm_runtime::Resources;
 
 use crate::cli::CheckArgs;
 use crate::failure::Failure;
 use crate::logging::Console;
+use crate::mirror_file::MirrorFile;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 pub async fn run(args: CheckArgs, resources: Resources, console: &Console) -> Result<(), Failure> {
-    let file = File::read(&args.file)?;
-    let is_mirror = (file.settings.iter()).any(|(key, _)| key == "clusters" || key.contains("->"));
+    let file = MirrorFile::read(&args.file, &args.secrets, &args.clusters)?;
+    let is_mirror = match &file {
+        MirrorFile::Properties(file) => {
+            (file.settings.iter()).any(|(key, _)| key == "clusters" || key.contains("->"))
+        }
+        MirrorFile::Resource(_) => true,
+    };
     let misplaced = match is_mirror {
         true if !args.connectors.is_empty() => Some("a mirror's, which takes no connector files"),
         false if !args.clusters.is_empty() => Some("a worker's, which takes no --clusters"),
@@ -42,9 +47,14 @@ pub async fn run(args: CheckArgs, resources: Resources, console: &Console) -> Re
     let bar = (console.bars).add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
     bar.enable_steady_tick(Duration::from_millis(100));
     let checking = async {
-        match is_mirror {
-            true => flow::check_file(file, &args.clusters, &resources, &bar).await,
-            false => worker::check_file(file, &args.connectors, &resources, &bar).await,
+        match file {
+            MirrorFile::Resource(own) => worker::check_resource(own, &resources, &bar).await,
+            MirrorFile::Properties(file) if is_mirror => {
+                flow::check_file(file, &args.clusters, &resources, &bar).await
+            }
+            MirrorFile::Properties(file) => {
+                worker::check_file(file, &args.connectors, &resources, &bar).await
+            }
         }
     };
     let report = tokio::select! {

@@ -39,6 +39,9 @@ pub enum Command {
     Verify(VerifyArgs),
     /// Move stopped consumer groups to the same records on another cluster. Exits with 1 if a group was not moved
     Failover(FailoverArgs),
+    #[cfg(feature = "kubernetes")]
+    #[command(flatten)]
+    Kubernetes(crate::kubernetes::Command),
     /// Print a script that completes this command in a shell, as in `source <(klamm completions bash)`
     Completions { shell: clap_complete::Shell },
 }
@@ -50,15 +53,28 @@ pub struct WorkerArgs {
     /// For a standalone worker, a file of properties or JSON for each connector to start with
     #[arg(value_name = "CONNECTOR")]
     pub connectors: Vec<PathBuf>,
+    /// The host name under which other workers reach this one [default: the file's `rest.advertised.host.name`]
+    #[arg(long, value_name = "HOST")]
+    pub advertise: Option<String>,
+}
+
+/// What a command that reads a mirror's file takes beside it.
+#[derive(Args)]
+pub struct SecretsArg {
+    /// For a KafkaMirrorMaker2, the directory that has each value of its Secrets as SECRET/KEY
+    #[arg(long, value_name = "DIR", requires = "file")]
+    pub secrets: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct CheckArgs {
-    /// An mm2.properties, or a Connect worker's file
+    /// An mm2.properties, a KafkaMirrorMaker2 in YAML, or a Connect worker's file
     pub file: PathBuf,
     /// For a standalone worker, its connectors' files
     #[arg(value_name = "CONNECTOR")]
     pub connectors: Vec<PathBuf>,
+    #[command(flatten)]
+    pub secrets: SecretsArg,
     /// Check only the file's flows into these clusters
     #[arg(long, num_args = 1.., value_name = "ALIAS")]
     pub clusters: Vec<String>,
@@ -70,8 +86,10 @@ pub struct CheckArgs {
 #[derive(Args)]
 #[command(group(ArgGroup::new("flows").required(true).args(["file", "from"])))]
 pub struct MirrorArgs {
-    /// MirrorMaker 2's mm2.properties
+    /// MirrorMaker 2's mm2.properties, or a KafkaMirrorMaker2 in YAML
     pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub secrets: SecretsArg,
     /// Run only the file's flows into these clusters
     #[arg(long, num_args = 1.., value_name = "ALIAS", conflicts_with = "from")]
     pub clusters: Vec<String>,
@@ -91,8 +109,10 @@ pub struct MirrorArgs {
 
 #[derive(Args)]
 pub struct VerifyArgs {
-    /// MirrorMaker 2's mm2.properties
+    /// MirrorMaker 2's mm2.properties, or a KafkaMirrorMaker2 in YAML
     pub file: PathBuf,
+    #[command(flatten)]
+    pub secrets: SecretsArg,
     /// Check only the file's flows into these clusters
     #[arg(long, num_args = 1.., value_name = "ALIAS")]
     pub clusters: Vec<String>,
@@ -112,8 +132,10 @@ pub struct VerifyArgs {
 
 #[derive(Args)]
 pub struct FailoverArgs {
-    /// MirrorMaker 2's mm2.properties
+    /// MirrorMaker 2's mm2.properties, or a KafkaMirrorMaker2 in YAML
     pub file: PathBuf,
+    #[command(flatten)]
+    pub secrets: SecretsArg,
     /// The cluster that the groups leave [default: the source of the only flow]
     #[arg(long, value_name = "ALIAS")]
     pub from: Option<String>,

@@ -15,7 +15,7 @@ const INITIAL_STATES: [(&str, TargetState); 3] = [
     ("STOPPED", TargetState::Stopped),
 ];
 
-pub struct ConnectorFiles(Vec<ConnectorFile>);
+pub struct ConnectorFiles(pub Vec<ConnectorFile>);
 
 impl ConnectorFiles {
     pub fn read(paths: &[PathBuf]) -> Result<Self, Failure> {

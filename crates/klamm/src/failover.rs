@@ -5,18 +5,18 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressFinish};
-use klamm_config::File;
+use klamm_mirror::Flow;
 use klamm_mirror::checkpoint::GroupFilter;
 use klamm_mirror::failover::{
     Action, Failover, Group, Link, Options, Outcome, Partition, Progress, Report,
 };
-use klamm_mirror::{Flow, Plan};
-use klamm_runtime::{Resources, resolve_file};
+use klamm_runtime::Resources;
 use tracing::info;
 
 use crate::cli::FailoverArgs;
 use crate::failure::Failure;
 use crate::logging::Console;
+use crate::mirror_file::MirrorFile;
 use crate::table;
 
 const DRAW_INTERVAL: Duration = Duration::from_millis(200);
@@ -39,16 +39,14 @@ pub async fn run(
         partial: args.partial,
         wait: Duration::from_secs(wait.into()),
     };
-    let mut file = File::read(&args.file)?;
-    let resolved = resolve_file(&resources, &mut file).await;
-    resolved.map_err(|error| file.blame(&error))?;
-    let plan = Plan::new(file, &[])?;
-    let flows = Vec::from_iter(plan.flows.iter().map(|flow| [&*flow.source, &*flow.target]));
+    let file = MirrorFile::read(&args.file, &args.secrets, &[])?;
+    let plan = file.flows(&resources, &[]).await?;
+    let flows = Vec::from_iter(plan.all.iter().map(|flow| [&*flow.source, &*flow.target]));
     let [from, to] = direction(&flows, args.from.as_deref(), args.to.as_deref())?;
     let link = |source: &str, target: &str| {
         let is_it = |flow: &&Flow| flow.source == source && flow.target == target;
-        let blame = |flow, error| Failure::from(plan.blame_connector(flow, &error));
-        let flow = plan.flows.iter().find(is_it);
+        let blame = |flow, error| plan.blame(flow, &error);
+        let flow = plan.all.iter().find(is_it);
         (flow.map(|flow| Link::new(flow).map_err(|error| blame(flow, error)))).transpose()
     };
     let failover = Failover::new([from, to], link(from, to)?, link(to, from)?, options);

@@ -30,14 +30,19 @@ mod completions;
 mod connector_files;
 mod failover;
 mod failure;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod listen;
 mod logging;
 mod mirror;
+mod mirror_file;
 mod plugins;
 mod progress;
 #[cfg(test)]
 mod reference;
 mod registry;
+#[cfg_attr(not(feature = "kubernetes"), allow(dead_code))]
+mod resource;
 mod setup;
 mod signals;
 mod status;
@@ -99,6 +104,8 @@ fn execute(command: Command, resources: Resources, console: &Console) -> Result<
         Command::Check(args) => runtime.block_on(check::run(args, resources, console)),
         Command::Completions { shell } => completions::print(shell),
         Command::Failover(args) => runtime.block_on(failover::run(args, resources, console)),
+        #[cfg(feature = "kubernetes")]
+        Command::Kubernetes(command) => runtime.block_on(command.run()),
         Command::Mirror(args) => runtime.block_on(mirror::run(args, resources, console)),
         Command::Status(args) => runtime.block_on(status::run(args)),
         Command::Worker(args) => runtime.block_on(worker::run(args, resources)),

@@ -1,5 +1,6 @@
 //! The sockets that a node serves on.
 
+use std::io::ErrorKind;
 use std::net::SocketAddr;
 
 use klamm_api::{SettingError, Settings};
@@ -42,10 +43,37 @@ pub struct Bound {
     pub endpoint: Endpoint,
 }
 
-pub async fn bind(endpoint: Endpoint, api: &ApiConfig) -> Result<Bound, Failure> {
+async fn open(endpoint: Endpoint) -> Result<Bound, Failure> {
     let failed = |error| Failure::Run(format!("cannot listen on {}: {error}", endpoint.address));
-    let socket = TcpListener::bind(&endpoint.address).await.map_err(failed)?;
-    let (address, scheme) = (socket.local_addr().map_err(failed)?, endpoint.scheme());
+    let socket = match (
+        TcpListener::bind(&endpoint.address).await,
+        endpoint.address.strip_prefix("[::]:"),
+    ) {
+        // That is every address of both families, and a host may lack IPv6.
+        (Err(error), Some(port)) if error.kind() != ErrorKind::AddrInUse => {
+            TcpListener::bind(format!("0.0.0.0:{port}")).await
+        }
+        (socket, _) => socket,
+    };
+    let socket = socket.map_err(failed)?;
+    let address = socket.local_addr().map_err(failed)?;
+    Ok(Bound {
+        socket,
+        address,
+        endpoint,
+    })
+}
+
+/// For metrics and health, which change nothing and show no setting.
+pub async fn bind_public(endpoint: Endpoint) -> Result<Bound, Failure> {
+    let bound = open(endpoint).await?;
+    info!(address = %bound.address, "serving metrics");
+    Ok(bound)
+}
+
+pub async fn bind(endpoint: Endpoint, api: &ApiConfig) -> Result<Bound, Failure> {
+    let bound = open(endpoint).await?;
+    let (endpoint, address, scheme) = (&bound.endpoint, bound.address, bound.endpoint.scheme());
     info!(%address, %scheme, "serving status");
     match (&endpoint.tls, api.has_passwords()) {
         _ if address.ip().to_canonical().is_loopback() => {}
@@ -58,11 +86,7 @@ pub async fn bind(endpoint: Endpoint, api: &ApiConfig) -> Result<Bound, Failure>
              API; set klamm.auth.password.file, require client certificates, or listen on 127.0.0.1"
         ),
     }
-    Ok(Bound {
-        socket,
-        address,
-        endpoint,
-    })
+    Ok(bound)
 }
 
 pub async fn bind_all(endpoints: Vec<Endpoint>, api: &ApiConfig) -> Result<Vec<Bound>, Failure> {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
-use klamm_api::host::MemoryPool;
 use klamm_http::{Endpoint, Server};
 use klamm_kafka::{Client, ClientConfig, Error};
 use klamm_runtime::{Control, Identity, IdleWorker, Resources, Worker};
@@ -15,7 +14,7 @@ use crate::cli::MirrorArgs;
 use crate::failure::Failure;
 use crate::listen::{Api, Bound, bind, bind_all, host_name};
 use crate::logging::Console;
-use crate::setup::{FlowConfig, Setup};
+use crate::setup::Node;
 use crate::signals::Signals;
 use crate::{companions, progress};
 
@@ -26,37 +25,30 @@ const HEARTBEATS_PATIENCE: Duration = Duration::from_secs(3);
 pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> Result<(), Failure> {
     let mut signals = Signals::listen()
         .map_err(|error| Failure::Run(format!("cannot listen for signals: {error}")))?;
-    let (setup, api) = tokio::select! {
-        setup = Setup::new(&args, &resources) => setup?,
+    let (node, api) = tokio::select! {
+        node = Node::new(&args, &resources) => node?,
         () = signals.next() => return Ok(()),
     };
     let listeners = listen(args.listen, &api).await?;
 
     // No node calls another, so the URL only tells them apart.
     let id = format!("{}/{}", host_name(), std::process::id());
-    let (identity, memory) = (
-        Identity {
-            url: id.clone(),
-            id,
-            courier: None,
-        },
-        MemoryPool::new(setup.memory_bytes),
-    );
-    let start = |config| {
-        IdleWorker::new(config, identity.clone(), resources.clone(), memory.clone())
-            .start(Vec::new())
+    let identity = Identity {
+        url: id.clone(),
+        id,
+        courier: None,
     };
-    let (mut workers, mut clusters) = (Vec::new(), Vec::new());
-    for FlowConfig { worker, clients } in setup.flows {
-        clusters.push([
-            clients.source_admin,
-            clients.source_consumer,
-            clients.target_admin,
-            worker.client().clone(),
-        ]);
-        workers.push(start(worker));
-    }
-    let beating = Vec::from_iter(setup.heartbeat_flows.into_iter().map(start));
+    let start = |config| {
+        IdleWorker::new(
+            config,
+            identity.clone(),
+            resources.clone(),
+            node.memory.clone(),
+        )
+        .start(Vec::new())
+    };
+    let workers = Vec::from_iter(node.workers.into_iter().map(start));
+    let beating = Vec::from_iter(node.beating.into_iter().map(start));
     let statuses: Arc<[Control]> = workers
         .iter()
         .chain(&beating)
@@ -70,7 +62,7 @@ pub async fn run(args: MirrorArgs, resources: Resources, console: &Console) -> R
 
     let outcome = tokio::select! {
         () = signals.next() => Ok(()),
-        Err(failure) = try_clusters(clusters) => Err(failure),
+        Err(failure) = try_clusters(node.trials) => Err(failure),
         never = progress::show(&console.bars, &statuses) => match never {},
         never = companions::watch(&statuses) => match never {},
     };

@@ -8,7 +8,7 @@ use klamm_mirror::source::{self, MirrorSourceConnector, MirrorSourceTask};
 use klamm_plugins::{
     CONVERTERS, DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider,
     FileStreamSinkConnector, FileStreamSinkTask, FileStreamSourceConnector, FileStreamSourceTask,
-    HEADER_CONVERTERS, PREDICATES, TRANSFORMS,
+    HEADER_CONVERTERS, PREDICATES, SecretConfigProvider, TRANSFORMS,
 };
 use klamm_runtime::{PluginKind, Registry};
 
@@ -46,4 +46,5 @@ pub fn built_in() -> Registry {
         .with_provider::<DirectoryConfigProvider>(DirectoryConfigProvider::CLASS)
         .with_provider::<EnvVarConfigProvider>(EnvVarConfigProvider::CLASS)
         .with_provider::<FileConfigProvider>(FileConfigProvider::CLASS)
+        .with_provider::<SecretConfigProvider>(SecretConfigProvider::CLASS)
 }

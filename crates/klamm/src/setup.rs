@@ -1,7 +1,6 @@
 //! From the arguments of `klamm mirror` to checked configurations, before anything is written.
 
-use std::path::Path;
-
+use klamm_api::host::MemoryPool;
 use klamm_api::{SettingError, Settings};
 use klamm_config::{File, Notice};
 use klamm_kafka::{Client, ClientConfig, retry};
@@ -16,6 +15,17 @@ use crate::cli::MirrorArgs;
 use crate::failure::Failure;
 use crate::listen::Api;
 use crate::logging::with_help;
+use crate::mirror_file::MirrorFile;
+
+/// What one process runs.
+pub struct Node {
+    pub workers: Vec<WorkerConfig>,
+    /// Those that only write heartbeats.
+    pub beating: Vec<WorkerConfig>,
+    /// For each flow, the clients to try at the start.
+    pub trials: Vec<[ClientConfig; 4]>,
+    pub memory: MemoryPool,
+}
 
 pub struct Setup {
     pub flows: Vec<FlowConfig>,
@@ -34,17 +44,46 @@ enum Fault {
     Connector(SettingError),
 }
 
-impl Setup {
+pub fn trial(clients: Clients, worker: &WorkerConfig) -> [ClientConfig; 4] {
+    [
+        clients.source_admin,
+        clients.source_consumer,
+        clients.target_admin,
+        worker.client().clone(),
+    ]
+}
+
+impl From<Setup> for Node {
+    fn from(setup: Setup) -> Self {
+        let flows = setup.flows.into_iter();
+        let (trials, workers) = flows
+            .map(|own| (trial(own.clients, &own.worker), own.worker))
+            .unzip();
+        Self {
+            workers,
+            beating: setup.heartbeat_flows,
+            trials,
+            memory: MemoryPool::new(setup.memory_bytes),
+        }
+    }
+}
+
+impl Node {
     /// Without a file this waits for both clusters.
     pub async fn new(args: &MirrorArgs, resources: &Resources) -> Result<(Self, Api), Failure> {
         match (&args.file, &args.from, &args.to) {
-            (Some(path), ..) => Self::from_file(resources, path, &args.clusters).await,
+            (Some(path), ..) => match MirrorFile::read(path, &args.secrets, &args.clusters)? {
+                MirrorFile::Properties(file) => {
+                    Self::from_file(resources, file, &args.clusters).await
+                }
+                MirrorFile::Resource(resource) => resource.into_node(resources).await,
+            },
             (None, Some(from), Some(to)) => {
                 let setup =
-                    Self::between(resources.registry(), from, to, args.topics.as_deref()).await?;
+                    Setup::between(resources.registry(), from, to, args.topics.as_deref()).await?;
                 let api = Api::load(&Settings::new()).await;
                 Ok((
-                    setup,
+                    setup.into(),
                     api.map_err(|error| Failure::Refused(error.to_string()))?,
                 ))
             }
@@ -56,17 +95,19 @@ impl Setup {
 
     async fn from_file(
         resources: &Resources,
-        path: &Path,
+        file: File,
         clusters: &[String],
     ) -> Result<(Self, Api), Failure> {
-        let (mut plan, setup) = plan_flows(resources, File::read(path)?, clusters).await?;
+        let (mut plan, setup) = plan_flows(resources, file, clusters).await?;
         let api = load_api(&mut plan).await;
         for warning in &plan.warnings {
             tracing::warn!("{}", with_help(warning));
         }
-        Ok((setup, api?))
+        Ok((setup.into(), api?))
     }
+}
 
+impl Setup {
     async fn between(
         registry: &Registry,
         from: &str,

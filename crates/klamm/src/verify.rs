@@ -5,18 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use klamm_config::File;
-use klamm_mirror::Plan;
 use klamm_mirror::verify::{
     Kind, Outcome, PartitionReport, Patience, Progress, Span, Stage, Totals, Verifier, verify,
 };
-use klamm_runtime::{Resources, resolve_file};
+use klamm_runtime::Resources;
 use serde_json::json;
 use tracing::info;
 
 use crate::cli::VerifyArgs;
 use crate::failure::Failure;
 use crate::logging::Console;
+use crate::mirror_file::MirrorFile;
 use crate::table;
 
 const DRAW_INTERVAL: Duration = Duration::from_millis(200);
@@ -24,13 +23,12 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 const TEMPLATE: &str = "{prefix:>11.bold} [{bar:20}] {wide_msg}";
 
 pub async fn run(args: VerifyArgs, resources: Resources, console: &Console) -> Result<(), Failure> {
-    let mut file = File::read(&args.file)?;
-    let resolved = resolve_file(&resources, &mut file).await;
-    resolved.map_err(|error| file.blame(&error))?;
-    let plan = Plan::new(file, &args.clusters)?;
-    let flows = plan.flows.iter().map(|flow| {
-        Verifier::new(flow).map_err(|error| Failure::from(plan.blame_connector(flow, &error)))
-    });
+    let file = MirrorFile::read(&args.file, &args.secrets, &args.clusters)?;
+    let plan = file.flows(&resources, &args.clusters).await?;
+    let flows = plan
+        .all
+        .iter()
+        .map(|flow| Verifier::new(flow).map_err(|error| plan.blame(flow, &error)));
     let flows = flows.collect::<Result<_, _>>()?;
     let patience = Patience {
         wait: Duration::from_secs(args.wait.into()),

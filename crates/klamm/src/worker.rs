@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use klamm_http::{HttpCourier, Scope, Server, worker_routes};
 use klamm_runtime::{Identity, IdleWorker, Resources};
 
 use crate::cli::WorkerArgs;
 use crate::connector_files::ConnectorFiles;
 use crate::failure::Failure;
-use crate::listen::{Bound, bind_all, host_name};
+use crate::listen::{Bound, bind_all, bind_public, host_name};
 use crate::signals::Signals;
 use crate::worker_file::WorkerFile;
 
@@ -28,6 +29,8 @@ pub async fn run(args: WorkerArgs, resources: Resources) -> Result<(), Failure> 
     };
     let listeners = bind_all(file.listeners, &file.api).await?;
     let admin_listeners = bind_all(file.admin_listeners.unwrap_or_default(), &file.api).await?;
+    let metrics_listeners =
+        try_join_all(file.metrics_listeners.into_iter().map(bind_public)).await?;
 
     let scheme = file.advertised_scheme;
     let bound = listeners.iter().find(|own| own.endpoint.scheme() == scheme);
@@ -35,7 +38,11 @@ pub async fn run(args: WorkerArgs, resources: Resources) -> Result<(), Failure> 
         address, endpoint, ..
     } = bound.unwrap_or(&listeners[0]);
     let named = (!address.ip().is_unspecified()).then(|| endpoint.host().to_owned());
-    let host = file.advertised_host.or(named).unwrap_or_else(host_name);
+    let host = args
+        .advertise
+        .or(file.advertised_host)
+        .or(named)
+        .unwrap_or_else(host_name);
     let host = if host.contains(':') && !host.starts_with('[') {
         format!("[{host}]")
     } else {
@@ -54,7 +61,11 @@ pub async fn run(args: WorkerArgs, resources: Resources) -> Result<(), Failure> 
         () = signals.next() => return Ok(()),
     };
     let server = Server::new(file.api, &[worker.control()]);
-    for (listeners, scope) in [(listeners, scope), (admin_listeners, Scope::Admin)] {
+    for (listeners, scope) in [
+        (listeners, scope),
+        (admin_listeners, Scope::Admin),
+        (metrics_listeners, Scope::Metrics),
+    ] {
         for own in listeners {
             let routes = worker_routes(worker.control(), file.peers.clone(), scope);
             server.spawn(own.socket, own.endpoint.tls, routes);

@@ -24,7 +24,7 @@ pub const KEYS: &str = "bootstrap.servers security.protocol ssl.* sasl.* client.
     rebalance.timeout.ms scheduled.rebalance.max.delay.ms worker.sync.timeout.ms connect.protocol inter.worker.* \
     listeners.https.ssl.* rest.extension.classes klamm.auth.password.file klamm.auth.admins klamm.http.hosts \
     klamm.http.max.connections klamm.http.timeout.ms \
-    listeners admin.listeners rest.advertised.host.name rest.advertised.port rest.advertised.listener config.providers \
+    listeners admin.listeners klamm.metrics.listeners rest.advertised.host.name rest.advertised.port rest.advertised.listener config.providers \
     config.providers.* topic.tracking.enable topic.tracking.allow.reset topic.creation.enable \
     connector.client.config.override.policy connector.client.config.override.allowlist exactly.once.source.support \
     producer.* consumer.* admin.* klamm.memory.bytes klamm.auto.restart klamm.auto.restart.max.backoff.ms klamm.plugin.call.timeout.ms";
@@ -41,6 +41,7 @@ pub struct WorkerFile {
     pub listeners: Vec<Endpoint>,
     /// `None` puts `/admin` on the other listeners.
     pub admin_listeners: Option<Vec<Endpoint>>,
+    pub metrics_listeners: Vec<Endpoint>,
     pub api: ApiConfig,
     /// Reaches the other workers.
     pub peers: HttpClient,
@@ -151,6 +152,9 @@ impl WorkerFile {
             advertised_scheme: advertised_scheme(settings, &own)?,
             listeners: own,
             admin_listeners: Endpoint::all(settings, "admin.listeners").await?,
+            metrics_listeners: Endpoint::all(settings, "klamm.metrics.listeners")
+                .await?
+                .unwrap_or_default(),
             api: api.config,
             peers: peer_client(settings)?,
             advertised_host: settings

@@ -8,6 +8,8 @@ use klamm_runtime::{Control, ControlError, Phase, Restart, TargetState, Work};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::rows::Mode;
+use super::view::is_flow;
 use crate::error::{ApiError, Reply};
 
 type Flows = Arc<[Control]>;
@@ -24,7 +26,9 @@ pub fn routes() -> OpenApiRouter<Flows> {
 /// The worker of a flow that has this connector.
 fn find<'a>(flows: &'a Flows, flow: &str, connector: &str) -> Reply<&'a Control> {
     let missing = |message| ApiError::new(StatusCode::NOT_FOUND, message);
-    let control = flows.iter().find(|own| own.name() == flow);
+    let control = flows
+        .iter()
+        .find(|own| own.name() == flow || !is_flow(own.name(), Mode::Mirror));
     let control =
         control.ok_or_else(|| missing(format!("This node does not run the flow {flow}")))?;
     // Until the config topic is read, no connector can be called missing.

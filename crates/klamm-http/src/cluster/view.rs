@@ -60,6 +60,11 @@ struct Sum {
     lacks_rate: bool,
 }
 
+/// Whether a worker is one flow. A Connect worker may run several, and so may a mirror from a Kubernetes resource.
+pub fn is_flow(worker: &str, mode: Mode) -> bool {
+    mode == Mode::Mirror && worker.contains("->")
+}
+
 fn summary_of<'a>(member: &'a Member, name: &str) -> Option<&'a ConnectorSummary> {
     let mut all = member.summary.as_ref()?.connectors.iter();
     all.find(|own| own.name == name)
@@ -149,9 +154,9 @@ impl<'a> ConnectorView<'a> {
                 .is_some_and(|name| name.starts_with(kind))
         };
         let is_companion = is("MirrorHeartbeat") || is("MirrorCheckpoint");
-        let flow = match gathered.mode {
-            Mode::Mirror => Some(crew.name.as_str().into()),
-            Mode::Worker => (is_companion || is("MirrorSource")).then(|| {
+        let flow = match is_flow(&crew.name, gathered.mode) {
+            true => Some(crew.name.as_str().into()),
+            false => (is_companion || is("MirrorSource")).then(|| {
                 let alias = |side| {
                     settings
                         .text(&format!("{side}.cluster.alias"))
@@ -371,7 +376,7 @@ impl<'a> View<'a> {
         } = self.gathered;
         let mut flows = BTreeMap::<&str, Vec<_>>::new();
         // A mirror's flow exists before its connectors are stored.
-        let named = crews.iter().filter(|_| *mode == Mode::Mirror);
+        let named = crews.iter().filter(|crew| is_flow(&crew.name, *mode));
         flows.extend(named.map(|crew| (&*crew.name, Vec::new())));
         for connector in &self.connectors {
             if let Some(flow) = &connector.flow {
@@ -381,7 +386,7 @@ impl<'a> View<'a> {
         let flows = flows.into_iter().map(|(name, connectors)| {
             let crew = crews
                 .iter()
-                .find(|crew| *mode == Mode::Worker || crew.name == name);
+                .find(|crew| !is_flow(&crew.name, *mode) || crew.name == name);
             let mut sum = Sum::of(connectors.iter().copied());
             crew.into_iter().for_each(|crew| sum.doubt(crew, node));
             let (source, target) = name.split_once("->").unwrap_or((name, ""));
@@ -389,9 +394,9 @@ impl<'a> View<'a> {
                 name: name.into(),
                 source: source.into(),
                 target: target.into(),
-                copies: match mode {
-                    Mode::Mirror => crew.is_some_and(|crew| crew.is_essential),
-                    Mode::Worker => connectors.iter().any(|own| !own.is_companion),
+                copies: match crew.filter(|crew| is_flow(&crew.name, *mode)) {
+                    Some(crew) => crew.is_essential,
+                    None => connectors.iter().any(|own| !own.is_companion),
                 },
                 health: sum.health,
                 tasks: sum.tasks,

@@ -3,8 +3,8 @@
 use std::path::{Component, Path, PathBuf};
 
 use klamm_api::{SettingError, Settings};
-use klamm_config::JavaRegex;
 use klamm_config::properties::{Encoding, Properties, read_bounded};
+use klamm_config::{JavaRegex, SecretRef};
 
 /// One built-in provider. Its constructors take the settings under `param.`.
 pub struct Provider(Source);
@@ -13,6 +13,7 @@ enum Source {
     File(AllowedPaths),
     Directory(AllowedPaths),
     Env(Option<JavaRegex>),
+    Secrets(Option<PathBuf>),
 }
 
 /// Empty allows every path.
@@ -35,6 +36,11 @@ impl Provider {
         })?)))
     }
 
+    pub fn secrets(params: &Settings) -> Result<Self, SettingError> {
+        let directory = params.raw(SecretRef::DIRECTORY);
+        Ok(Self(Source::Secrets(directory.map(PathBuf::from))))
+    }
+
     /// `None` if there is no such value, or if it is not allowed.
     pub fn get(&self, path: &str, key: &str) -> Result<Option<String>, String> {
         match &self.0 {
@@ -52,11 +58,11 @@ impl Provider {
                 let Some(file) = file.filter(|file| is_name && file.is_file()) else {
                     return Ok(None);
                 };
-                let bytes =
-                    read_bounded(&file).map_err(|error| format!("{}: {error}", file.display()))?;
-                String::from_utf8(bytes)
-                    .map(Some)
-                    .map_err(|_| format!("{} is not valid UTF-8", file.display()))
+                read_text(&file).map(Some)
+            }
+            Source::Secrets(None) => Err(format!("no directory is set for the Secret {path}")),
+            Source::Secrets(Some(root)) => {
+                read_secret(root, &SecretRef::parse(path, key)?).map(Some)
             }
             Source::Env(_) if !path.is_empty() => {
                 Err("the environment provider takes no path; write ${provider:VARIABLE}".into())
@@ -69,6 +75,28 @@ impl Provider {
             }
         }
     }
+}
+
+fn read_text(file: &Path) -> Result<String, String> {
+    let bytes = read_bounded(file).map_err(|error| format!("{}: {error}", file.display()))?;
+    String::from_utf8(bytes).map_err(|_| format!("{} is not valid UTF-8", file.display()))
+}
+
+/// A missing value is an error, or its placeholder would be sent as a password.
+fn read_secret(root: &Path, wanted: &SecretRef) -> Result<String, String> {
+    let directory = root.join(&wanted.secret);
+    let entries = directory.read_dir().map_err(|error| {
+        format!(
+            "cannot read the Secret {} in {}: {error}",
+            wanted.secret,
+            directory.display()
+        )
+    })?;
+    let keys =
+        Vec::from_iter(entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()));
+    let chosen = wanted.select(keys.iter().map(String::as_str))?;
+    let values = chosen.iter().map(|key| read_text(&directory.join(key)));
+    Ok(wanted.render(&values.collect::<Result<Vec<_>, _>>()?))
 }
 
 impl AllowedPaths {

@@ -1,4 +1,4 @@
-//! Kafka's three config providers.
+//! Kafka's three config providers, and Klamm's own for Kubernetes Secrets.
 
 mod lookup;
 
@@ -7,6 +7,8 @@ use std::time::Duration;
 use klamm_api::{
     ConfigProvider, Definition, Error, Importance, Result, SettingType, Settings, async_trait,
 };
+
+use klamm_config::SecretRef;
 
 use self::lookup::Provider;
 
@@ -27,6 +29,11 @@ pub fn provider_definitions(class: &str) -> Vec<Definition> {
             SettingType::List,
             "Absolute paths. Nothing outside them is read.",
         ),
+        SecretConfigProvider::CLASS => (
+            SecretRef::DIRECTORY,
+            SettingType::String,
+            "Has each value of a [Secret](kubernetes-resources.md#secrets) as the file `SECRET/KEY`.",
+        ),
         _ => return Vec::new(),
     };
     let lifetime = (
@@ -40,6 +47,9 @@ pub fn provider_definitions(class: &str) -> Vec<Definition> {
 
 macro_rules! provider {
     ($(#[$doc:meta])* $name:ident, $build:path) => {
+        provider!($(#[$doc])* $name, $build, concat!("org.apache.kafka.common.config.provider.", stringify!($name)));
+    };
+    ($(#[$doc:meta])* $name:ident, $build:path, $class:expr) => {
         $(#[$doc])*
         #[derive(Default)]
         pub struct $name {
@@ -48,7 +58,7 @@ macro_rules! provider {
         }
 
         impl $name {
-            pub const CLASS: &str = concat!("org.apache.kafka.common.config.provider.", stringify!($name));
+            pub const CLASS: &str = $class;
         }
 
         #[async_trait(?Send)]
@@ -86,6 +96,11 @@ provider! {
 provider! {
     /// Reads the worker's environment.
     EnvVarConfigProvider, Provider::env
+}
+
+provider! {
+    /// Reads Secrets that are mounted side by side.
+    SecretConfigProvider, Provider::secrets, SecretRef::CLASS
 }
 
 #[cfg(test)]

@@ -79,6 +79,12 @@ impl WorkerConfig {
         )
     }
 
+    /// Gives a mirror's worker one more connector that copies.
+    pub fn add_copier(&mut self, name: &str, settings: &Settings) {
+        let own = self.own_connectors.get_or_insert_default();
+        own.insert(name.into(), settings.clone());
+    }
+
     /// Gives a flow a connector that moves little data, and whose failure is not the flow's.
     pub fn add_companion(&mut self, name: &str, settings: &Settings, off_switch: &str) {
         let own = self.own_connectors.get_or_insert_default();

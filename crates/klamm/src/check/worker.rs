@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use indicatif::ProgressBar;
-use klamm_config::File;
+use klamm_config::{File, Notice};
 use klamm_kafka::{Operation, ResourceType, Subscription};
 use klamm_mirror::heartbeat::{self, HeartbeatConfig};
 use klamm_mirror::source::{self, Clients};
@@ -17,21 +17,52 @@ use super::report::{HIDDEN, Part, Plugin, Report, Severity};
 use crate::connector_files::ConnectorFiles;
 use crate::failure::Failure;
 use crate::logging::with_help;
+use crate::resource::Resource;
 use crate::worker_file::WorkerFile;
 
 pub async fn check_file(
-    mut file: File,
+    file: File,
     paths: &[PathBuf],
     resources: &Resources,
     bar: &ProgressBar,
 ) -> Result<Report, Failure> {
-    let mut notices = Vec::new();
+    let path = file.path.clone();
+    let read = |worker: &WorkerFile, notices: &mut Vec<Notice>| {
+        worker.accepts_connectors(&path, paths)?;
+        ConnectorFiles::read_with(paths, |notice| notices.push(notice.clone()))
+    };
+    check(file, Vec::new(), read, resources, bar).await
+}
+
+/// Checks a resource as the workers that the operator would start.
+pub async fn check_resource(
+    resource: Resource,
+    resources: &Resources,
+    bar: &ProgressBar,
+) -> Result<Report, Failure> {
+    let files = resource.connector_files();
+    check(
+        resource.worker,
+        resource.warnings,
+        |_, _| Ok(files),
+        resources,
+        bar,
+    )
+    .await
+}
+
+async fn check(
+    mut file: File,
+    mut notices: Vec<Notice>,
+    connectors: impl FnOnce(&WorkerFile, &mut Vec<Notice>) -> Result<ConnectorFiles, Failure>,
+    resources: &Resources,
+    bar: &ProgressBar,
+) -> Result<Report, Failure> {
     let loaded = WorkerFile::judge(&mut file, resources, &mut notices).await;
     let worker = loaded.inspect_err(|_| {
         (notices.iter()).for_each(|notice| tracing::warn!("{}", with_help(notice)))
     })?;
-    worker.accepts_connectors(&file.path, paths)?;
-    let WorkerFile { config, memory, .. } = worker;
+    let config = worker.config.clone();
     let mut part = Part::new(
         "worker",
         config.group().map_or("standalone", |group| &group.id),
@@ -43,13 +74,13 @@ pub async fn check_file(
     }
     part.set_defaults("worker", &config.values());
 
-    let files = ConnectorFiles::read_with(paths, |notice| notices.push(notice.clone()))?;
-    let identity = Identity {
-        id: String::new(),
-        url: String::new(),
-        courier: None,
-    };
-    let idle = IdleWorker::new(config.clone(), identity, resources.clone(), memory);
+    let files = connectors(&worker, &mut notices)?;
+    let idle = IdleWorker::new(
+        config.clone(),
+        Identity::nameless(),
+        resources.clone(),
+        worker.memory,
+    );
     let connectors = files.check(&idle).await?;
 
     bar.set_message("worker: connecting");

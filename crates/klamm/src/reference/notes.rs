@@ -98,6 +98,8 @@ pub const WORKER: &[Note] = &[
         "Turns basic authentication on, with this file of `USER=PASSWORD` lines."),
     ("klamm.auth.admins", List, "All users",
         "The users who may change something. All others may only read."),
+    ("klamm.metrics.listeners", List, "",
+        "Further listeners, which serve only `/metrics` and `/health`."),
     ("klamm.http.hosts", List, "",
         "Further names under which browsers reach the node, as `host` or `host:port`."),
     ("klamm.http.max.connections", Int, "`512`",

@@ -1,0 +1,168 @@
+//! From a resource to the settings of its workers and connectors. Nothing here does I/O.
+
+mod connector;
+mod ignored;
+mod mirror;
+mod security;
+#[cfg(test)]
+pub mod tests;
+mod worker;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use klamm_api::Settings;
+use klamm_config::{SecretRef, placeholders};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::connector::{Connector, Part};
+pub use self::mirror::Flow;
+pub use self::worker::{RACK_VARIABLE, declare_providers};
+use crate::resource::{Claim, Config, KafkaConnectSpec, Kind, PodsSpec};
+
+/// Something that a resource's author should know. `reason` is one word, as in a condition.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Remark {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Remark {
+    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { reason, message }
+    }
+
+    pub fn invalid(field: &str, cause: impl fmt::Display) -> Self {
+        Self::new("InvalidResource", format!("{field}: {cause}"))
+    }
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Remark {}
+
+/// A valid `KafkaMirrorMaker2` or `KafkaConnect`, in whichever spelling.
+#[derive(Debug)]
+pub struct Workers {
+    pub kind: Kind,
+    pub pods: PodsSpec,
+    /// All but the listeners, and where the Secrets are.
+    pub settings: Settings,
+    /// Only a mirror has these.
+    pub flows: Vec<Flow>,
+    pub log_level: &'static str,
+    pub warnings: Vec<Remark>,
+    /// What the settings of the workers and the flows need.
+    pub secrets: BTreeSet<SecretRef>,
+}
+
+impl Workers {
+    pub fn parse(kind: Kind, spec: &Value) -> Result<Self, Remark> {
+        let mut warnings = Vec::new();
+        let (pods, settings, flows) = match kind {
+            Kind::Mirror => mirror::parse(typed(spec)?, &mut warnings)?,
+            _ => {
+                let spec: KafkaConnectSpec = typed(spec)?;
+                let unused = [
+                    ("build", spec.build.is_some()),
+                    ("plugins", spec.plugins.is_some()),
+                ];
+                ignored::fields(
+                    "spec",
+                    &unused,
+                    "put plugins into the image in klammImage",
+                    &mut warnings,
+                );
+                let storage = Some(&spec.storage);
+                let home = worker::Home::new(kind, "spec", &spec.connection, storage);
+                let settings = home.settings(&spec.pods, &mut warnings)?;
+                (spec.pods, settings, Vec::new())
+            }
+        };
+        ignored::of_pods(&pods, &mut warnings);
+        let mut workers = Self {
+            kind,
+            log_level: ignored::log_level(&pods, &mut warnings),
+            pods,
+            settings,
+            flows,
+            warnings,
+            secrets: BTreeSet::new(),
+        };
+        workers.secrets = workers.find_secrets()?;
+        Ok(workers)
+    }
+
+    pub fn connectors(&self) -> impl Iterator<Item = &Connector> {
+        self.flows.iter().flat_map(|flow| flow.connectors.values())
+    }
+
+    /// The group and topics that the workers would take up.
+    pub fn claim(&self) -> Claim {
+        let text = |key: &str| self.settings.text(key).unwrap_or_default().to_owned();
+        Claim {
+            bootstrap_servers: text("bootstrap.servers"),
+            cluster_id: None,
+            group_id: text("group.id"),
+            topics: crate::resource::TOPIC_KEYS.map(text).into(),
+        }
+    }
+
+    fn find_secrets(&self) -> Result<BTreeSet<SecretRef>, Remark> {
+        let all = self
+            .connectors()
+            .map(|own| &own.settings)
+            .chain([&self.settings]);
+        let mut secrets = BTreeSet::new();
+        for (key, value) in all.flat_map(Settings::iter) {
+            let found = placeholders(value).filter_map(|(_, found)| found);
+            for own in found.filter(|own| own.provider == SecretRef::PROVIDER) {
+                let parsed = SecretRef::parse(own.path, own.key);
+                secrets.insert(parsed.map_err(|cause| Remark::invalid(key, cause))?);
+            }
+        }
+        Ok(secrets)
+    }
+}
+
+fn typed<T: DeserializeOwned>(spec: &Value) -> Result<T, Remark> {
+    T::deserialize(spec).map_err(|error| Remark::invalid("spec", error))
+}
+
+/// The `config` of `field`, with every value as text.
+fn settings(field: &str, config: Option<&Config>) -> Result<Settings, Remark> {
+    let entries = config.into_iter().flat_map(|config| &config.0);
+    let settings = entries.map(|(key, value)| match value {
+        Value::String(text) => Ok((key, text.clone())),
+        Value::Bool(_) | Value::Number(_) => Ok((key, value.to_string())),
+        _ => Err(Remark::invalid(
+            &format!("{field}.config"),
+            format!("the value of {key} must be a string, a number or a boolean; a list is one string with commas"),
+        )),
+    });
+    settings.collect()
+}
+
+/// Takes the keys out of `settings` that are `unfit`, and warns of them.
+fn drop_keys(
+    settings: &mut Settings,
+    unfit: impl Fn(&str) -> bool,
+    (field, why): (&str, &str),
+    warnings: &mut Vec<Remark>,
+) {
+    let keys = settings
+        .iter()
+        .filter(|(key, _)| unfit(&key.to_ascii_lowercase()));
+    let keys = Vec::from_iter(keys.map(|(key, _)| key.to_owned()));
+    keys.iter().for_each(|key| settings.remove(key));
+    if !keys.is_empty() {
+        let message = format!("{field}.config: ignored {}: {why}", keys.join(", "));
+        warnings.push(Remark::new("IgnoredConfig", message));
+    }
+}
