@@ -28,7 +28,7 @@ enum Task {
         #[arg(last = true)]
         harness: Vec<String>,
     },
-    /// Write docs/settings.md from the definitions in the code
+    /// Write docs/settings.md and the chart's CustomResourceDefinitions from the code
     Docs,
     /// Mirror one real Kafka cluster to another on loopback
     #[command(disable_help_flag = true)]

@@ -1,18 +1,21 @@
 //! `cargo xtask test` and `cargo xtask docs`.
 
 use std::process::{Command, Stdio};
+use std::{env, thread};
 
 use anyhow::{Result, ensure};
 
 use crate::{cargo, example, run as step, tools};
 
-/// The tests that compare the settings reference with the code.
-const REFERENCE: [&str; 2] = ["--lib", "the_settings_reference"];
+/// The tests that compare the settings reference and the chart's definitions with the code.
+const REFERENCE: [&str; 2] = ["--lib", "the_generated_"];
+
+const THREADS: &str = "RUST_TEST_THREADS";
 
 pub fn write_docs() -> Result<()> {
     tools::provide(tools::TEST_KIT)?;
     step(
-        "docs/settings.md",
+        "docs/settings.md and the chart's definitions",
         cargo_test(&REFERENCE).env("KLAMM_WRITE_DOCS", "1"),
     )
 }
@@ -59,7 +62,7 @@ fn lint() -> Result<()> {
         "rustdoc",
         cargo("doc").args(api).env("RUSTDOCFLAGS", "-D warnings"),
     )?;
-    step("the settings reference", &mut cargo_test(&REFERENCE))?;
+    step("the generated files", &mut cargo_test(&REFERENCE))?;
     let javac = ["--test", "kit", "java_helpers_compile_without_warnings"];
     step("javac's lints", &mut cargo_test(&javac))
 }
@@ -103,6 +106,11 @@ fn cargo_test(selection: &[&str]) -> Command {
     let mut command = cargo("test");
     command.args(["--workspace", "--no-fail-fast"]);
     command.args(selection).arg("--");
+    if env::var_os(THREADS).is_none() {
+        // A test spends much of its time waiting for brokers' timers. Each may have several JVMs, hence the bound.
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        command.env(THREADS, (cores + 1).min(8).to_string());
+    }
     command
 }
 

@@ -31,6 +31,7 @@ pub struct Process {
     child: Mutex<Child>,
     pid: u32,
     log: PathBuf,
+    is_quiet: bool,
     _dir: ScratchDir,
 }
 
@@ -110,8 +111,15 @@ impl Process {
             pid: child.id(),
             child: Mutex::new(child),
             log,
+            is_quiet: false,
             _dir: dir,
         }
+    }
+
+    /// Has a failing test print its log only if it has ended by itself.
+    pub(crate) fn quiet(mut self) -> Self {
+        self.is_quiet = true;
+        self
     }
 
     /// The process id.
@@ -279,9 +287,10 @@ pub(crate) fn tail(log: &str) -> String {
 impl Drop for Process {
     fn drop(&mut self) {
         let mut child = lock(&self.child);
+        let is_dull = self.is_quiet && matches!(child.try_wait(), Ok(None));
         let _ = child.kill();
         let _ = child.wait();
-        if thread::panicking() {
+        if thread::panicking() && !is_dull {
             let tail = self.log_tail();
             if !tail.is_empty() {
                 eprintln!("--- end of the log of {} ---\n{tail}", self.name);

@@ -19,8 +19,8 @@ use crate::{plugins, worker_file};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const WRITE: &str = "KLAMM_WRITE_DOCS";
-/// Klamm passes these from one of its parts to another.
-const INTERNAL: [&str; 2] = ["klamm.loop.", "klamm.task.count"];
+/// Klamm passes these from one of its parts to another. The last is no key, but the API group.
+const INTERNAL: [&str; 3] = ["klamm.loop.", "klamm.task.count", "klamm.dev"];
 
 const CLIENTS: &str = "Clients";
 const WORKER: &str = "Worker";
@@ -247,7 +247,7 @@ fn own_keys(dir: &Path, found: &mut Vec<String>) {
 }
 
 #[tokio::test]
-async fn the_settings_reference_is_current() {
+async fn the_generated_settings_reference_is_current() {
     let Page {
         text, mut problems, ..
     } = page().await;
@@ -277,7 +277,7 @@ async fn the_settings_reference_is_current() {
 }
 
 #[test]
-fn the_settings_reference_has_the_defaults_that_a_worker_takes() {
+fn the_generated_settings_reference_has_the_defaults_that_a_worker_takes() {
     let required = notes::WORKER
         .iter()
         .filter(|(_, _, default, _)| default.starts_with("Required"));

@@ -59,6 +59,28 @@ impl Cluster {
         records
     }
 
+    /// Waits until the coordinator has given up on every member of a group.
+    #[track_caller]
+    pub fn wait_for_empty_group(&self, group: &str) {
+        let consumer: BaseConsumer = self
+            .client_config()
+            .create()
+            .expect("cannot make a consumer");
+        wait_for(&format!("the group {group} to be empty"), PATIENCE, || {
+            let list = consumer.fetch_group_list(Some(group), Duration::from_secs(5));
+            let list = list.map_err(|error| error.to_string())?;
+            match list
+                .groups()
+                .iter()
+                .map(|own| own.state())
+                .find(|own| *own != "Empty")
+            {
+                Some(state) => Err(format!("it is {state}")),
+                None => Ok(()),
+            }
+        });
+    }
+
     /// The group's offset in each of the topic's partitions.
     #[track_caller]
     pub fn committed(&self, group: &str, topic: &str) -> Vec<Option<i64>> {

@@ -162,7 +162,8 @@ impl ControlPlane {
         let mut command = self.command(program);
         command.args(flags).args(addresses);
         command.current_dir(self.home.path());
-        self.servers.push(Process::spawn(program, &mut command));
+        self.servers
+            .push(Process::spawn(program, &mut command).quiet());
     }
 
     /// With none of the user's environment, which could lead to a cluster of theirs.

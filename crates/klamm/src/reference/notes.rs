@@ -198,6 +198,8 @@ pub const CONNECTOR: &[Note] = &[
         "A [transform's](#transforms) class. Its settings have the same prefix."),
     ("predicates.ALIAS.type", Class, "",
         "A [predicate's](#predicates) class. Its settings have the same prefix."),
+    ("klamm.managed.by", Text, "",
+        "Set by the [operator](kubernetes.md#what-a-resource-gets), which knows its own connectors by it."),
     ("producer.override.*", Text, "",
         "Overrides the worker's `producer.*`."),
     ("consumer.override.*", Text, "",

@@ -321,6 +321,8 @@ fn java_and_klamm_fence_each_others_open_transactions() {
     klamm.kill();
     drop(positions);
 
+    // Java exits if it finds a member with another protocol, even a dead one.
+    target().wait_for_empty_group(&scene.flow.expand("{A}-mm2"));
     let java = start_java(&scene.flow);
     scene.flow.assert_mirrored();
     let commits = scene.strike(Fault::drop_request(Api::END_TXN).until_released());

@@ -23,7 +23,7 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, list, watch, create, patch]
-  # Give the workers their addresses, their settings and an account of their own.
+  # Give the workers their addresses, their settings and an account of their own. List and alter offsets.
   - apiGroups: [""]
     resources: [services, configmaps, serviceaccounts]
     verbs: [get, create, patch]

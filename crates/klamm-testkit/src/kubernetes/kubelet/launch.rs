@@ -96,7 +96,15 @@ impl Launch<'_> {
         let mut rewriter = Rewriter::default();
         for mount in mounts {
             let path = text(&mount["mountPath"]).trim_end_matches('/');
-            rewriter.add(path, volumes::local(self.root, path).display());
+            // A parent may be named for the volumes in it, but not one such as `/etc`.
+            let parent = path.rsplit_once('/').map(|(parent, _)| parent);
+            for path in parent
+                .filter(|own| own.matches('/').count() > 1)
+                .into_iter()
+                .chain([path])
+            {
+                rewriter.add(path, volumes::local(self.root, path).display());
+            }
         }
         rewriter.add("[::]", self.ip);
         if let Some(subdomain) = self.pod["spec"]["subdomain"].as_str() {

@@ -1,7 +1,9 @@
 //! The cases of config providers.
 
 use klamm_api::conformance;
-use klamm_plugins::{DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider};
+use klamm_plugins::{
+    DirectoryConfigProvider, EnvVarConfigProvider, FileConfigProvider, SecretConfigProvider,
+};
 use klamm_testkit::ScratchDir;
 
 use super::{settings, uncovered};
@@ -13,6 +15,7 @@ pub fn provider(class: &str) {
     let keys = settings(&[
         ("allowed.paths", dir),
         ("allowlist.pattern", "PATH|conformance.*"),
+        ("directory", dir),
         ("klamm.ttl.ms", "1000"),
     ]);
     let check = |build, path, key| conformance::provider(build, &keys, path, key);
@@ -30,6 +33,16 @@ pub fn provider(class: &str) {
         EnvVarConfigProvider::CLASS => {
             let value = check(|| Box::<EnvVarConfigProvider>::default(), "", "PATH");
             assert_eq!(Ok(value), std::env::var("PATH"));
+        }
+        SecretConfigProvider::CLASS => {
+            std::fs::create_dir(scratch.path().join("login")).unwrap();
+            scratch.write("login/password", "a\"b\n");
+            let value = check(
+                || Box::<SecretConfigProvider>::default(),
+                "login",
+                "jaas/password",
+            );
+            assert_eq!(value, "a\\\"b");
         }
         _ => uncovered(class),
     }
