@@ -166,17 +166,18 @@ impl Namespace {
         object: &Object,
         keys: &[String],
     ) -> Result<(), Remark> {
-        let steps = keys.iter().flat_map(|key| {
-            let path = format!("/metadata/annotations/{}", key.replace('/', "~1"));
-            [
-                json!({"op": "test", "path": path, "value": object.annotations().get(key)}),
-                json!({"op": "remove", "path": path}),
-            ]
-        });
-        let steps = serde_json::from_value(steps.collect()).expect("a valid patch");
-        self.patch(of, &object.name_any(), Patch::Json(steps))
-            .await
-            .map(drop)
+        // JSON Patch's `test` would do, but the API server finds a text with `>` in it unequal to itself.
+        let name = object.name_any();
+        let is_same = |now: &Object| {
+            keys.iter()
+                .all(|key| now.annotations().get(key) == object.annotations().get(key))
+        };
+        let Some(now) = self.get(of, &name).await?.filter(is_same) else {
+            return Ok(());
+        };
+        let removals = Value::from_iter(keys.iter().map(|key| (key, Value::Null)));
+        let patch = json!({"metadata": {"resourceVersion": now.resource_version(), "annotations": removals}});
+        self.patch(of, &name, Patch::Merge(patch)).await.map(drop)
     }
 
     /// Leaves a newer object of the same name alone.
