@@ -29,8 +29,11 @@ pub fn may_be_secret(key: &str, value: &str) -> bool {
         ".client.auth",
     ];
     let (key, value) = (key.to_ascii_lowercase(), value.to_ascii_lowercase());
-    // A path, unless it has swallowed a line.
-    if key == "klamm.auth.password.file" && !value.contains(['=', ':', ' ']) {
+    // A path or names, unless it has swallowed a line.
+    let is_provider = key.strip_prefix("config.providers").is_some_and(|rest| {
+        rest.is_empty() || rest.ends_with(".class") && !rest.contains(".param.")
+    });
+    if (is_provider || key == "klamm.auth.password.file") && !value.contains(['=', ':', ' ']) {
         return false;
     }
     ANYWHERE

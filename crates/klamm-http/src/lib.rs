@@ -33,7 +33,7 @@ pub enum Scope {
     /// All but `/admin`.
     Public,
     Admin,
-    /// Only `/metrics` and `/health`.
+    /// Only `/metrics`, `/health` and `/alive`.
     Metrics,
 }
 

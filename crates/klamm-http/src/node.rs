@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -29,7 +30,12 @@ pub fn routes() -> OpenApiRouter<Workers> {
 pub fn metrics_routes() -> Router<Workers> {
     let health =
         async |State(workers): State<Workers>| health_reply(&workers[0], workers[0].health());
+    let alive = async |State(workers): State<Workers>| match workers[0].needs_restart() {
+        true => StatusCode::INTERNAL_SERVER_ERROR,
+        false => StatusCode::OK,
+    };
     Router::new()
+        .route("/alive", get(alive))
         .route("/metrics", get(node_metrics))
         .route("/health", get(health))
 }

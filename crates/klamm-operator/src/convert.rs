@@ -21,6 +21,11 @@ const VERSIONS: [&str; 3] = [
 ];
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// Parts of the keys of requests to Strimzi, and of those by which deployment tools claim an object and prune it.
+const STALE: &str = "strimzi.io/pause- strimzi.io/restart strimzi.io/connector-offsets strimzi.io/mirrormaker-connector \
+    argocd.argoproj.io/tracking-id argocd.argoproj.io/instance meta.helm.sh/ toolkit.fluxcd.io/ \
+    app.kubernetes.io/instance app.kubernetes.io/managed-by";
+
 /// One document of a file.
 pub struct Document {
     /// `None` if it is of another kind than Klamm's three.
@@ -121,7 +126,10 @@ impl Document {
             _ => Some(Workers::parse(kind, &spec)?),
         };
         warnings.extend(workers.iter().flat_map(|own| own.warnings.clone()));
-        let metadata = metadata(&mut value["metadata"]);
+        let metadata = metadata(&mut value["metadata"], &mut notes);
+        if spec["replicas"] == 0 {
+            notes.push("spec.replicas is 0, so the operator starts no worker".into());
+        }
         let resource = json!({"apiVersion": API_VERSION, "kind": kind.name(), "metadata": metadata, "spec": spec});
         Ok(Converted {
             name,
@@ -133,14 +141,22 @@ impl Document {
     }
 }
 
-/// Without what an API server has added to the old object.
-fn metadata(old: &mut Value) -> Value {
-    let mut annotations = take(old, "annotations").unwrap_or_default();
-    take(&mut annotations, LAST_APPLIED);
-    without_nulls(json!({
-        "name": old["name"],
-        "namespace": old["namespace"],
-        "labels": old["labels"],
-        "annotations": Some(annotations).filter(|own| *own != json!({})),
-    }))
+/// Of an object that an API server has given, only what its author wrote and still means.
+fn metadata(old: &mut Value, notes: &mut Vec<String>) -> Value {
+    let is_stored = !old["uid"].is_null();
+    let [labels, annotations] = ["labels", "annotations"].map(|field| {
+        let mut all = take(old, field)?.as_object()?.clone();
+        all.remove(LAST_APPLIED);
+        all.retain(|key, _| {
+            let is_stale = is_stored && STALE.split(' ').any(|part| key.contains(part));
+            notes.extend(is_stale.then(|| {
+                format!("dropped {key} from metadata.{field}, since it is about the old object")
+            }));
+            !is_stale
+        });
+        Some(all).filter(|all| !all.is_empty())
+    });
+    without_nulls(
+        json!({"name": old["name"], "namespace": old["namespace"], "labels": labels, "annotations": annotations}),
+    )
 }

@@ -3,10 +3,10 @@
 mod pod;
 
 use klamm_config::properties;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-pub use self::pod::{SecretDigests, secrets_of_template};
+pub use self::pod::{SecretDigests, file_of, secrets_of_template};
 use crate::model::{Workers, declare_providers};
 use crate::resource::{API_VERSION, Kind, Metadata, ServiceTemplate};
 use crate::yaml::{merged, without_nulls};
@@ -148,15 +148,19 @@ pub struct Inputs<'a> {
     pub manages_connectors: bool,
     /// The StatefulSet's Pod template as it is now, or null.
     pub running: &'a Value,
+    /// The files of the ConfigMap that Pods still read. A container that restarts must find the one that it had.
+    pub files: Map<String, Value>,
+    /// 0 while workers of another group or with other topics remain.
+    pub replicas: i32,
 }
 
 pub fn build(inputs: &Inputs<'_>) -> Manifests {
     let Inputs { owner, workers, .. } = inputs;
     let template = workers.pods.template.clone().unwrap_or_default();
-    let (file, selector) = (
-        worker_file(workers),
-        json!({"matchLabels": {WORKERS_LABEL: owner.stem()}}),
-    );
+    let selector = json!({"matchLabels": {WORKERS_LABEL: owner.stem()}});
+    let (text, mut files) = (worker_file(workers), inputs.files.clone());
+    let file = format!("worker-{}.properties", digest(&text));
+    files.insert(file.clone(), text.into());
     let budget = template.pod_disruption_budget.unwrap_or_default();
     let account = template.service_account.and_then(|own| own.metadata);
     // A worker must find its leader before it is ready.
@@ -169,12 +173,7 @@ pub fn build(inputs: &Inputs<'_>) -> Manifests {
                 account.as_ref(),
                 json!({"automountServiceAccountToken": false}),
             ),
-            owner.object(
-                ("v1", "ConfigMap"),
-                "-config",
-                None,
-                json!({"data": {pod::FILE: file}}),
-            ),
+            owner.object(("v1", "ConfigMap"), "-config", None, json!({"data": files})),
             owner.service("", template.headless_service, headless),
             owner.service("-api", template.api_service, json!({})),
             owner.object(
@@ -197,7 +196,7 @@ pub fn build(inputs: &Inputs<'_>) -> Manifests {
             "",
             template.pod_set.and_then(|own| own.metadata).as_ref(),
             json!({"spec": {
-                "replicas": workers.pods.replicas,
+                "replicas": inputs.replicas,
                 "serviceName": owner.stem(),
                 // Otherwise one unready Pod holds back all later ones.
                 "podManagementPolicy": "Parallel",

@@ -18,8 +18,8 @@ use serde_json::Value;
 
 pub use self::connector::{Connector, Part};
 pub use self::mirror::Flow;
-pub use self::worker::{RACK_VARIABLE, declare_providers};
-use crate::resource::{Claim, Config, KafkaConnectSpec, Kind, PodsSpec};
+pub use self::worker::{RACK_VARIABLE, declare_providers, quantity};
+use crate::resource::{Claim, Config, KafkaConnectSpec, Kind, PodsSpec, ROLL, is_marked};
 
 /// Something that a resource's author should know. `reason` is one word, as in a condition.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -85,6 +85,7 @@ impl Workers {
                 (spec.pods, settings, Vec::new())
             }
         };
+        refuse_endless_rolls(&pods)?;
         ignored::of_pods(&pods, &mut warnings);
         let mut workers = Self {
             kind,
@@ -109,6 +110,7 @@ impl Workers {
         Claim {
             bootstrap_servers: text("bootstrap.servers"),
             cluster_id: None,
+            since: None,
             group_id: text("group.id"),
             topics: crate::resource::TOPIC_KEYS.map(text).into(),
         }
@@ -119,15 +121,48 @@ impl Workers {
             .connectors()
             .map(|own| &own.settings)
             .chain([&self.settings]);
-        let mut secrets = BTreeSet::new();
+        let (mut secrets, declared) = (
+            BTreeSet::new(),
+            self.settings.list("config.providers").unwrap_or_default(),
+        );
         for (key, value) in all.flat_map(Settings::iter) {
-            let found = placeholders(value).filter_map(|(_, found)| found);
-            for own in found.filter(|own| own.provider == SecretRef::PROVIDER) {
+            let found = || placeholders(value).filter_map(|(_, found)| found);
+            let is_strimzis = |name: &str| {
+                ["strimzisecrets", "strimzifile", "strimzidir"].contains(&name)
+                    && !declared.contains(&name)
+            };
+            if found().any(|own| is_strimzis(own.provider))
+                || key.starts_with("config.providers.") && value.starts_with("io.strimzi.")
+            {
+                let cause = "Strimzi's config providers do not work here: write ${klammsecret:SECRET:KEY}, or use a volume";
+                return Err(Remark::invalid(key, cause));
+            }
+            for own in found().filter(|own| own.provider == SecretRef::PROVIDER) {
                 let parsed = SecretRef::parse(own.path, own.key);
                 secrets.insert(parsed.map_err(|cause| Remark::invalid(key, cause))?);
             }
         }
         Ok(secrets)
+    }
+}
+
+fn refuse_endless_rolls(pods: &PodsSpec) -> Result<(), Remark> {
+    let own = pods.template.clone().unwrap_or_default();
+    let all = [
+        own.pod.and_then(|pod| pod.metadata),
+        own.pod_set.and_then(|set| set.metadata),
+    ];
+    match all
+        .iter()
+        .flatten()
+        .flat_map(|own| &own.annotations)
+        .any(|own| is_marked(own, ROLL))
+    {
+        true => Err(Remark::invalid(
+            "spec.template",
+            format!("{ROLL} would replace the Pods for ever: put it on the object itself"),
+        )),
+        false => Ok(()),
     }
 }
 

@@ -6,6 +6,7 @@ mod connect;
 mod connectors;
 mod deploy;
 mod mirror;
+mod pod;
 mod report;
 mod requests;
 mod restarts;

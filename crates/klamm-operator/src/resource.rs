@@ -22,6 +22,8 @@ pub use self::status::*;
 
 pub const GROUP: &str = "klamm.dev";
 pub const API_VERSION: &str = "klamm.dev/v1";
+/// The annotation that has Pods replaced.
+pub const ROLL: &str = "manual-rolling-update";
 /// Annotations and labels count under each of these. Klamm's own wins.
 const PREFIXES: [&str; 2] = [GROUP, "strimzi.io"];
 

@@ -109,6 +109,11 @@ impl Control {
         }
     }
 
+    /// Whether its trouble is one that no waiting ends.
+    pub fn needs_restart(&self) -> bool {
+        self.0.resources.threads.abandoned() > MOST_ABANDONED_THREADS
+    }
+
     /// What runs on this worker, in detail.
     pub fn status(&self) -> WorkerStatus {
         let standing = self.0.standing.borrow().clone();

@@ -50,6 +50,13 @@ fn check_parts(field: &str, value: &mut Value, schema: &Value) -> Result<(), Rem
             .get(key)
             .or(schema.get("additionalProperties"))
         {
+            // Their mere presence has a meaning, so an empty one is a mistake either way.
+            Some(_) if inner.is_null() && (key == "tls" || key.ends_with("Connector")) => {
+                return Err(Remark::invalid(
+                    &field,
+                    "nothing follows this key: write {} to turn it on, or remove it",
+                ));
+            }
             Some(_) if inner.is_null() => {}
             Some(own) => check(&field, inner, own)?,
             None if is_open => {}

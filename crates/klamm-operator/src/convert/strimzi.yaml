@@ -4,7 +4,7 @@ kind: KafkaMirrorMaker2
 metadata:
   name: old
   uid: 4e0f6b52-3f0c-4a53-9d1e-0d1f2a3b4c5d
-  annotations: {kubectl.kubernetes.io/last-applied-configuration: "{}"}
+  annotations: {kubectl.kubernetes.io/last-applied-configuration: "{}", strimzi.io/connector-offsets: reset}
 spec:
   version: 3.9.0
   connectCluster: state

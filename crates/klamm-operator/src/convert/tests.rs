@@ -129,6 +129,16 @@ fn what_cannot_be_kept_is_refused_by_its_field() {
             "spec.target.groupId: this field is required",
         ),
         (
+            "heartbeatConnector: {}",
+            "heartbeatConnector:",
+            "heartbeatConnector: nothing follows",
+        ),
+        (
+            "{group.id: pipes}",
+            "{a: \"${strimzisecrets:n/s:k}\"}",
+            "write ${klammsecret:SECRET:KEY}",
+        ),
+        (
             "type: plain",
             "type: kerberos",
             "expected one of tls, plain",

@@ -8,7 +8,6 @@ use super::{Inputs, METRICS_PORT, REST_PORT, digest};
 use crate::model::{RACK_VARIABLE, Workers};
 use crate::yaml::{items, merged, without_nulls};
 
-pub const FILE: &str = "worker.properties";
 pub const SECRETS: &str = "/etc/klamm/secrets";
 const CONFIG: &str = "/etc/klamm/config";
 /// Annotations with the fingerprints of the Secrets, and of all else.
@@ -37,9 +36,16 @@ pub fn secrets_of_template(workers: &Workers) -> BTreeSet<String> {
         .collect()
 }
 
+/// The worker's file that a Pod, or a template for one, reads.
+pub fn file_of(pod: &Value) -> Option<&str> {
+    let own = items(&pod["spec"]["containers"]).find(|own| own["name"] == "klamm")?;
+    own["args"][1].as_str()?.rsplit('/').next()
+}
+
+/// `file` is the name of the worker's file.
 pub fn template(inputs: &Inputs<'_>, file: &str) -> Value {
-    let mut pod = without_secrets(inputs);
-    let settings = digest(format!("{pod}{file}"));
+    let mut pod = without_secrets(inputs, file);
+    let settings = digest(pod.to_string());
     let mounted = BTreeSet::from_iter(inputs.workers.secrets.iter().map(|own| &own.secret));
     let wanted = inputs
         .secrets
@@ -88,7 +94,7 @@ fn joined(own: Value, more: Value) -> Value {
     items(&own).chain(items(&more)).cloned().collect()
 }
 
-fn without_secrets(inputs: &Inputs<'_>) -> Value {
+fn without_secrets(inputs: &Inputs<'_>, file: &str) -> Value {
     let Inputs {
         site,
         owner,
@@ -116,7 +122,7 @@ fn without_secrets(inputs: &Inputs<'_>) -> Value {
         "imagePullSecrets": Some(pull_secrets).filter(|all| !all.is_empty()),
         // The image has a user. OpenShift assigns another, and refuses a Pod that asks for one.
         "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-        "containers": [container(inputs)],
+        "containers": [container(inputs, file)],
         "volumes": joined(volumes, json!(own.volumes)),
     });
     without_nulls(
@@ -131,6 +137,7 @@ fn container(
         workers,
         ..
     }: &Inputs<'_>,
+    file: &str,
 ) -> Value {
     let pods = &workers.pods;
     let own = pods
@@ -146,9 +153,9 @@ fn container(
         .as_ref()
         .and_then(|rack| rack.topology_key.as_ref());
     env.extend(topology.map(|key| field(RACK_VARIABLE, format!("metadata.labels['{key}']"))));
-    let probe = |path, period, failures, own| {
+    let probe = |path, port, period, failures, own| {
         let usual = json!({
-            "httpGet": {"path": path, "port": "rest-api"},
+            "httpGet": {"path": path, "port": port},
             "periodSeconds": period,
             "timeoutSeconds": 5,
             "failureThreshold": failures,
@@ -169,7 +176,7 @@ fn container(
         "image": pods.klamm_image.as_ref().unwrap_or(&site.image),
         "imagePullPolicy": site.image_pull_policy,
         "args": [
-            "worker", format!("{CONFIG}/{FILE}"),
+            "worker", format!("{CONFIG}/{file}"),
             "--advertise", format!("$(KLAMM_POD).{}.{}.svc", owner.stem(), owner.namespace),
             "--log-format", "json",
             "--log-level", workers.log_level,
@@ -181,9 +188,9 @@ fn container(
             {"name": "tcp-prometheus", "containerPort": METRICS_PORT, "protocol": "TCP"},
         ],
         "resources": pods.resources,
-        "readinessProbe": probe("/health", 3, 3, &pods.readiness_probe),
+        "readinessProbe": probe("/health", "rest-api", 3, 3, &pods.readiness_probe),
         // `/health` fails while Kafka is away, and a restart would only add its back-off to the outage.
-        "livenessProbe": probe("/", 10, 6, &pods.liveness_probe),
+        "livenessProbe": probe("/alive", "tcp-prometheus", 10, 6, &pods.liveness_probe),
         "securityContext": merged(confined, json!(own.security_context)),
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": joined(mounts, json!(own.volume_mounts)),

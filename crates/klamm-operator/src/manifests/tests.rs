@@ -29,6 +29,8 @@ fn template(changes: Value, content: &str, running: &Value) -> Value {
         workers: &workers,
         secrets,
         manages_connectors: true,
+        files: Map::new(),
+        replicas: workers.pods.replicas,
         running,
     };
     build(&inputs).stateful_set["spec"]["template"].clone()

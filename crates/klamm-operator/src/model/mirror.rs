@@ -137,7 +137,7 @@ fn keys(
     let why = "a source takes only ssl.* and sasl.* keys; its consumer's go in a connector's config, after `consumer.`";
     drop_keys(
         &mut given,
-        |key| !is_connection_key(key),
+        |key| !is_connection_key(key) || key == "bootstrap.servers",
         (field, why),
         warnings,
     );

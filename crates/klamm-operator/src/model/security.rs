@@ -37,6 +37,12 @@ pub fn client(
             Method::Custom => login.sasl == Some(true),
             _ => true,
         };
+        if login.method == Method::Plain && cluster.tls.is_none() {
+            warnings.push(Remark::new(
+                "ClearPassword",
+                format!("{field}: without tls, the password travels in clear text"),
+            ));
+        }
         let mut own = settings(&field, login.config.as_ref())?;
         let is_unfit = |key: &str| {
             login.method != Method::Custom

@@ -2,6 +2,7 @@
 
 use klamm_api::Settings;
 use klamm_config::SecretRef;
+use klamm_kafka::is_connection_key;
 
 use super::{Remark, drop_keys, security, settings};
 use crate::resource::{Connection, Kind, PodsSpec, Storage, TOPIC_KEYS};
@@ -12,7 +13,7 @@ const DEFAULT_GROUP: &str = "mirrormaker2-cluster";
 /// Strimzi's name, which its users have in their placeholders.
 const ENV_PROVIDER: &str = "strimzienv";
 /// A worker's own default, which needs a container of twice the size.
-const DEFAULT_BUDGET: f64 = (256 << 20) as f64;
+const DEFAULT_BUDGET: i128 = 256 << 20;
 
 /// Keys that start so would cut the workers off from the operator, or contradict a field.
 const RESERVED: &str = "ssl. sasl. security. bootstrap.servers listeners admin.listeners rest. plugin.path \
@@ -87,6 +88,13 @@ impl<'a> Home<'a> {
         let mut given = settings(self.field, self.connection.config.as_ref())?;
         // It tunes how Java's worker starts, and is in most of Strimzi's examples.
         given.remove("plugin.discovery");
+        if self.kind == Kind::Mirror {
+            let is_secure = |key: &str| {
+                is_connection_key(key) && key != "bootstrap.servers" && !TLS_CHOICES.contains(&key)
+            };
+            let why = "only the connectors' own clients get such keys. The workers, which write the copies, go by tls and authentication";
+            drop_keys(&mut given, is_secure, (self.field, why), warnings);
+        }
         let is_reserved = |key: &str| {
             let has_field =
                 self.storage.is_some() && (key == "group.id" || TOPIC_KEYS.contains(&key));
@@ -116,9 +124,9 @@ impl<'a> Home<'a> {
             .resources
             .as_ref()
             .and_then(|own| own.limits.as_ref()?.get("memory"));
-        let half = limit.and_then(|limit| Some(bytes(&limit.0)? / 2.0));
+        let half = limit.and_then(|limit| Some(quantity(&limit.0)? / 2000));
         if let Some(half) = half.filter(|half| *half < DEFAULT_BUDGET) {
-            all.set("klamm.memory.bytes", (half as u64).max(4 << 20).to_string());
+            all.set("klamm.memory.bytes", half.max(4 << 20).to_string());
         }
         Ok(all)
     }
@@ -179,17 +187,18 @@ pub fn declare_providers(worker: &mut Settings, secrets_directory: Option<&str>)
     worker.extend(secrets_directory.map(|own| (directory, own)));
 }
 
-/// The size of a Kubernetes quantity.
-fn bytes(quantity: &str) -> Option<f64> {
+/// The value of a Kubernetes quantity, in thousandths.
+pub fn quantity(text: &str) -> Option<i128> {
     let units = ["k", "M", "G", "T"].into_iter().zip(1..);
-    let mut sizes = units.flat_map(|(unit, power)| {
+    let sizes = units.flat_map(|(unit, power)| {
         let binary = format!("{}i", unit.to_uppercase());
         [
             (unit.to_owned(), 1000f64.powi(power)),
             (binary, 1024f64.powi(power)),
         ]
     });
-    let scaled = sizes
-        .find_map(|(unit, size)| Some(quantity.strip_suffix(&unit)?.parse::<f64>().ok()? * size));
-    scaled.or_else(|| quantity.parse().ok())
+    let mut sizes = sizes.chain([("m".into(), 0.001), (String::new(), 1.0)]);
+    let value = sizes
+        .find_map(|(unit, size)| Some(text.strip_suffix(&unit)?.parse::<f64>().ok()? * size))?;
+    Some((value * 1000.0).round() as i128)
 }

@@ -1,6 +1,7 @@
 //! Keeps two resources from sharing a group or an internal topic on one cluster. Nothing here does I/O.
 //!
-//! A resource that runs has its claim in its status. That one keeps it. Between equals, the older one wins.
+//! A resource that runs has its claim in its status. That one keeps it. Of two that run, the one that came first wins, and of two
+//! that do not, the older.
 
 use std::collections::BTreeSet;
 
@@ -39,6 +40,7 @@ impl Claimant {
             && wanted.bootstrap_servers == held.bootstrap_servers
         {
             wanted.cluster_id = held.cluster_id.clone();
+            wanted.since = held.since.clone().filter(|_| is_same_state(wanted, held));
         }
         let created = object.creation_timestamp().map(|time| time.0);
         Self {
@@ -57,6 +59,13 @@ impl Claimant {
         self.wanted.as_ref()
     }
 
+    fn seniority(&self) -> impl Ord {
+        (
+            self.held.as_ref().and_then(|own| own.since.as_ref()),
+            &self.rank,
+        )
+    }
+
     /// Looks for a rival that goes first. `all` may include this one.
     pub fn judge(&self, all: &[Self]) -> Result<(), Refusal> {
         for rival in all.iter().filter(|own| own.rank != self.rank) {
@@ -69,7 +78,9 @@ impl Claimant {
             let is_older = rival.rank < self.rank;
             let is_inside = clash(&self.held, &rival.held).is_some();
             let refused = match clash(&self.wanted, &rival.held) {
-                Some(what) => Some(what).filter(|_| is_older || !is_inside),
+                Some(what) => {
+                    Some(what).filter(|_| !is_inside || rival.seniority() < self.seniority())
+                }
                 None => {
                     let holds = clash(&self.held, &rival.wanted).is_some();
                     clash(&self.wanted, &rival.wanted).filter(|_| is_older && !holds)
@@ -89,6 +100,11 @@ impl Claimant {
         }
         Ok(())
     }
+}
+
+/// Whether workers under these two claims may run side by side.
+pub fn is_same_state(one: &Claim, other: &Claim) -> bool {
+    (&one.group_id, &one.topics) == (&other.group_id, &other.topics)
 }
 
 /// What two claims, each from its namespace, have in common.
@@ -113,7 +129,9 @@ fn brokers(namespace: &str, claim: &Claim) -> BTreeSet<String> {
             [service] if service != "localhost" && !service.starts_with('[') => {
                 format!("{service}.{namespace}")
             }
-            [service, namespace, "svc", ..] => format!("{service}.{namespace}"),
+            [service, namespace] | [service, namespace, "svc", ..] => {
+                format!("{service}.{namespace}")
+            }
             _ => address.clone(),
         }
     });
@@ -128,6 +146,7 @@ mod tests {
         Some(Claim {
             bootstrap_servers: servers.into(),
             cluster_id: None,
+            since: None,
             group_id: group.into(),
             topics: vec![topic.into()],
         })
@@ -159,6 +178,16 @@ mod tests {
         assert_eq!(outcome([(a(), a()), (a(), a())]), [None, Some(true)]);
         assert_eq!(outcome([(a(), a()), (b(), a())]), [None, None]);
         assert_eq!(outcome([(None, None), (a(), None)]), [None, None]);
+        let since = |time: &str| {
+            a().map(|own| Claim {
+                since: Some(time.into()),
+                ..own
+            })
+        };
+        assert_eq!(
+            outcome([(a(), since("2")), (a(), since("1"))]),
+            [Some(true), None]
+        );
     }
 
     #[test]
@@ -173,6 +202,7 @@ mod tests {
             meet("kafka:9092", "x:1, Kafka.a.svc.cluster.local:9093").unwrap(),
             "the topic t"
         );
+        assert!(meet("kafka:9092", "kafka.a:9092").is_some());
         assert_eq!(meet("kafka:9092", "kafka:9092"), None);
         assert_eq!(meet("lb.example.com:1", "lb.example.com:2"), None);
         let known = |servers| Claim {

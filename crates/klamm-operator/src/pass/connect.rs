@@ -154,12 +154,12 @@ pub async fn report_stranded(context: &Context, host: Subject<'_>, cause: &str) 
             kind: Kind::Connector,
             object: &object,
         };
-        report(
-            subject,
-            &without_workers(subject, cause.clone()),
-            &bare_status(subject),
-        )
-        .await;
+        let findings = if host.is_paused() {
+            Findings::paused()
+        } else {
+            without_workers(subject, cause.clone())
+        };
+        report(subject, &findings, &bare_status(subject)).await;
     }
 }
 

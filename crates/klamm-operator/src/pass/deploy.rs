@@ -6,38 +6,50 @@ use kube::ResourceExt;
 use kube::api::Patch;
 use serde_json::{Value, json};
 
-use super::{Context, Subject, conditions};
-use crate::api::{NETWORK_POLICY, Object, SECRET, STATEFUL_SET};
+use super::rollout::Rollout;
+use super::{Context, Subject, conditions, connect};
+use crate::api::{CONFIG_MAP, NETWORK_POLICY, Object, SECRET, STATEFUL_SET};
 use crate::manifests::{self, Inputs, SecretDigests, WORKERS_LABEL, digest, secrets_of_template};
-use crate::model::{Remark, Workers};
-use crate::resource::{is_marked, marked};
+use crate::model::{Remark, Workers, quantity};
+use crate::resource::{Kind, ROLL, is_marked, marked};
 
 /// The fingerprint of the manifest that an object last got.
 const APPLIED: &str = "klamm.dev/applied";
-const ROLL: &str = "manual-rolling-update";
 
 impl Subject<'_> {
+    /// The StatefulSet as it is, if there is one that is this resource's.
+    pub async fn stateful_set(self) -> Result<Option<Object>, Remark> {
+        let set = self.api.get(STATEFUL_SET, &self.owner().stem()).await?;
+        Ok(set.filter(|set| self.may_change(set)))
+    }
+
     /// Returns the StatefulSet. Nothing is written unless every Secret has what the settings need.
     pub async fn deploy(
         self,
         context: &Context,
         workers: &Workers,
-        manages_connectors: bool,
+        replicas: i32,
+        before: Option<&Rollout>,
     ) -> Result<Object, Remark> {
-        let owner = self.owner();
-        let secrets = self.read_secrets(workers).await?;
-        let running = self.api.get(STATEFUL_SET, &owner.stem()).await?;
-        let template = running
-            .as_ref()
-            .map(|set| set.data["spec"]["template"].clone())
+        let (owner, secrets) = (self.owner(), self.read_secrets(workers).await?);
+        let running = before.map_or(&Value::Null, Rollout::template);
+        let map = self
+            .api
+            .get(CONFIG_MAP, &format!("{}-config", owner.stem()))
+            .await?;
+        let mut files = map
+            .and_then(|map| map.data["data"].as_object().cloned())
             .unwrap_or_default();
+        files.retain(|name, _| before.is_some_and(|own| own.reads(name)));
         let manifests = manifests::build(&Inputs {
             site: &context.setup.site,
             owner: &owner,
             workers,
             secrets: &secrets,
-            manages_connectors,
-            running: &template,
+            manages_connectors: self.kind == Kind::Mirror || connect::takes_connectors(self.object),
+            running,
+            files,
+            replicas,
         });
         for manifest in manifests.surroundings {
             self.provide(manifest).await?;
@@ -52,7 +64,7 @@ impl Subject<'_> {
                 .await?;
         }
         let set = self.provide(manifests.stateful_set).await?;
-        if running.is_some() && set.data["spec"]["template"] != template {
+        if before.is_some() && set.data["spec"]["template"] != *running {
             self.note(
                 "Rolling",
                 "replacing the Pods, since a worker's setting or a Secret has changed".into(),
@@ -62,17 +74,12 @@ impl Subject<'_> {
         self.roll_on_request(set).await
     }
 
-    /// Takes the workers away, and leaves all else.
-    pub async fn evict(self) -> Result<(), Remark> {
-        let name = self.owner().stem();
-        let set = self.api.get(STATEFUL_SET, &name).await?;
-        if set.is_some_and(|set| self.may_change(&set) && set.data["spec"]["replicas"] != 0) {
+    /// Takes away the workers beyond `most`, and leaves all else.
+    pub async fn shrink(self, rollout: &Rollout, most: i32) -> Result<(), Remark> {
+        if rollout.wanted() > most {
+            let patch = Patch::Merge(json!({"spec": {"replicas": most}}));
             self.api
-                .patch(
-                    STATEFUL_SET,
-                    &name,
-                    Patch::Merge(json!({"spec": {"replicas": 0}})),
-                )
+                .patch(STATEFUL_SET, &self.owner().stem(), patch)
                 .await?;
         }
         Ok(())
@@ -165,7 +172,7 @@ impl Subject<'_> {
     }
 }
 
-/// Whether `live` has all that `wanted` has. The API server adds defaults, and leaves out what is empty.
+/// Whether `live` has all that `wanted` has. The API server adds defaults, leaves out what is empty, and respells quantities.
 fn covers(live: &Value, wanted: &Value) -> bool {
     match (live, wanted) {
         (_, Value::Object(fields)) => fields.iter().all(|(key, own)| covers(&live[key], own)),
@@ -174,6 +181,9 @@ fn covers(live: &Value, wanted: &Value) -> bool {
                 && live.iter().zip(wanted).all(|(live, own)| covers(live, own))
         }
         (Value::Null, _) => [json!(""), json!([]), json!(false), json!(0)].contains(wanted),
+        (Value::String(live), Value::String(own)) if quantity(own).is_some() => {
+            quantity(live) == quantity(own)
+        }
         _ => live == wanted,
     }
 }

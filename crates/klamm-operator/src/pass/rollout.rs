@@ -6,29 +6,16 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 use serde_json::Value;
 
+use super::pod::Pod;
 use super::{Context, Subject};
 use crate::api::{EVENT, Object, POD};
-use crate::model::Remark;
-use crate::resource::is_marked;
+use crate::manifests::file_of;
+use crate::model::{Remark, Workers};
 use crate::rest::Rest;
-use crate::yaml::items;
 
 pub struct Rollout {
     set: Object,
     pods: Vec<Pod>,
-}
-
-struct Pod {
-    name: String,
-    uid: Option<String>,
-    /// Only while its container runs.
-    ip: Option<IpAddr>,
-    is_ready: bool,
-    is_current: bool,
-    is_leaving: bool,
-    is_marked: bool,
-    /// What the scheduler or the kubelet says is wrong.
-    fault: Option<String>,
 }
 
 impl Rollout {
@@ -64,7 +51,37 @@ impl Rollout {
         self.pods.iter().filter(|pod| pod.is_ready).count() as i32
     }
 
-    fn wanted(&self) -> i32 {
+    /// Whether no Pod is left, and none is to come.
+    pub fn is_empty(&self) -> bool {
+        self.pods.is_empty() && self.wanted() == 0 && is_observed(&self.set)
+    }
+
+    pub fn template(&self) -> &Value {
+        &self.set.data["spec"]["template"]
+    }
+
+    /// Whether a Pod reads this file of the ConfigMap, or may be about to.
+    pub fn reads(&self, file: &str) -> bool {
+        file_of(self.template()) == Some(file)
+            || self
+                .pods
+                .iter()
+                .any(|pod| pod.file.as_deref() == Some(file))
+    }
+
+    pub fn missing_rack(&self, workers: &Workers) -> Option<Remark> {
+        let key = workers.pods.rack.as_ref()?.topology_key.as_ref()?;
+        let message = format!(
+            "a Pod lacks the label {key}, and so reads from leaders. Kubernetes sets it from 1.35 on"
+        );
+        let lacks = self
+            .pods
+            .iter()
+            .any(|pod| pod.node.is_some() && !pod.labels.contains_key(key));
+        lacks.then(|| Remark::new("NoRack", message))
+    }
+
+    pub fn wanted(&self) -> i32 {
         self.set.data["spec"]["replicas"].as_i64().unwrap_or(1) as i32
     }
 
@@ -78,39 +95,38 @@ impl Rollout {
     pub fn is_current(&self) -> bool {
         self.pods
             .iter()
-            .all(|pod| pod.is_current || pod.ip.is_none())
+            .all(|pod| pod.is_current || pod.ip.is_none() || pod.is_leaving && pod.is_overdue)
     }
 
-    /// An outdated Pod that does not work would hold up the change that mends it. A marked one waits for the others.
-    fn due(&self) -> Vec<&Pod> {
-        let staying = self
-            .pods
-            .iter()
-            .filter(|pod| !pod.is_leaving && is_observed(&self.set));
-        let is_whole = self.ready_count() >= self.wanted()
-            && self.pods.iter().all(|pod| pod.is_ready && pod.is_current);
-        let broken = staying
-            .clone()
-            .filter(|pod| !pod.is_ready && (!pod.is_current || pod.is_marked));
-        broken
-            .chain(staying.filter(|pod| pod.is_marked && is_whole).take(1))
-            .collect()
+    /// An outdated Pod that does not work would hold up the change that mends it. But while a new one fails too, the
+    /// old ones may be all that can recover. A marked Pod that works waits for the others.
+    fn due(&self) -> Option<&Pod> {
+        let staying = || {
+            self.pods
+                .iter()
+                .filter(|pod| !pod.is_leaving && is_observed(&self.set))
+        };
+        let is_sound = staying().count() as i32 >= self.wanted()
+            && staying().all(|pod| pod.is_ready || !pod.is_current);
+        let is_whole = is_sound && self.pods.iter().all(|pod| pod.is_ready && pod.is_current);
+        staying().rfind(|pod| match pod.is_ready {
+            true => pod.is_marked && is_whole,
+            false => pod.is_marked || !pod.is_current && is_sound,
+        })
     }
 
-    /// Deletes the Pods that the StatefulSet would not replace by itself.
+    /// Deletes a Pod that the StatefulSet would not replace by itself.
     pub async fn advance(&mut self, subject: Subject<'_>) -> Result<(), Remark> {
-        let due = Vec::from_iter(
-            self.due()
-                .into_iter()
-                .map(|pod| (pod.name.clone(), pod.uid.clone())),
-        );
-        for (name, uid) in due {
-            subject.api.delete(POD, &name, uid).await?;
-            for pod in self.pods.iter_mut().filter(|pod| pod.name == name) {
-                (pod.is_leaving, pod.is_ready) = (true, false);
-            }
+        let due = self.due().map(|pod| pod.name.clone());
+        if let Some(pod) = self
+            .pods
+            .iter_mut()
+            .find(|pod| Some(&pod.name) == due.as_ref())
+        {
+            subject.api.delete(POD, &pod.name, pod.uid.clone()).await?;
+            (pod.is_leaving, pod.is_ready, pod.is_overdue) = (true, false, false);
             subject
-                .note("Rolling", format!("replacing the Pod {name}"))
+                .note("Rolling", format!("replacing the Pod {}", pod.name))
                 .await;
         }
         Ok(())
@@ -134,6 +150,29 @@ impl Rollout {
                 format!("{}: {fault}", pod.name),
             )));
         }
+        if let Some(pod) = self
+            .pods
+            .iter()
+            .find(|pod| pod.is_leaving && pod.is_overdue)
+        {
+            let (name, node) = (&pod.name, pod.node.as_deref().unwrap_or_default());
+            let cause = format!(
+                "{name} does not end. If its Node {node} is gone, delete that Node, or the Pod with --force"
+            );
+            return Ok(Some(Remark::new("PodFailed", cause)));
+        }
+        if let Some(pod) = unready().find(|pod| pod.ip.is_none() && pod.is_overdue) {
+            let events = events(subject, pod.uid.as_ref()).await?;
+            let warnings = events.iter().filter(|own| own.data["type"] == "Warning");
+            let last = warnings.max_by_key(|own| own.data["lastTimestamp"].as_str());
+            let cause = last
+                .and_then(|own| own.data["message"].as_str())
+                .unwrap_or("its container has not started");
+            return Ok(Some(Remark::new(
+                "PodFailed",
+                format!("{}: {cause}", pod.name),
+            )));
+        }
         if self.count() < wanted
             && let Some(cause) = self.rejection(subject).await?
         {
@@ -145,7 +184,11 @@ impl Rollout {
                 .await
         {
             return Ok(Some(Remark::new(
-                "Starting",
+                if pod.is_overdue {
+                    "WorkerUnhealthy"
+                } else {
+                    "Starting"
+                },
                 format!("{}: {cause}", pod.name),
             )));
         }
@@ -177,11 +220,7 @@ impl Rollout {
 
     /// A Pod that the API server refuses leaves only an event of the StatefulSet.
     async fn rejection(&self, subject: Subject<'_>) -> Result<Option<String>, Remark> {
-        let selector = format!("involvedObject.uid={}", self.set.uid().unwrap_or_default());
-        let events = subject
-            .api
-            .list(EVENT, ListParams::default().fields(&selector))
-            .await?;
+        let events = events(subject, self.set.metadata.uid.as_ref()).await?;
         let attempts = events.iter().filter(|own| {
             own.data["reason"]
                 .as_str()
@@ -201,74 +240,16 @@ impl Rollout {
     }
 }
 
+async fn events(subject: Subject<'_>, uid: Option<&String>) -> Result<Vec<Object>, Remark> {
+    let selector = format!("involvedObject.uid={}", uid.map_or("", String::as_str));
+    subject
+        .api
+        .list(EVENT, ListParams::default().fields(&selector))
+        .await
+}
+
 fn is_observed(set: &Object) -> bool {
     set.data["status"]["observedGeneration"].as_i64() >= set.metadata.generation
-}
-
-impl Pod {
-    fn new(pod: &Object, revision: Option<&str>) -> Self {
-        let (status, is_leaving) = (
-            &pod.data["status"],
-            pod.metadata.deletion_timestamp.is_some(),
-        );
-        let condition = |kind: &str| items(&status["conditions"]).find(|own| own["type"] == kind);
-        let container = items(&status["containerStatuses"]).find(|own| own["name"] == "klamm");
-        let runs = container.is_some_and(|own| own["state"]["running"].is_object());
-        let unscheduled = condition("PodScheduled").filter(|own| own["status"] == "False");
-        let unscheduled = unscheduled
-            .and_then(|own| own["message"].as_str())
-            .map(str::to_owned);
-        Self {
-            name: pod.name_any(),
-            uid: pod.uid(),
-            ip: status["podIP"]
-                .as_str()
-                .and_then(|ip| ip.parse().ok())
-                .filter(|_| runs),
-            is_ready: !is_leaving && condition("Ready").is_some_and(|own| own["status"] == "True"),
-            is_current: revision.is_some()
-                && pod
-                    .labels()
-                    .get("controller-revision-hash")
-                    .map(String::as_str)
-                    == revision,
-            is_leaving,
-            is_marked: is_marked(pod.annotations(), "manual-rolling-update"),
-            fault: unscheduled.or_else(|| fault(container?)),
-        }
-    }
-}
-
-fn fault(container: &Value) -> Option<String> {
-    let (state, last) = (&container["state"], &container["lastState"]);
-    let ended = Some(&state["terminated"])
-        .filter(|own| own.is_object())
-        .unwrap_or(&last["terminated"]);
-    match state["waiting"]["reason"].as_str() {
-        Some("ContainerCreating" | "PodInitializing") => None,
-        Some(reason) if reason != "CrashLoopBackOff" => Some(format!(
-            "{reason}: {}",
-            state["waiting"]["message"].as_str().unwrap_or_default()
-        )),
-        _ if state["running"].is_object() || ended.is_null() => None,
-        _ => {
-            // The kubelet gives the end of the log, in which a worker's last error says why it gave up.
-            let lines = ended["message"].as_str().unwrap_or_default().lines().rev();
-            let mut events = lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
-            let words = events
-                .find(|own| own["level"] == "ERROR")
-                .map(|own| own["message"].clone());
-            let cause = words
-                .as_ref()
-                .unwrap_or(&ended["reason"])
-                .as_str()
-                .unwrap_or_default();
-            Some(format!(
-                "the worker exited with {}: {cause}",
-                ended["exitCode"]
-            ))
-        }
-    }
 }
 
 #[cfg(test)]
@@ -306,14 +287,15 @@ mod tests {
             due(
                 2,
                 &[
-                    ("old", true, false),
                     ("old", false, false),
-                    ("new", false, false)
+                    ("old", false, false),
+                    ("new", true, false)
                 ]
             ),
             ["1"]
         );
-        assert_eq!(due(2, &[("new", true, true), ("new", true, true)]), ["0"]);
+        assert!(due(2, &[("old", false, false), ("new", false, false)]).is_empty());
+        assert_eq!(due(2, &[("new", true, true), ("new", true, true)]), ["1"]);
         assert!(due(2, &[("new", true, true), ("new", false, false)]).is_empty());
         assert!(due(1, &[("old", false, false)]).is_empty());
     }

@@ -107,4 +107,6 @@ pub struct Claim {
     pub cluster_id: Option<String>,
     pub group_id: String,
     pub topics: Vec<String>,
+    /// When the resource took them up.
+    pub since: Option<String>,
 }

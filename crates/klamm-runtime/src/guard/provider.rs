@@ -61,9 +61,9 @@ pub async fn resolve_file(resources: &Resources, file: &mut File) -> Result<(), 
         let one = Settings::from_iter([(key, value)]);
         match guard.resolve(&providers, &resources.secrets, &one).await {
             Ok(resolved) => {
-                let is_found = |text: &str| resolved.found.iter().any(|(_, found)| found == text);
+                let filled = resolved.settings.raw(key).unwrap_or_default();
                 let mut asked = placeholders(value).filter_map(|(_, placeholder)| placeholder);
-                if !asked.all(|placeholder| is_found(placeholder.text)) {
+                if asked.any(|placeholder| filled.contains(placeholder.text)) {
                     file.unresolved.insert(key.into(), None);
                 }
                 file.settings.extend(resolved.settings.iter());
@@ -116,9 +116,20 @@ impl Guard {
             );
             lifetime = lifetime.into_iter().chain(life).min();
         }
-        values
+        // A rack is no secret, and differs between workers. Put back inside a topic's name, it would give another topic.
+        let is_secret = |placeholder: &str| {
+            (raw.iter())
+                .any(|(key, value)| !key.ends_with("client.rack") && value.contains(placeholder))
+        };
+        let found = values
             .iter()
-            .for_each(|(placeholder, value)| secrets.remember(value, placeholder));
+            .filter(|(placeholder, _)| is_secret(placeholder));
+        let found = Vec::from_iter(
+            found.map(|(placeholder, value)| (value.clone(), placeholder.to_string())),
+        );
+        found
+            .iter()
+            .for_each(|(value, placeholder)| secrets.remember(value, placeholder));
         let fill = |value| {
             let pieces = placeholders(value).flat_map(|(text, placeholder)| {
                 [
@@ -131,10 +142,7 @@ impl Guard {
             pieces.collect::<String>()
         };
         let settings = raw.iter().map(|(key, value)| (key, fill(value))).collect();
-        let found = values
-            .into_iter()
-            .map(|(placeholder, value)| (value, placeholder.to_owned()))
-            .collect();
+
         Ok(Resolved {
             raw: raw.clone(),
             settings,

@@ -58,6 +58,7 @@ pub struct Setting {
 
 #[derive(Serialize)]
 pub struct Origin {
+    /// 0 for a setting that a Kubernetes resource leads to.
     pub line: usize,
     pub key: String,
 }

@@ -54,6 +54,7 @@ impl Tables<'_> {
         let settings = part.settings.iter().map(|setting| {
             let origin = match &setting.origin {
                 None => "default".into(),
+                Some(origin) if origin.line == 0 => "resource".into(),
                 Some(origin) if origin.key == setting.key => format!("line {}", origin.line),
                 Some(origin) => format!("line {}: {}", origin.line, origin.key),
             };

@@ -99,7 +99,7 @@ pub const WORKER: &[Note] = &[
     ("klamm.auth.admins", List, "All users",
         "The users who may change something. All others may only read."),
     ("klamm.metrics.listeners", List, "",
-        "Further listeners, which serve only `/metrics` and `/health`."),
+        "Further listeners, which serve only `/metrics`, `/health` and `/alive`. The last fails only if the worker needs a restart."),
     ("klamm.http.hosts", List, "",
         "Further names under which browsers reach the node, as `host` or `host:port`."),
     ("klamm.http.max.connections", Int, "`512`",

@@ -1975,6 +1975,9 @@ spec:
                     type: string
                   groupId:
                     type: string
+                  since:
+                    type: string
+                    description: When the resource took them up.
                   topics:
                     type: array
                     items:
@@ -3425,6 +3428,9 @@ spec:
                     type: string
                   groupId:
                     type: string
+                  since:
+                    type: string
+                    description: When the resource took them up.
                   topics:
                     type: array
                     items:

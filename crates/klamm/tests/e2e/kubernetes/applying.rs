@@ -122,11 +122,11 @@ fn mistakes_are_refused_or_reported_in_every_namespace() {
     let own = path("kafkamirrormaker2s", "first");
     let edit = |spec: Value| site.patch(&own, &json!({"spec": spec}));
     site.put(&first);
-    site.wait_unready(
-        &own,
-        "Starting",
-        &["first-klamm-mirror-0", &nowhere.address().to_string()],
-    );
+    site.wait(&own, "the target's address", |own| {
+        own["status"]["conditions"][0]["message"]
+            .to_string()
+            .contains(&nowhere.address().to_string())
+    });
 
     // Only a topic is shared, with a resource of another kind in another namespace.
     let mut second = resource(

@@ -65,6 +65,7 @@ impl Scene {
             "targetCluster": {"alias": target, "bootstrapServers": hub().bootstrap(), "config": storage(target)},
             "sourceClusters": [scene.east.described(east), {"alias": west, "bootstrapServers": beating()[0].bootstrap()}],
             "mirrors": mirrors,
+            "resources": {"requests": {"cpu": "0.5", "memory": "2048Mi"}},
         });
         scene
             .site
@@ -185,6 +186,7 @@ impl Scene {
         let monitor =
             |route| Request::new("GET", route).send(site.address(&format!("{STEM}-0"), 9404));
         assert_mentions(&monitor("/metrics").expect(200).text, &["klamm_"]);
+        monitor("/alive").expect(200);
         monitor("/connectors").expect(404);
     }
 
@@ -290,6 +292,33 @@ impl Scene {
         self.assert_copying();
     }
 
+    /// With both groups at work, every record would be copied twice.
+    fn a_new_group_starts_after_the_old_one_has_gone(&self) {
+        self.assert_rolls(|| {
+            let _hold = self.site.kubelet().hold();
+            let old = self.pod_ids();
+            self.edit(|spec| spec["targetCluster"]["config"]["group.id"] = unique("group").into());
+            wait_until("a new Pod", || !self.pod_ids().is_subset(&old));
+            assert!(self.pod_ids().is_disjoint(&old));
+        });
+        self.site.wait_ready(&self.own);
+        self.assert_copying();
+    }
+
+    fn a_missing_secret_keeps_nobody_from_stopping(&self) {
+        self.site.delete(&path("secrets", "login"));
+        self.edit(|spec| {
+            spec["replicas"] = 1.into();
+            spec["mirrors"][0]["sourceConnector"]["state"] = "stopped".into();
+        });
+        self.site
+            .wait_unready(&self.own, "MissingSecret", &["login"]);
+        self.site.wait(&self.own, "the stop", |own| {
+            own["status"]["replicas"] == 1
+                && own["status"]["connectors"][0]["connector"]["state"] == "STOPPED"
+        });
+    }
+
     fn offsets_are_listed_and_rewound(&self) {
         let Self {
             site, own, topic, ..
@@ -349,7 +378,9 @@ fn a_mirror_is_applied_changed_scaled_and_deleted() {
     scene.a_pass_that_finds_nothing_writes_nothing();
     scene.scaling_and_rotation_lose_nothing();
     scene.another_operator_finishes_a_change();
+    scene.a_new_group_starts_after_the_old_one_has_gone();
     scene.offsets_are_listed_and_rewound();
+    scene.a_missing_secret_keeps_nobody_from_stopping();
 
     let site = &scene.site;
     let values = scene
