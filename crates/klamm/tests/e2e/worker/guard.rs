@@ -3,6 +3,7 @@
 mod cases;
 
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,9 @@ use crate::troubles::assert_mentions;
 const DEADLINE: Duration = Duration::from_secs(4);
 /// What the median read must stay under. A busy machine may delay single ones for longer.
 const USUAL_READ: Duration = Duration::from_secs(1);
+
+/// Held by a test whose plugins spin. Two of them at once would starve the broker of every test.
+static ALL_CORES: Mutex<()> = Mutex::new(());
 
 #[test]
 fn an_error_fails_only_its_connector() {
@@ -36,11 +40,13 @@ fn a_blocked_call_fails_only_its_connector() {
 
 #[test]
 fn a_spinning_call_fails_only_its_connector() {
+    let _cores = ALL_CORES.lock().unwrap_or_else(PoisonError::into_inner);
     strike_everywhere(Fault::Spin, cores() + 6);
 }
 
 #[test]
 fn more_spinners_than_cores_leave_the_worker_in_its_group() {
+    let _cores = ALL_CORES.lock().unwrap_or_else(PoisonError::into_inner);
     let (rig, spinners) = (Rig::new(), cores() * 2 + 1);
     let worker = rig.start();
     let numbers = Numbers::run(&rig, &worker, json!({"tasks.max": spinners.to_string()}));
@@ -71,7 +77,8 @@ fn beside_a_healthy_connector(rig: &Rig, worker: &Worker, scene: impl FnOnce(&Nu
             while ended.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
                 for (path, times) in paths.iter().zip(&mut times) {
                     let start = Instant::now();
-                    worker.get(path).expect(200);
+                    let reply = worker.get(path);
+                    assert!(reply.status == 200 || blames_the_broker(&reply), "{reply}");
                     times.push(start.elapsed());
                     assert!(start.elapsed() < DEADLINE, "GET {path} was held up");
                 }
@@ -87,6 +94,11 @@ fn beside_a_healthy_connector(rig: &Rig, worker: &Worker, scene: impl FnOnce(&Nu
     healthy.wait_for_more();
     healthy.assert_unbroken();
     assert_eq!(starts(&[worker], &healthy.name), (1, [1]));
+}
+
+/// The broker shares its cores with the spinners, and `/health` is right to say when it is slow.
+fn blames_the_broker(reply: &Reply) -> bool {
+    reply.text.contains("waiting for the coordinator")
 }
 
 fn strike_everywhere(fault: Fault, lanes: usize) {
