@@ -26,6 +26,7 @@ pub fn run(suite: Option<&str>, harness: &[String]) -> Result<()> {
             tools::TEST_KIT,
             tools::BROWSER,
             &[tools::PYTHON, tools::PROMTOOL, tools::MICROMAMBA],
+            &[tools::POSTGRES],
         ]
         .concat(),
     )?;

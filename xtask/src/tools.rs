@@ -100,6 +100,17 @@ pub const MICROMAMBA: Tool = Tool {
     is_present: || succeeds("micromamba", &["--version"]),
 };
 
+/// What Debezium reads and writes in tests. It is only named, since Debian's package starts a service.
+pub const POSTGRES: Tool = Tool {
+    name: "PostgreSQL's server, with initdb on the PATH or as Debian's package postgresql installs it",
+    packages: &[],
+    only: None,
+    is_present: || {
+        let look = "command -v initdb || ls /usr/lib/postgresql/*/bin/initdb";
+        succeeds("sh", &["-c", look])
+    },
+};
+
 /// What runs the dashboard in tests.
 pub const BROWSER: &[Tool] = &[
     Tool {

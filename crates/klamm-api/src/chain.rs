@@ -5,7 +5,7 @@
 
 use bytes::Bytes;
 
-use crate::{Data, Definition, Part, Record, Result, Settings};
+use crate::{Data, Definition, Part, Record, Result, Settings, Text};
 
 /// What becomes of a record after a [`Transform`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -130,6 +130,41 @@ pub trait Converter {
 
     /// Reads one value from `topic`. The bytes may be anything.
     fn deserialize(&mut self, topic: &str, bytes: Option<&Bytes>) -> Result<Data>;
+
+    /// Writes a key or a value, and may change the record's headers, which are already written.
+    fn serialize_with_headers(
+        &mut self,
+        topic: &str,
+        data: &Data,
+        _headers: &mut Vec<(Text, Option<Bytes>)>,
+    ) -> Result<Option<Bytes>> {
+        self.serialize(topic, data)
+    }
+
+    /// Reads a key or a value, for a format that keeps a part of it in the record's headers.
+    fn deserialize_with_headers(
+        &mut self,
+        topic: &str,
+        bytes: Option<&Bytes>,
+        _headers: &[(Text, Option<Bytes>)],
+    ) -> Result<Data> {
+        self.deserialize(topic, bytes)
+    }
+
+    /// Writes the value of a header, for a format that depends on its name.
+    fn serialize_header(&mut self, topic: &str, _name: &str, data: &Data) -> Result<Option<Bytes>> {
+        self.serialize(topic, data)
+    }
+
+    /// Reads the value of a header, for a format that depends on its name.
+    fn deserialize_header(
+        &mut self,
+        topic: &str,
+        _name: &str,
+        bytes: Option<&Bytes>,
+    ) -> Result<Data> {
+        self.deserialize(topic, bytes)
+    }
 
     /// Whether bytes come out as they went in, so that a [`Batch`](crate::Batch) may bypass this converter.
     fn keeps_bytes(&self) -> bool {

@@ -90,4 +90,8 @@ pub trait Connector {
     async fn stop(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// Called first, if the worker can run foreign classes.
+    #[doc(hidden)]
+    fn lend(&mut self, _foreign: std::sync::Arc<dyn crate::host::Foreign>) {}
 }

@@ -46,6 +46,8 @@ pub enum Width {
     Short,
     Medium,
     Long,
+    /// Left to the tool.
+    None,
 }
 
 /// One setting of a plugin.
@@ -60,6 +62,7 @@ pub struct Definition {
     least: Option<i64>,
     choices: Vec<String>,
     form: Option<Form>,
+    dependents: Vec<String>,
 }
 
 /// Where a setting stands in a form.
@@ -105,6 +108,7 @@ impl Definition {
             least: None,
             choices: Vec::new(),
             form: None,
+            dependents: Vec::new(),
         }
     }
 
@@ -158,12 +162,19 @@ impl Definition {
         }
     }
 
-    /// Puts `prefix` before the name.
+    /// Names the settings that a form draws again when this one changes.
+    #[must_use]
+    pub fn with_dependents(self, dependents: Vec<String>) -> Self {
+        Self { dependents, ..self }
+    }
+
+    /// Puts `prefix` before the name, and before those of the dependents.
     #[doc(hidden)]
     #[must_use]
     pub fn under(self, prefix: &str) -> Self {
         Self {
             name: format!("{prefix}{}", self.name),
+            dependents: Vec::from_iter(self.dependents.iter().map(|own| format!("{prefix}{own}"))),
             ..self
         }
     }
@@ -201,6 +212,11 @@ impl Definition {
     /// The place in a form.
     pub fn form(&self) -> Option<&Form> {
         self.form.as_ref()
+    }
+
+    /// The settings that depend on this one.
+    pub fn dependents(&self) -> &[String] {
+        &self.dependents
     }
 
     /// The value in its usual spelling, or the default. An error has Connect's wording, which clients look for.

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use crate::SettingError;
+use crate::foreign::Thrown;
 
 /// The result of a call into a plugin.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,6 +21,7 @@ pub struct Error {
     message: String,
     outlook: Outlook,
     setting: Option<Box<SettingError>>,
+    pub(crate) thrown: Option<Box<Thrown>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,6 +77,7 @@ impl Error {
             message,
             outlook,
             setting: None,
+            thrown: None,
         }
     }
 }

@@ -32,6 +32,8 @@
 mod batch;
 mod budget;
 mod chain;
+#[allow(missing_docs, reason = "only `host` shows these")]
+mod chained;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod connector;
@@ -39,6 +41,10 @@ mod context;
 mod data;
 mod definition;
 mod error;
+#[allow(missing_docs, reason = "only `host` shows these")]
+mod foreign;
+#[allow(missing_docs, reason = "only `host` shows these")]
+mod examined;
 #[doc(hidden)]
 pub mod host;
 mod position;

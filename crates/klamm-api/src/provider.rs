@@ -37,6 +37,15 @@ pub trait ConfigProvider {
     /// The value of `key` at `path`, which is empty in `${provider:key}`. `None` leaves the placeholder as it is.
     async fn get(&mut self, path: &str, key: &str) -> Result<Option<String>>;
 
+    /// The values of all `keys` that a configuration has at `path`, for a store that issues them together.
+    async fn get_many(&mut self, path: &str, keys: &[&str]) -> Result<Vec<Option<String>>> {
+        let mut values = Vec::new();
+        for key in keys {
+            values.push(self.get(path, key).await?);
+        }
+        Ok(values)
+    }
+
     /// How long values stay fresh. After that they are read again, and a change restarts what uses them.
     fn lifetime(&self) -> Option<Duration> {
         None

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::host::SinkHost;
+use crate::host::{Provenance, SinkHost};
 use crate::{Error, Record, Result, SerializedRecord, Settings};
 
 /// One partition of a Kafka topic.
@@ -85,6 +85,7 @@ pub struct SinkRecord {
     offset: i64,
     /// What a report sends to the dead-letter topic. Kept only if there is one.
     pub(crate) stored: Option<Box<SerializedRecord>>,
+    pub(crate) provenance: Provenance,
 }
 
 impl SinkRecord {
@@ -95,6 +96,7 @@ impl SinkRecord {
             origin,
             offset,
             stored: None,
+            provenance: Provenance::default(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 
+use crate::host::{Chained, Landed};
 use crate::{Batch, Receipt, Record, Result, Route, SerializedRecord, Settings, SourceContext};
 
 /// What one [`poll`](SourceTask::poll) yields.
@@ -17,6 +18,8 @@ pub enum Output {
     /// The source offsets at which routes start that have yielded nothing yet. A commit follows at once, which
     /// stores the offset before each as its route's position. A start at 0 has no such offset.
     Starts(Vec<(Route, i64)>),
+    #[doc(hidden)]
+    Chained(Chained),
 }
 
 /// Reads one part of a source.
@@ -66,6 +69,10 @@ pub trait SourceTask {
     async fn stop(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// Called first, if the worker can run foreign classes.
+    #[doc(hidden)]
+    fn lend(&mut self, _foreign: std::sync::Arc<dyn crate::host::Foreign>) {}
 }
 
 /// Hears what became of a task's output. Its methods run on the task's thread while `poll` waits.
@@ -97,4 +104,18 @@ pub trait Feedback {
     async fn committed(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// Whether the task yields [`Output::Chained`], and hears the two calls below.
+    #[doc(hidden)]
+    fn is_chained(&self) -> bool {
+        false
+    }
+
+    /// The target has settled more records, in the order of the polls.
+    #[doc(hidden)]
+    async fn landed(&mut self, _landed: &[Landed]) {}
+
+    /// The task is about to stop. Its `poll` is not cancelled: it yields what was read ahead, and then its last.
+    #[doc(hidden)]
+    async fn wind_down(&mut self) {}
 }

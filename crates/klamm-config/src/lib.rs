@@ -11,6 +11,7 @@ mod regex;
 mod secret_ref;
 mod secrets;
 mod spelling;
+mod versions;
 
 pub use connector_file::ConnectorFile;
 pub use file::File;
@@ -21,3 +22,4 @@ pub use regex::{GaveUp, JavaRegex, RegexError, Search, find_name};
 pub use secret_ref::{SecretRef, Selector};
 pub use secrets::{may_be_secret, redact};
 pub use spelling::nearest;
+pub use versions::compare_versions;

@@ -7,6 +7,7 @@ mod assign;
 mod member;
 mod options;
 mod reader;
+mod view;
 mod wire;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,8 @@ use self::member::Member;
 pub use self::options::{ConsumerOptions, Subscription};
 pub use self::reader::{Chunk, Content};
 use self::reader::{Cursors, Reader};
+pub use self::view::GroupView;
+use self::view::Answerer;
 use crate::{Client, Error, Position, TopicPartition};
 
 /// Offsets that wait to be committed.
@@ -57,6 +60,7 @@ pub type Confirmation = oneshot::Sender<()>;
 pub struct Consumer {
     member: Member,
     reader: Reader,
+    answerer: Answerer,
 }
 
 /// The reading half of a [`Consumer`]. Its channels close when that is dropped.
@@ -64,6 +68,7 @@ pub struct Feed {
     pub changes: mpsc::Receiver<(Change, Confirmation)>,
     pub chunks: mpsc::Receiver<Vec<Chunk>>,
     pub controls: Controls,
+    pub group: GroupView,
 }
 
 /// Says what to read, and what to commit.
@@ -86,7 +91,13 @@ impl Consumer {
         let (options, cursors, due) = (Arc::new(options), Cursors::default(), Due::default());
         let ((tell, changes), (deliver, chunks)) = (mpsc::channel(1), mpsc::channel(1));
         let lease = Lease::default();
+        let (ask, questions) = mpsc::channel(1);
         let consumer = Self {
+            answerer: Answerer {
+                client: client.clone(),
+                options: options.clone(),
+                questions,
+            },
             member: Member::new(
                 client.clone(),
                 options.clone(),
@@ -104,6 +115,10 @@ impl Consumer {
                 sharers,
             },
         };
+        let group = GroupView {
+            seat: consumer.member.watch_seat(),
+            questions: ask,
+        };
         let controls = Controls {
             cursors,
             due,
@@ -116,6 +131,7 @@ impl Consumer {
                 changes,
                 chunks,
                 controls,
+                group,
             },
         )
     }
@@ -129,6 +145,7 @@ impl Consumer {
         tokio::select! {
             Err(error) = self.member.run() => error,
             Err(error) = self.reader.run() => error,
+            never = self.answerer.run() => match never {},
         }
     }
 

@@ -41,13 +41,16 @@ pub enum Error {
     /// A reply, or what it holds, cannot be used.
     #[error("cluster {cluster}: {cause}")]
     Invalid { cluster: Arc<str>, cause: String },
+    /// The caller cannot tell yet what to ask of the cluster.
+    #[error("{0}")]
+    Held(String),
 }
 
 impl Error {
     /// Whether the same request may succeed later with the same settings.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Unreachable { .. } | Self::Refused { .. } => true,
+            Self::Unreachable { .. } | Self::Refused { .. } | Self::Held(_) => true,
             Self::Broker { code, .. } => code.is_retriable(),
             Self::TooOld { .. } | Self::Invalid { .. } => false,
         }

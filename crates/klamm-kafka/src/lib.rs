@@ -40,7 +40,7 @@ pub use client::Client;
 pub use config::{ClientConfig, is_connection_key, security_keys};
 pub use consumer::{
     Change, Chunk, CommitNews, Confirmation, Consumer, ConsumerOptions, Content, Controls, Feed,
-    Subscription,
+    GroupView, Subscription,
 };
 pub use denial::Reasons;
 pub use detour::{Detour, FOLLOWER_BEHIND, Rack, warn_of_follower};

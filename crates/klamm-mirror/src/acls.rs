@@ -2,29 +2,35 @@
 
 use klamm_kafka::{Acl, Operation, PatternType, Permission, ResourceType};
 
-use crate::{MirrorConfig, Verdict};
+use crate::{Known, MirrorConfig};
 
 impl MirrorConfig {
+    /// The ACLs that the target gets for those of the source.
+    pub(crate) async fn remote_acls(&self, acls: &[Acl]) -> klamm_kafka::Result<Vec<Acl>> {
+        let remotes = self.classes().each(acls, |acl| self.remote_acl(acl)).await?;
+        Ok(remotes.into_iter().flatten().collect())
+    }
+
     /// The ACL that the target gets for one of the source, if any.
     ///
     /// Only literal ACLs of mirrored topics are copied, and none that would let a client write to a copy.
     /// The topic need not exist, and the wildcard `*` is treated as any other name.
-    pub fn remote_acl(&self, acl: &Acl) -> Option<Acl> {
+    fn remote_acl(&self, acl: &Acl) -> Known<Option<Acl>> {
         let names_a_topic =
             acl.resource == ResourceType::TOPIC && acl.pattern == PatternType::LITERAL;
-        if !names_a_topic || self.verdict(&acl.name) != Verdict::Mirrored {
-            return None;
+        if !names_a_topic || !self.mirrors(&acl.name)? {
+            return Ok(None);
         }
         let operation = match (acl.permission, acl.operation) {
-            (Permission::ALLOW, Operation::WRITE) => return None,
+            (Permission::ALLOW, Operation::WRITE) => return Ok(None),
             (Permission::ALLOW, Operation::ALL) => Operation::READ,
             (_, operation) => operation,
         };
-        Some(Acl {
-            name: self.policy.remote_topic(&acl.name),
+        Ok(Some(Acl {
+            name: self.policy.remote_topic(&acl.name)?,
             operation,
             ..acl.clone()
-        })
+        }))
     }
 }
 
@@ -67,7 +73,7 @@ mod tests {
             (Permission::DENY, Operation::ALL, Some(Operation::ALL)),
         ] {
             assert_eq!(
-                config().remote_acl(&acl("t", permission, operation)),
+                config().remote_acl(&acl("t", permission, operation)).unwrap(),
                 remote.map(|operation| acl("A.t", permission, operation))
             );
         }
@@ -85,7 +91,7 @@ mod tests {
             ..read("t")
         };
         for left in [prefixed, group, read("private"), read("B.t"), read("__t")] {
-            assert_eq!(config().remote_acl(&left), None, "{left}");
+            assert_eq!(config().remote_acl(&left), Ok(None), "{left}");
         }
     }
 }

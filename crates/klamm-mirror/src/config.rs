@@ -1,13 +1,15 @@
 //! The source connector's settings, parsed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
 use klamm_config::JavaRegex;
-use klamm_kafka::{Rack, is_connection_key};
+use klamm_kafka::{Client, ConfigEntry, ConfigOrigin, Rack, is_connection_key};
 
 use crate::filter::{self, Pins, TopicFilter, Verdict};
+use crate::java::{CONFIG_FILTER, Classes, Java, Known, POLICY, TOPIC_FILTER, is_custom};
 use crate::policy::{KEEP_ALL_NAMES, ReplicationPolicy};
 use crate::source::Start;
 use crate::{OffsetSyncs, internal, map};
@@ -16,6 +18,8 @@ pub(crate) const MIRROR_PACKAGE: &str = "org.apache.kafka.connect.mirror.";
 pub(crate) const CONVERTERS: [&str; 3] = ["key.converter", "value.converter", "header.converter"];
 /// `klamm.loop.<loop>.<flow>.topics` and its excludes: the filters of the other flows of a loop.
 pub(crate) const LOOP_PREFIX: &str = "klamm.loop.";
+/// Under such a prefix: that flow reads names by the same Java policy, as do all others of its loop.
+pub(crate) const SHARES_POLICY: &str = "shares.policy";
 pub(crate) const RATE_LIMIT: &str = "klamm.max.bytes.per.second";
 pub(crate) const READ_ONLY: &str = "klamm.source.read.only";
 pub(crate) const STATE_TOPIC: &str = "klamm.state.topic";
@@ -64,17 +68,35 @@ pub struct MirrorConfig {
     pub offset_syncs: Option<OffsetSyncs>,
     pub(crate) topics: TopicFilter,
     /// The entries of `topics` that are plain names.
-    pub(crate) named_topics: Vec<std::sync::Arc<str>>,
+    pub(crate) named_topics: Vec<Arc<str>>,
     pub(crate) pins: Pins,
     pub(crate) start: Option<Start>,
     pub(crate) always_heartbeats: bool,
-    excluded_configs: JavaRegex,
-    loops: Vec<Vec<TopicFilter>>,
+    excluded_configs: Option<JavaRegex>,
+    loops: Vec<Vec<OtherFlow>>,
+}
+
+/// Another flow of a loop.
+#[derive(Clone)]
+struct OtherFlow {
+    topics: TopicFilter,
+    shares_policy: bool,
 }
 
 impl MirrorConfig {
-    /// Reads a connector configuration with the keys of Java's `MirrorSourceConnector`.
+    /// Reads a connector configuration with the keys of Java's `MirrorSourceConnector`, to check it. Its own Java
+    /// classes are not built, so it decides nothing that depends on them.
     pub fn parse(settings: &Settings) -> Result<Self, SettingError> {
+        Self::with(settings, Classes::default())
+    }
+
+    /// Reads a configuration to work with, and builds its own Java classes if it has any.
+    pub async fn load(settings: &Settings, java: &Java) -> Result<Self, SettingError> {
+        let classes = Classes::load(settings, &[POLICY, TOPIC_FILTER, CONFIG_FILTER], java);
+        Self::with(settings, classes.await?)
+    }
+
+    pub(crate) fn with(settings: &Settings, classes: Classes) -> Result<Self, SettingError> {
         const MAX: i32 = i32::MAX;
         refuse_unsupported(settings)?;
         let source_alias = settings.required("source.cluster.alias")?;
@@ -120,7 +142,7 @@ impl MirrorConfig {
             .integer(&consumer("fetch.max.wait.ms"), 0..=MAX as u64)?
             .unwrap_or(500);
         let target_alias = settings.text("target.cluster.alias").unwrap_or("target");
-        let policy = ReplicationPolicy::parse(settings, source_alias)?;
+        let policy = ReplicationPolicy::parse(settings, source_alias, classes.clone())?;
         Ok(Self {
             offset_syncs: OffsetSyncs::parse(settings, &policy, (source_alias, target_alias))?,
             map_topic: settings
@@ -155,7 +177,7 @@ impl MirrorConfig {
                 .unwrap_or(1),
             copy_source_defaults: settings
                 .choice("use.defaults.from", &[("target", false), ("source", true)])?
-                .unwrap_or(false),
+                .is_some_and(|copies| copies && !is_custom(settings, CONFIG_FILTER)),
             max_bytes_per_second: settings.bytes(RATE_LIMIT, 1)?,
             halt_on_loss: settings
                 .choice(
@@ -166,7 +188,7 @@ impl MirrorConfig {
             state_topic: settings
                 .text(STATE_TOPIC)
                 .map_or_else(|| state_topic(source_alias), str::to_owned),
-            topics: TopicFilter::parse(settings)?,
+            topics: TopicFilter::parse(settings, &classes)?,
             named_topics: filter::named_topics(settings),
             pins: Pins::parse(settings)?,
             start: Start::parse(settings)?,
@@ -178,37 +200,89 @@ impl MirrorConfig {
         })
     }
 
-    /// Whether a source topic is mirrored.
+    pub(crate) fn classes(&self) -> &Classes {
+        &self.policy.classes
+    }
+
+    /// Whether a source topic is mirrored, as far as the settings alone show that.
     pub fn verdict(&self, topic: &str) -> Verdict {
-        if self.policy.is_internal(topic) {
-            return Verdict::Internal;
-        }
-        let exempt = self.always_heartbeats && self.policy.is_heartbeats(topic);
-        match if exempt {
-            Verdict::Mirrored
-        } else {
-            self.topics.verdict(topic)
-        } {
-            Verdict::Mirrored if self.policy.came_from(topic, &self.target_alias) => Verdict::Cycle,
-            Verdict::Mirrored if self.may_come_back(topic) => Verdict::Undecided,
-            verdict => verdict,
-        }
+        self.judge(topic).unwrap_or(Verdict::Undecided)
     }
 
-    /// Whether a topic config of the source is set on the target.
-    pub fn copies_topic_config(&self, key: &str) -> bool {
-        self.excluded_configs.matches(key) == Ok(false)
-    }
-
-    fn may_come_back(&self, topic: &str) -> bool {
-        let selects = |filter: &TopicFilter| {
-            matches!(
-                filter.verdict(topic),
-                Verdict::Mirrored | Verdict::Undecided
-            )
+    /// Whether a source topic is mirrored.
+    pub(crate) fn judge(&self, topic: &str) -> Known<Verdict> {
+        if self.policy.is_internal(topic)? {
+            return Ok(Verdict::Internal);
+        }
+        let verdict = match self.always_heartbeats && self.policy.is_heartbeats(topic)? {
+            true => Verdict::Mirrored,
+            false => self.topics.verdict(topic)?,
         };
-        self.loops.iter().any(|others| others.iter().all(selects))
-            && self.policy.remote_topic(topic) == topic
+        Ok(match verdict {
+            Verdict::Mirrored if self.policy.came_from(topic, &self.target_alias)? => Verdict::Cycle,
+            Verdict::Mirrored if self.may_come_back(topic)? => Verdict::Undecided,
+            verdict => verdict,
+        })
+    }
+
+    pub(crate) fn mirrors(&self, topic: &str) -> Known<bool> {
+        Ok(self.judge(topic)? == Verdict::Mirrored)
+    }
+
+    /// Whether the patterns let a topic config of the source be set on the target.
+    pub fn copies_topic_config(&self, key: &str) -> bool {
+        (self.excluded_configs.iter()).all(|excluded| excluded.matches(key) == Ok(false))
+    }
+
+    /// The configs of source topics, with what a Java filter says written into them: one that it excludes is
+    /// read-only, and a default that it wants copied counts as set.
+    pub(crate) async fn source_configs(
+        &self,
+        source: &Client,
+        topics: &[Arc<str>],
+    ) -> klamm_kafka::Result<Vec<klamm_kafka::Result<BTreeMap<String, ConfigEntry>>>> {
+        let mut described = source.topic_configs(topics).await?;
+        if self.excluded_configs.is_none() {
+            let classes = self.classes();
+            let entries = Vec::from_iter(described.iter_mut().flatten().flatten());
+            classes.forget(CONFIG_FILTER);
+            let answers = classes.each(&entries, |(key, entry)| {
+                let holds = |method| classes.holds(CONFIG_FILTER, method, key);
+                let is_default = matches!(entry.origin, ConfigOrigin::BuiltIn);
+                Ok((
+                    holds("shouldReplicateConfigProperty")?,
+                    is_default && holds("shouldReplicateSourceDefault")?,
+                ))
+            });
+            let answers = answers.await?;
+            for ((_, entry), (is_copied, counts_as_set)) in entries.into_iter().zip(answers) {
+                entry.read_only |= !is_copied;
+                if counts_as_set {
+                    entry.origin = ConfigOrigin::Dynamic;
+                }
+            }
+        }
+        Ok(described)
+    }
+
+    fn may_come_back(&self, topic: &str) -> Known<bool> {
+        if self.loops.is_empty() {
+            return Ok(false);
+        }
+        let (policy, copy) = (&self.policy, self.policy.remote_topic(topic)?);
+        let selects = |other: &OtherFlow| {
+            let verdict = other.topics.verdict(&copy);
+            matches!(verdict, Ok(Verdict::Mirrored | Verdict::Undecided))
+        };
+        if !policy.is_java() {
+            return Ok(copy == topic && self.loops.iter().any(|others| others.iter().all(selects)));
+        }
+        // Each loop lists only the next flow. A policy that knows just its own alias would not stop the copy there.
+        let is_traced =
+            policy.traces(&self.source_alias, topic)? && policy.traces(&self.target_alias, &copy)?;
+        let passes_filters = policy.is_heartbeats(&copy)?;
+        Ok((self.loops.iter().flatten())
+            .any(|next| !(is_traced && next.shares_policy) && (passes_filters || selects(next))))
     }
 }
 
@@ -233,7 +307,7 @@ pub(crate) fn state_topic(alias: &str) -> String {
     format!("mm2-klamm.{alias}.internal")
 }
 
-fn loops(settings: &Settings) -> Result<Vec<Vec<TopicFilter>>, SettingError> {
+fn loops(settings: &Settings) -> Result<Vec<Vec<OtherFlow>>, SettingError> {
     let groups = |settings: &Settings| {
         let names: BTreeSet<&str> = settings
             .iter()
@@ -245,9 +319,15 @@ fn loops(settings: &Settings) -> Result<Vec<Vec<TopicFilter>>, SettingError> {
                 .map(|name| settings.under(&format!("{name}."))),
         )
     };
+    let other = |settings: &Settings| {
+        Ok(OtherFlow {
+            topics: TopicFilter::parse(settings, &Classes::default())?,
+            shares_policy: settings.boolean(SHARES_POLICY)?.unwrap_or(false),
+        })
+    };
     groups(settings)
         .iter()
-        .map(|flows| groups(flows).iter().map(TopicFilter::parse).collect())
+        .map(|flows| groups(flows).iter().map(other).collect())
         .collect()
 }
 
@@ -311,27 +391,11 @@ pub(crate) fn same_cluster(a: &Settings, b: &Settings) -> bool {
 }
 
 pub(crate) fn refuse_unsupported(settings: &Settings) -> Result<(), SettingError> {
-    for (key, built_in) in [
-        ("topic.filter.class", "DefaultTopicFilter"),
-        (
-            "config.property.filter.class",
-            "DefaultConfigPropertyFilter",
-        ),
-        (
-            "forwarding.admin.class",
-            "org.apache.kafka.clients.admin.ForwardingAdmin",
-        ),
-    ] {
-        if settings
-            .text(key)
-            .is_some_and(|class| class.trim_start_matches(MIRROR_PACKAGE) != built_in)
-        {
-            return Err(unsupported(
-                settings,
-                key,
-                &format!("it has only {built_in}"),
-            ));
-        }
+    const ADMIN: &str = "forwarding.admin.class";
+    const BUILT_IN: &str = "org.apache.kafka.clients.admin.ForwardingAdmin";
+    if settings.text(ADMIN).is_some_and(|class| class != BUILT_IN) {
+        let reason = format!("it has only {BUILT_IN}");
+        return Err(unsupported(settings, ADMIN, &reason));
     }
     for key in PRODUCER_CLASSES {
         refuse_classes(settings, &format!("producer.override.{key}"))?;
@@ -358,5 +422,5 @@ pub(crate) fn refuse_classes(settings: &Settings, key: &str) -> Result<(), Setti
     {
         return Ok(());
     }
-    Err(unsupported(settings, key, "it loads no Java classes"))
+    Err(unsupported(settings, key, "its Kafka clients load no Java classes"))
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use klamm_api::{SettingError, Settings};
 use klamm_config::{GaveUp, JavaRegex};
 
+use crate::java::{CONFIG_FILTER, Classes, Known, TOPIC_FILTER, is_custom};
+
 pub(crate) const PINNED_CONFIGS: &str = "klamm.pinned.topic.configs";
 const EXCLUDED_TOPICS: &str = r"mm2.*\.internal|.*\.replica|__.*";
 const EXCLUDED_CONFIGS: &str = "follower.replication.throttled.replicas|leader.replication.throttled.replicas|\
@@ -17,6 +19,8 @@ pub enum Verdict {
     Mirrored,
     NotIncluded,
     Excluded,
+    /// The class in `topic.filter.class` leaves it out.
+    Filtered,
     Internal,
     /// Its prefix says that it came from the target.
     Cycle,
@@ -31,6 +35,7 @@ impl fmt::Display for Verdict {
             Self::Mirrored => "it is mirrored",
             Self::NotIncluded => "it does not match `topics`",
             Self::Excluded => "it matches `topics.exclude`",
+            Self::Filtered => "`topic.filter.class` does not select it",
             Self::Internal => "it is an internal topic",
             Self::Cycle => "its name says that it came from the target",
             Self::Undecided => {
@@ -40,15 +45,19 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// `topics` and `topics.exclude`.
+/// `topics` and `topics.exclude`, or a Java class. That reads those keys itself, so the patterns then pass all.
 #[derive(Clone)]
 pub(crate) struct TopicFilter {
     pub(crate) include: JavaRegex,
     pub(crate) exclude: JavaRegex,
+    pub(crate) java: Option<Classes>,
 }
 
 impl TopicFilter {
-    pub(crate) fn parse(settings: &Settings) -> Result<Self, SettingError> {
+    pub(crate) fn parse(settings: &Settings, classes: &Classes) -> Result<Self, SettingError> {
+        let java = is_custom(settings, TOPIC_FILTER).then(|| classes.clone());
+        let open = Settings::from_iter([("topics.exclude", "")]);
+        let settings = if java.is_some() { &open } else { settings };
         Ok(Self {
             include: pattern(settings, &["topics"], ".*")?,
             exclude: pattern(
@@ -56,16 +65,22 @@ impl TopicFilter {
                 &["topics.exclude", "topics.blacklist"],
                 EXCLUDED_TOPICS,
             )?,
+            java,
         })
     }
 
-    pub(crate) fn verdict(&self, topic: &str) -> Verdict {
-        match (self.include.matches(topic), self.exclude.matches(topic)) {
+    pub(crate) fn verdict(&self, topic: &str) -> Known<Verdict> {
+        if let Some(java) = &self.java
+            && !java.holds(TOPIC_FILTER, "shouldReplicateTopic", topic)?
+        {
+            return Ok(Verdict::Filtered);
+        }
+        Ok(match (self.include.matches(topic), self.exclude.matches(topic)) {
             (Ok(false), _) => Verdict::NotIncluded,
             (_, Ok(true)) => Verdict::Excluded,
             (Err(GaveUp), _) | (_, Err(GaveUp)) => Verdict::Undecided,
             _ => Verdict::Mirrored,
-        }
+        })
     }
 }
 
@@ -82,12 +97,11 @@ pub(crate) fn named_topics(settings: &Settings) -> Vec<std::sync::Arc<str>> {
     names.map(Into::into).collect()
 }
 
-pub(crate) fn excluded_configs(settings: &Settings) -> Result<JavaRegex, SettingError> {
-    pattern(
-        settings,
-        &["config.properties.exclude", "config.properties.blacklist"],
-        EXCLUDED_CONFIGS,
-    )
+/// `None` if a Java class decides.
+pub(crate) fn excluded_configs(settings: &Settings) -> Result<Option<JavaRegex>, SettingError> {
+    let keys = ["config.properties.exclude", "config.properties.blacklist"];
+    let excluded = || pattern(settings, &keys, EXCLUDED_CONFIGS);
+    (!is_custom(settings, CONFIG_FILTER)).then(excluded).transpose()
 }
 
 /// The topic configs that a sync leaves as they are on the target.

@@ -150,7 +150,7 @@ impl Translator {
             read => read.map(|()| None)?,
         };
         let names = Vec::from_iter(places.keys().map(|name| (*name).clone()));
-        let remotes = Vec::from_iter(names.iter().map(|name| self.remote(name)));
+        let remotes = self.remotes(&names).await?;
         let copies = self.target.metadata(&topics(&remotes)).await?;
         let facts = self.facts(&names, &remotes, &copies).await?;
         let mut open = Vec::new();
@@ -178,7 +178,8 @@ impl Translator {
             trouble.get_or_insert_with(|| error.to_string());
         }
         // The syncs may be newer than the ends that are known.
-        let remotes = Vec::from_iter(open.iter().map(|(name, ..)| self.remote(name)));
+        let names = Vec::from_iter(open.iter().map(|(name, ..)| (*name).clone()));
+        let remotes = self.remotes(&names).await?;
         let ends = self.target.bounds_at_leaders(&copies, &remotes, END).await;
         let none = Syncs::default();
         let syncs = self.syncs.as_ref().map_or(&none, |syncs| &syncs.table);
@@ -198,11 +199,14 @@ impl Translator {
         Ok(answers)
     }
 
-    fn remote(&self, name: &TopicPartition) -> TopicPartition {
-        TopicPartition {
-            topic: self.policy.remote_topic(&name.topic).into(),
-            partition: name.partition,
-        }
+    async fn remotes(&self, names: &[TopicPartition]) -> Result<Vec<TopicPartition>> {
+        let remote = |name: &TopicPartition| {
+            Ok(TopicPartition {
+                topic: self.policy.remote_topic(&name.topic)?.into(),
+                partition: name.partition,
+            })
+        };
+        self.policy.classes.each(names, remote).await
     }
 
     /// Asked after the map was read, so that no record in it is beyond the end of either side.

@@ -29,7 +29,7 @@ fn defaults() {
         (2, OffsetReset::Earliest)
     );
     assert_eq!(config.refresh_interval, Some(Duration::from_secs(5)));
-    assert_eq!(config.policy.remote_topic("t"), "A.t");
+    assert_eq!(config.policy.remote_topic("t").unwrap(), "A.t");
     assert!(
         config.copies_topic_config("retention.ms")
             && !config.copies_topic_config("min.insync.replicas")
@@ -74,7 +74,7 @@ fn filters() {
 fn policies() {
     let identity = config(&[IDENTITY]);
     assert_eq!(
-        ["t", "x-heartbeats"].map(|topic| identity.policy.remote_topic(topic)),
+        ["t", "x-heartbeats"].map(|topic| identity.policy.remote_topic(topic).unwrap()),
         ["t", "A.x-heartbeats"]
     );
     assert_eq!(
@@ -95,7 +95,7 @@ fn policies() {
         ("target.cluster.alias", ""),
     ]);
     assert_eq!(
-        (bare.policy.remote_topic("B.t"), bare.verdict("B.t")),
+        (bare.policy.remote_topic("B.t").unwrap(), bare.verdict("B.t")),
         ("B.t".into(), Mirrored)
     );
 }
@@ -104,7 +104,7 @@ fn policies() {
 fn a_direct_flow_keeps_every_name() {
     let flow = Flow::direct("a:1", "b:1", Some("x.*"), "id");
     let config = MirrorConfig::parse(&flow.connector).unwrap();
-    assert_eq!(config.policy.remote_topic("x-heartbeats"), "x-heartbeats");
+    assert_eq!(config.policy.remote_topic("x-heartbeats").unwrap(), "x-heartbeats");
     assert_eq!(
         (config.verdict("heartbeats"), config.replication_factor),
         (NotIncluded, -1)

@@ -321,8 +321,7 @@ fn a_security_protocol_that_would_be_ignored_is_refused() {
 #[test]
 fn refusals_name_line_and_cause() {
     for line in [
-        "replication.policy.class = com.example.Policy",
-        "A->B.topic.filter.class = com.example.Filter",
+        "A->B.forwarding.admin.class = com.example.Admin",
         "B.producer.interceptor.classes = com.example.Spy",
         "A->B.producer.override.partitioner.class = com.example.Split",
     ] {

@@ -22,6 +22,8 @@ const LONGEST_NAME: usize = 52;
 #[derive(Debug, Clone)]
 pub struct Site {
     pub image: String,
+    /// For workers with Java plugins.
+    pub java_image: String,
     pub image_pull_policy: Option<String>,
     pub image_pull_secrets: Vec<String>,
     /// Where the operator itself runs.
@@ -214,6 +216,10 @@ fn worker_file(workers: &Workers) -> String {
         "klamm.metrics.listeners",
         format!("http://[::]:{METRICS_PORT}"),
     );
+    if pod::has_plugins(workers) {
+        let own = settings.text("plugin.path").map(|own| format!("{own},"));
+        settings.set("plugin.path", own.unwrap_or_default() + pod::PLUGINS);
+    }
     declare_providers(&mut settings, Some(pod::SECRETS));
     properties::write(&settings)
 }

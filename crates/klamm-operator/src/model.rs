@@ -69,14 +69,11 @@ impl Workers {
             Kind::Mirror => mirror::parse(typed(spec)?, &mut warnings)?,
             _ => {
                 let spec: KafkaConnectSpec = typed(spec)?;
-                let unused = [
-                    ("build", spec.build.is_some()),
-                    ("plugins", spec.plugins.is_some()),
-                ];
+                let unused = [("build", spec.build.is_some())];
                 ignored::fields(
                     "spec",
                     &unused,
-                    "put plugins into the image in klammImage",
+                    "name images or volumes with the plugins under spec.plugins",
                     &mut warnings,
                 );
                 let storage = Some(&spec.storage);
@@ -86,6 +83,7 @@ impl Workers {
             }
         };
         refuse_endless_rolls(&pods)?;
+        check_plugins(&pods)?;
         ignored::of_pods(&pods, &mut warnings);
         let mut workers = Self {
             kind,
@@ -144,6 +142,22 @@ impl Workers {
         }
         Ok(secrets)
     }
+}
+
+fn check_plugins(pods: &PodsSpec) -> Result<(), Remark> {
+    let volumes = pods.template.as_ref().and_then(|own| own.pod.as_ref()?.volumes.as_ref());
+    let has = |name: &String| volumes.into_iter().flatten().any(|own| own.name == *name);
+    let all = pods.plugins.as_deref().unwrap_or_default();
+    for (at, plugin) in all.iter().enumerate() {
+        let mut named = plugin.artifacts.iter().filter_map(|own| own.volume.as_ref());
+        let cause = match named.find(|name| !has(name)) {
+            Some(name) => format!("spec.template.pod.volumes has no volume {name}"),
+            None if all[..at].iter().any(|own| own.name == plugin.name) => format!("the name {} is repeated", plugin.name),
+            None => continue,
+        };
+        return Err(Remark::invalid(&format!("spec.plugins[{at}]"), cause));
+    }
+    Ok(())
 }
 
 fn refuse_endless_rolls(pods: &PodsSpec) -> Result<(), Remark> {

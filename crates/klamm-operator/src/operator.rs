@@ -18,6 +18,7 @@ use crate::watch;
 pub struct Options {
     /// The workers' image, and how to pull it.
     pub image: String,
+    pub java_image: String,
     pub image_pull_policy: Option<String>,
     pub image_pull_secrets: Vec<String>,
     /// `None` is the operator's own.
@@ -74,6 +75,7 @@ impl Operator {
             watched: (!options.all_namespaces).then(|| watched.clone()),
             site: Site {
                 image: options.image.clone(),
+                java_image: options.java_image.clone(),
                 image_pull_policy: options.image_pull_policy.clone(),
                 image_pull_secrets: options.image_pull_secrets.clone(),
                 namespace: home.name.clone(),

@@ -100,6 +100,16 @@ impl<'a> Entry<'a> {
             .filter(|epoch| *epoch >= 0)
     }
 
+    /// Whether the broker has set the timestamps. `None` for format 0, which has none.
+    pub fn is_log_append_time(&self) -> Option<bool> {
+        let flags_at = match self.magic() {
+            0 => return None,
+            1 => legacy::ATTRIBUTES,
+            _ => layout::FLAGS,
+        };
+        Some(self.bytes[flags_at] & layout::LOG_APPEND_TIME != 0)
+    }
+
     /// Checks the CRC32C, or the CRC32 of an old format.
     pub fn verify(&self) -> Result<(), Error> {
         let (stored_at, computed) = match self.magic() {

@@ -5,6 +5,7 @@ mod connector;
 mod creation;
 mod delivery;
 mod errors;
+mod extensions;
 mod group;
 mod mode;
 mod policy;
@@ -44,7 +45,7 @@ pub async fn try_plugins(
 ) -> Result<(), SettingError> {
     let config = ConnectorConfig::parse(worker, resources.registry(), settings)?;
     let guard = resources.guard(worker.call_timeout);
-    for (kind, part, plugin) in config.chain.plugins() {
+    for (kind, part, plugin) in config.declared.plugins() {
         let tried = guard
             .try_configure((kind, part), &plugin.class, plugin.settings.clone())
             .await;

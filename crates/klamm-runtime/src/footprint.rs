@@ -149,7 +149,7 @@ impl WorkerConfig {
                 (0..tasks).map(|task| self.task_id(&config.name, task)),
             ),
             transaction_timeout: config.transactions.map(|own| own.lifetime),
-            has_transforms: !config.chain.transforms.is_empty(),
+            has_transforms: !config.declared.transforms.is_empty(),
             offsets_topic: named.zip(self.distributed()).map(|(name, own)| NewTopic {
                 name,
                 ..own.offsets_topic.clone()

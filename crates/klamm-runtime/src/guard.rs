@@ -22,11 +22,14 @@ mod tolerance;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_api::Settings;
+use klamm_api::host::Scope;
+
 pub(crate) use self::calls::{Calls, Fault};
 pub(crate) use self::outbound::Lot;
 pub(crate) use self::provider::ProviderConfig;
 pub use self::provider::resolve_file;
-pub use self::registry::{PLUGIN_VERSION, PluginKind, Registry};
+pub use self::registry::{ForeignPlugin, PLUGIN_VERSION, PluginKind, Registry};
 pub(crate) use self::sink::{GuardedSink, Letters, SinkEvent};
 pub(crate) use self::task::{Command, GuardedTask, TaskEvent, TaskLaunch};
 pub(crate) use self::thread::Threads;
@@ -48,5 +51,22 @@ impl Guard {
             threads,
             deadline,
         }
+    }
+
+    /// The guard for the plugins of one connector, or of one of its tasks.
+    pub fn scoped(&self, scope: Scope) -> Self {
+        Self {
+            registry: Arc::new(self.registry.scoped(scope)),
+            ..self.clone()
+        }
+    }
+
+    /// The same for single calls about a connector of this class.
+    pub fn about(&self, class: &str, settings: &Settings) -> Self {
+        self.scoped(Scope {
+            class: Some(class.into()),
+            settings: settings.clone(),
+            ..Scope::default()
+        })
     }
 }

@@ -23,7 +23,7 @@ mod worker;
 pub use config::{WorkerConfig, check_connector, try_plugins};
 pub use control::{Control, ControlError, Courier};
 pub use group::Signature;
-pub use guard::{PLUGIN_VERSION, PluginKind, Registry, resolve_file};
+pub use guard::{ForeignPlugin, PLUGIN_VERSION, PluginKind, Registry, resolve_file};
 pub use loggers::{Level, Logger, Loggers};
 pub use secrets::Secrets;
 pub use store::{Phase, Restart, Status, TargetState};

@@ -64,8 +64,10 @@ type Table = BTreeMap<String, Logger>;
 #[derive(Clone)]
 pub struct Loggers {
     table: Arc<Mutex<Table>>,
-    apply: Arc<dyn Fn(&Table) + Send + Sync>,
+    followers: Arc<Mutex<Vec<Follower>>>,
 }
+
+type Follower = Box<dyn Fn(&Table) + Send + Sync>;
 
 impl Loggers {
     /// `apply` gets all loggers after each change.
@@ -81,8 +83,15 @@ impl Loggers {
         });
         Self {
             table: Arc::new(Mutex::new(table.into())),
-            apply: Arc::new(apply),
+            followers: Arc::new(Mutex::new(vec![Box::new(apply)])),
         }
+    }
+
+    /// Has `apply` get all loggers too: now, and after each change.
+    pub fn follow(&self, apply: impl Fn(&Table) + Send + Sync + 'static) {
+        let table = lock(&self.table);
+        apply(&table);
+        lock(&self.followers).push(Box::new(apply));
     }
 
     pub fn all(&self) -> Table {
@@ -130,7 +139,7 @@ impl Loggers {
                 changed.push(name.clone());
             }
         }
-        (self.apply)(&table);
+        lock(&self.followers).iter().for_each(|apply| apply(&table));
         Ok(changed)
     }
 }

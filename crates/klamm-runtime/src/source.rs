@@ -51,6 +51,8 @@ struct SourceLoop {
     listening: bool,
     /// Whether the task takes commands. Commits wait for no other, so its blocked `poll` delays no position.
     has_feedback: bool,
+    /// Whether the task is a chained one that may have read ahead.
+    reads_ahead: bool,
     /// Commands that the task has not taken yet. Receipts wait in the producer until this is empty.
     outbox: VecDeque<Command>,
     /// Whether receipts may be due that the producer does not know of.
@@ -105,6 +107,7 @@ impl SourceLoop {
             topics: TopicTracker::new(launch),
             listening: true,
             has_feedback: false,
+            reads_ahead: false,
             outbox: VecDeque::new(),
             may_settle: false,
             commit_due: false,
@@ -163,6 +166,9 @@ impl SourceLoop {
             self.news.send_replace(Some(Err(fault.clone())));
         }
         self.task.halt();
+        if self.reads_ahead {
+            self.wind_down(worker.grace / 2).await;
+        }
         self.producer.finish();
         let drained = self
             .step_until(worker.grace, |this| {
@@ -197,6 +203,14 @@ impl SourceLoop {
             fault: self.fault.or(stopped.err()),
             stored: drained && committed,
         }
+    }
+
+    /// Takes what the task has read ahead, unless its poll blocks or that could not be delivered.
+    async fn wind_down(&mut self, limit: Duration) {
+        self.outbox.push_back(Command::WindDown);
+        self.react();
+        let is_over = |this: &Self| !this.reads_ahead || !this.listening || this.fault.is_some();
+        self.step_until(limit, is_over).await;
     }
 
     async fn last_commit(&mut self, limit: Duration) -> bool {
@@ -303,8 +317,14 @@ impl SourceLoop {
 
     fn handle(&mut self, event: Option<TaskEvent>) {
         match event {
-            Some(TaskEvent::Started { has_feedback }) => {
-                self.has_feedback = has_feedback;
+            Some(TaskEvent::Started {
+                has_feedback,
+                is_chained,
+            }) => {
+                (self.has_feedback, self.reads_ahead) = (has_feedback, is_chained);
+                if is_chained {
+                    self.records.keep_landed();
+                }
                 self.news.send_replace(Some(Ok(())));
             }
             Some(TaskEvent::Batches(mut batches)) => {
@@ -331,6 +351,7 @@ impl SourceLoop {
             }
             Some(TaskEvent::Resumed(route)) => self.pauses.confirm(&route),
             Some(TaskEvent::CommitRecords(records)) => self.write_commit(records),
+            Some(TaskEvent::WoundDown) => self.reads_ahead = false,
             Some(TaskEvent::Failed(fault)) => self.fail(fault),
             None => {
                 self.listening = false;
@@ -379,6 +400,8 @@ impl SourceLoop {
         if !receipts.is_empty() {
             self.outbox.push_back(Command::Acknowledged(receipts));
         }
+        let landed = self.records.take_landed();
+        self.outbox.extend(landed.map(Command::Landed));
     }
 
     fn set_position(&mut self, route: &klamm_api::Route, last: i64) {

@@ -2,6 +2,7 @@
 
 mod common;
 mod exactly_once;
+mod foreign;
 mod report;
 pub(crate) mod spelling;
 mod version;
@@ -12,11 +13,11 @@ use klamm_api::{Definition, Importance, Part, SettingError, SettingType, Setting
 
 pub use self::common::{common, of_transforms};
 pub use self::report::{Checked, Described, Finding, Validation};
-pub(crate) use self::version::check_version;
+pub(crate) use self::version::choose_version;
 use crate::config::{CONVERTERS, ConnectorConfig, blame, subscription_errors};
-use crate::guard::Fault;
+use crate::guard::{Fault, Guard};
+use crate::PluginKind;
 use crate::worker::Services;
-use crate::{PLUGIN_VERSION, PluginKind};
 
 /// A configuration as a request has it, where a value may be null.
 pub type Submitted = BTreeMap<String, Option<String>>;
@@ -47,6 +48,7 @@ const PREDICATES: Family = Family {
 
 struct Check<'a> {
     services: &'a Services,
+    guard: Guard,
     raw: &'a Settings,
     resolved: &'a Settings,
     validation: Validation,
@@ -63,6 +65,7 @@ pub(crate) async fn validate(
     let name = raw.raw("connector.class").unwrap_or(class).into();
     let mut check = Check {
         services,
+        guard: services.guard.about(class, resolved),
         raw,
         resolved,
         validation: Validation {
@@ -81,6 +84,12 @@ pub(crate) async fn validate(
         );
     }
     check.common(kind, class);
+    // The connector's version decides which copies of all its plugins there are to ask.
+    let (registry, secrets) = (&services.resources.registry, &services.resources.secrets);
+    let range = resolved.text("connector.plugin.version");
+    if registry.is_foreign(kind, class) && choose_version(registry, class, range).is_err() {
+        return Ok(check.validation.finish(secrets));
+    }
     check.aliased(&TRANSFORMS).await?;
     check.aliased(&PREDICATES).await?;
     if kind == PluginKind::Sink {
@@ -90,11 +99,7 @@ pub(crate) async fn validate(
     } else {
         check.exactly_once(class).await?;
     }
-    let (definitions, objections) = services.guard.validate(class, resolved.clone()).await?;
-    definitions
-        .iter()
-        .for_each(|definition| check.read(definition));
-    objections.iter().for_each(|error| check.object(error));
+    check.connector(kind, class).await?;
     for (key, refusal) in services.config.policy.judge(resolved) {
         check.validation.entry(key).value.value = raw.raw(key).map(|value| shown(key, value));
         refusal
@@ -104,12 +109,11 @@ pub(crate) async fn validate(
     check.converters().await?;
     // Whatever the runtime would refuse at the start, and no definition has caught.
     if check.validation.errors().next().is_none()
-        && let Err(error) =
-            ConnectorConfig::parse(&services.config, &services.resources.registry, resolved)
+        && let Err(error) = ConnectorConfig::parse(&services.config, registry, resolved)
     {
         check.object(&error);
     }
-    Ok(check.validation.finish(&services.resources.secrets))
+    Ok(check.validation.finish(secrets))
 }
 
 fn shown(key: &str, value: &str) -> String {
@@ -216,6 +220,19 @@ impl Check<'_> {
         }
     }
 
+    async fn connector(&mut self, kind: PluginKind, class: &str) -> Result<(), Fault> {
+        let settings = self.resolved.clone();
+        let asked = self.guard.examine((kind, class, None), Some(settings.clone()));
+        if let Some(examined) = asked.await? {
+            self.adopt(examined, "");
+            return Ok(());
+        }
+        let (definitions, objections) = self.guard.validate(class, settings).await?;
+        definitions.iter().for_each(|own| self.read(own));
+        objections.iter().for_each(|error| self.object(error));
+        Ok(())
+    }
+
     /// Reads a key that names a plugin, and returns its class.
     fn class(&mut self, definition: Definition, kind: PluginKind) -> Option<String> {
         self.read(&definition);
@@ -244,15 +261,13 @@ impl Check<'_> {
         let Some(class) = class else {
             return self.read(&definition);
         };
-        let definition = definition.with_default(PLUGIN_VERSION);
+        let registry = &self.services.resources.registry;
+        let installed = registry.versions(class);
+        let definition = definition.with_default(installed.first().unwrap_or(&""));
         self.read(&definition);
         let key = definition.name();
-        self.validation.entry(key).value.recommended_values = vec![PLUGIN_VERSION.into()];
-        if let Some(Err(cause)) = self
-            .resolved
-            .text(key)
-            .map(|range| check_version(class, range))
-        {
+        self.validation.entry(key).value.recommended_values = installed.into_iter().map(String::from).collect();
+        if let Err(cause) = choose_version(registry, class, self.resolved.text(key)) {
             self.validation.object(owner, cause.clone());
             self.validation.object(key, cause);
         }
@@ -305,12 +320,8 @@ impl Check<'_> {
                 class.as_deref(),
             );
             let Some(class) = class else { continue };
-            let mut definitions = self.services.guard.definitions(kind, &class).await?;
-            if kind == PluginKind::Transformation {
-                definitions.extend(of_transforms());
-            }
             let first = self.validation.configs.len();
-            self.configure((kind, None), &class, &prefix, definitions)
+            self.configure((kind, None), &class, &prefix)
                 .await?;
             let described = self.validation.configs[first..]
                 .iter_mut()
@@ -331,16 +342,10 @@ impl Check<'_> {
                 .text(key)
                 .and_then(|name| registry.converter_class(part, name))
             {
-                let definitions = self
-                    .services
-                    .guard
-                    .definitions(PluginKind::HeaderConverter, class)
-                    .await?;
                 self.configure(
                     (PluginKind::of(part), Some(part)),
                     class,
                     &format!("{key}."),
-                    definitions,
                 )
                 .await?;
             }
@@ -354,9 +359,23 @@ impl Check<'_> {
         (kind, part): (PluginKind, Option<Part>),
         class: &str,
         prefix: &str,
-        definitions: Vec<Definition>,
     ) -> Result<(), Fault> {
         let errors = self.validation.errors().count();
+        let mut settings = self.resolved.under(prefix);
+        if let Some(part) = part {
+            settings.set("converter.type", format!("{part:?}").to_lowercase());
+        }
+        let subject = (kind, class, settings.text("plugin.version"));
+        let mut definitions = Vec::new();
+        match self.guard.examine(subject, Some(settings.clone())).await {
+            Ok(Some(examined)) => self.adopt(examined, prefix),
+            Ok(None) => definitions = self.guard.definitions(kind, class).await?,
+            Err(fault @ Fault::Error { .. }) => self.object(&blame(prefix, &fault)),
+            Err(fault) => return Err(fault),
+        }
+        if kind == PluginKind::Transformation {
+            definitions.extend(of_transforms());
+        }
         for definition in &definitions {
             let prefixed = definition.clone().under(prefix);
             self.read(&prefixed);
@@ -367,9 +386,7 @@ impl Check<'_> {
         if self.validation.errors().count() > errors {
             return Ok(());
         }
-        match self
-            .services
-            .guard
+        match self.guard
             .try_configure((kind, part), class, self.resolved.under(prefix))
             .await
         {

@@ -59,6 +59,10 @@ impl Resources {
         &self.registry
     }
 
+    pub fn loggers(&self) -> &Loggers {
+        &self.loggers
+    }
+
     /// The settings that a plugin defines.
     pub async fn definitions(
         &self,

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -32,6 +32,7 @@ pub struct Process {
     pid: u32,
     log: PathBuf,
     is_quiet: bool,
+    helper: OnceLock<u32>,
     _dir: ScratchDir,
 }
 
@@ -112,6 +113,7 @@ impl Process {
             child: Mutex::new(child),
             log,
             is_quiet: false,
+            helper: OnceLock::new(),
             _dir: dir,
         }
     }
@@ -225,7 +227,7 @@ impl Process {
         self.signal(Signal::SIGCONT);
     }
 
-    fn signal(&self, signal: Signal) {
+    pub(crate) fn signal(&self, signal: Signal) {
         // Once the child is reaped its id may name a stranger, so the lock spans check and signal.
         let mut child = lock(&self.child);
         if matches!(child.try_wait(), Ok(None)) {
@@ -240,35 +242,40 @@ impl Process {
 
     /// The same, or `None` once the process has ended.
     pub fn try_peak_rss(&self) -> Option<u64> {
-        self.memory("VmHWM:")
+        memory(self.pid, "VmHWM:")
+    }
+
+    /// Names a child of the process, whose time then counts as its own.
+    pub fn set_helper(&self, pid: u32) {
+        self.helper.set(pid).expect("it has a helper already");
+    }
+
+    /// The most memory that this child has had resident.
+    pub fn peak_rss_of_helper(&self) -> Option<u64> {
+        memory(*self.helper.get()?, "VmHWM:")
     }
 
     /// The memory that the running process has resident now, in bytes. Linux only.
     pub fn rss(&self) -> u64 {
-        self.running(self.memory("VmRSS:"))
+        self.running(memory(self.pid, "VmRSS:"))
     }
 
     fn running(&self, reading: Option<u64>) -> u64 {
         reading.unwrap_or_else(|| panic!("{} is not running", self.name))
     }
 
-    fn memory(&self, field: &str) -> Option<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid)).unwrap_or_default();
-        let kibibytes = status.lines().find_map(|line| {
-            let number = line.strip_prefix(field)?.trim().strip_suffix(" kB")?;
-            number.parse::<u64>().ok()
-        });
-        Some(kibibytes? * 1024)
-    }
+
 
     /// User and system time of all threads of the running process, past ones included. It comes
     /// from the process's CPU clock, since `/proc` counts in steps of 10 ms.
     #[cfg(target_os = "linux")]
     pub fn cpu_time(&self) -> Duration {
-        nix::time::clock_getcpuclockid(Pid::from_raw(self.pid.cast_signed()))
-            .and_then(nix::time::clock_gettime)
-            .unwrap_or_else(|error| panic!("cannot read the CPU time of {}: {error}", self.name))
-            .into()
+        let read = |pid: &u32| {
+            let clock = nix::time::clock_getcpuclockid(Pid::from_raw(pid.cast_signed()));
+            let time = clock.and_then(nix::time::clock_gettime);
+            Duration::from(time.unwrap_or_else(|error| panic!("cannot read the CPU time of {}: {error}", self.name)))
+        };
+        [&self.pid].into_iter().chain(self.helper.get()).map(read).sum()
     }
 
     /// Panics, since only Linux shows another process's CPU clock.
@@ -282,6 +289,15 @@ impl Process {
 pub(crate) fn tail(log: &str) -> String {
     let lines: Vec<_> = log.lines().collect();
     lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
+}
+
+fn memory(pid: u32, field: &str) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let kibibytes = status.lines().find_map(|line| {
+        let number = line.strip_prefix(field)?.trim().strip_suffix(" kB")?;
+        number.parse::<u64>().ok()
+    });
+    Some(kibibytes? * 1024)
 }
 
 impl Drop for Process {

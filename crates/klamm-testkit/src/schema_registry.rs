@@ -29,6 +29,11 @@ pub fn schema_registry() -> &'static SchemaRegistry {
     SHARED.get_or_init(SchemaRegistry::start)
 }
 
+/// A `plugin.path` entry with Apicurio's converters.
+pub fn apicurio_converter() -> PathBuf {
+    crate::maven_plugin("apicurio-converter", CONVERTER_POM, &["slf4j-api"])
+}
+
 impl SchemaRegistry {
     /// Where Confluent's API starts.
     pub const BASE_PATH: &str = "/apis/ccompat/v6";

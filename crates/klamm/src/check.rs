@@ -5,6 +5,7 @@ mod coordinators;
 mod flow;
 mod heartbeats;
 mod own_topics;
+mod plugins;
 mod probe;
 mod report;
 mod show;

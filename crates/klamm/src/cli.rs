@@ -42,6 +42,8 @@ pub enum Command {
     #[cfg(feature = "kubernetes")]
     #[command(flatten)]
     Kubernetes(crate::kubernetes::Command),
+    /// Compile the code that hosts Java plugins, for a machine or an image that has no JDK
+    JavaHost(JavaHostArgs),
     /// Print a script that completes this command in a shell, as in `source <(klamm completions bash)`
     Completions { shell: clap_complete::Shell },
 }
@@ -161,4 +163,13 @@ pub struct FailoverArgs {
     /// Print JSON in place of tables
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct JavaHostArgs {
+    /// Where to put it. PREFIX/bin/klamm looks in PREFIX/lib/klamm
+    pub dir: PathBuf,
+    /// The folder of the Kafka jars that it will run with [default: KAFKA_HOME's]
+    #[arg(long, value_name = "DIR")]
+    pub kafka_libs: Option<PathBuf>,
 }

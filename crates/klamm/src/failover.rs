@@ -43,13 +43,16 @@ pub async fn run(
     let plan = file.flows(&resources, &[]).await?;
     let flows = Vec::from_iter(plan.all.iter().map(|flow| [&*flow.source, &*flow.target]));
     let [from, to] = direction(&flows, args.from.as_deref(), args.to.as_deref())?;
-    let link = |source: &str, target: &str| {
+    let link = async |source: &str, target: &str| {
         let is_it = |flow: &&Flow| flow.source == source && flow.target == target;
-        let blame = |flow, error| plan.blame(flow, &error);
-        let flow = plan.all.iter().find(is_it);
-        (flow.map(|flow| Link::new(flow).map_err(|error| blame(flow, error)))).transpose()
+        let Some(flow) = plan.all.iter().find(is_it) else {
+            return Ok(None);
+        };
+        let link = Link::new(flow, &plan.java).await;
+        link.map(Some).map_err(|error| plan.blame(flow, &error))
     };
-    let failover = Failover::new([from, to], link(from, to)?, link(to, from)?, options);
+    let (along, against) = (link(from, to).await?, link(to, from).await?);
+    let failover = Failover::new([from, to], along, against, options);
     let failover = failover.expect("the direction is that of a flow, or its reverse");
 
     let progress = Progress::default();

@@ -36,6 +36,9 @@ pub struct OperatorArgs {
     /// The workers' image, unless a resource names another
     #[arg(long)]
     image: String,
+    /// The same for workers with Java plugins [default: IMAGE-java]
+    #[arg(long, value_name = "IMAGE")]
+    java_image: Option<String>,
     /// When the workers' image is pulled [default: Kubernetes decides]
     #[arg(long, value_name = "POLICY", value_parser = ["Always", "IfNotPresent", "Never"])]
     image_pull_policy: Option<String>,
@@ -77,6 +80,7 @@ async fn operate(args: OperatorArgs) -> Result<(), Failure> {
     let mut signals = Signals::listen()
         .map_err(|error| Failure::Run(format!("cannot listen for signals: {error}")))?;
     let operator = Operator::new(Options {
+        java_image: args.java_image.unwrap_or(format!("{}-java", args.image)),
         image: args.image,
         image_pull_policy: args.image_pull_policy,
         image_pull_secrets: args.image_pull_secret,

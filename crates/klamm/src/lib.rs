@@ -30,6 +30,7 @@ mod completions;
 mod connector_files;
 mod failover;
 mod failure;
+mod java;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
 mod listen;
@@ -104,6 +105,7 @@ fn execute(command: Command, resources: Resources, console: &Console) -> Result<
         Command::Check(args) => runtime.block_on(check::run(args, resources, console)),
         Command::Completions { shell } => completions::print(shell),
         Command::Failover(args) => runtime.block_on(failover::run(args, resources, console)),
+        Command::JavaHost(args) => java::compile_host(args),
         #[cfg(feature = "kubernetes")]
         Command::Kubernetes(command) => runtime.block_on(command.run()),
         Command::Mirror(args) => runtime.block_on(mirror::run(args, resources, console)),

@@ -15,6 +15,9 @@ use tracing_subscriber::reload;
 use crate::cli::LogFormat;
 use crate::failure::Failure;
 
+/// JVMs apply the levels of their loggers themselves.
+const JAVA: (&str, LevelFilter) = (klamm_jvm::LOG_TARGET, LevelFilter::TRACE);
+
 pub struct Console {
     json: bool,
     /// Hidden unless a person is watching.
@@ -37,7 +40,7 @@ impl Console {
             secrets: secrets.clone(),
             json,
         };
-        let (filter, handle) = reload::Layer::new(Targets::new().with_default(level));
+        let (filter, handle) = reload::Layer::new(Targets::from_iter([JAVA]).with_default(level));
         let log = tracing_subscriber::fmt::layer()
             .with_target(false)
             .with_writer(move || writer.clone());
@@ -61,7 +64,7 @@ impl Console {
                     .map(|(name, logger)| (name.replace('.', "::"), filter_for(logger.level)));
                 // This fails only once the subscriber is gone.
                 let _ = handle.reload(
-                    Targets::from_iter(targets).with_default(filter_for(loggers["root"].level)),
+                    Targets::from_iter(targets).with_targets([JAVA]).with_default(filter_for(loggers["root"].level)),
                 );
             },
         );

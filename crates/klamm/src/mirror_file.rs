@@ -4,8 +4,8 @@ use std::path::Path;
 
 use klamm_api::SettingError;
 use klamm_config::{File, Notice};
-use klamm_mirror::{Flow, Plan};
-use klamm_runtime::{Resources, resolve_file};
+use klamm_mirror::{Flow, Java, Plan};
+use klamm_runtime::Resources;
 
 use crate::cli::SecretsArg;
 use crate::failure::Failure;
@@ -21,6 +21,7 @@ pub enum MirrorFile {
 /// The flows of either, for a command that runs no connector.
 pub struct Flows {
     pub all: Vec<Flow>,
+    pub java: Java,
     origin: Origin,
 }
 
@@ -49,8 +50,7 @@ impl MirrorFile {
     pub async fn flows(self, resources: &Resources, clusters: &[String]) -> Result<Flows, Failure> {
         let (all, origin) = match self {
             Self::Properties(mut file) => {
-                let resolved = resolve_file(resources, &mut file).await;
-                resolved.map_err(|error| file.blame(&error))?;
+                crate::java::resolve(resources, &mut file).await?;
                 let plan = Plan::new(file, clusters)?;
                 (plan.flows.clone(), Origin::Properties(plan))
             }
@@ -59,7 +59,8 @@ impl MirrorFile {
                 Origin::Resource(resource),
             ),
         };
-        Ok(Flows { all, origin })
+        let java = resources.registry().foreign().cloned();
+        Ok(Flows { all, java, origin })
     }
 }
 

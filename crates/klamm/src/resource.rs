@@ -132,8 +132,7 @@ impl Resource {
 
     /// Each flow with the keys of both its connectors, as an `mm2.properties` would have them.
     pub async fn resolved_flows(&mut self, resources: &Resources) -> Result<Vec<Flow>, Failure> {
-        let resolved = resolve_file(resources, &mut self.worker).await;
-        resolved.map_err(|error| self.worker.blame(&error))?;
+        crate::java::resolve(resources, &mut self.worker).await?;
         let mut flows = Vec::new();
         for flow in self
             .flows

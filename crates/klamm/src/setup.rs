@@ -8,7 +8,7 @@ use klamm_mirror::flows::{Companion, DEFAULT_MEMORY_BYTES};
 use klamm_mirror::source::Clients;
 use klamm_mirror::{Flow, MirrorConfig, Plan};
 use klamm_runtime::{
-    Registry, Resources, WorkerConfig, check_connector, resolve_file, try_plugins,
+    Registry, Resources, WorkerConfig, check_connector, try_plugins,
 };
 
 use crate::cli::MirrorArgs;
@@ -162,9 +162,7 @@ pub async fn plan_flows(
     mut file: File,
     clusters: &[String],
 ) -> Result<(Plan, Setup), Failure> {
-    resolve_file(resources, &mut file)
-        .await
-        .map_err(|error| file.blame(&error))?;
+    crate::java::resolve(resources, &mut file).await?;
     let (mut plan, registry) = (Plan::for_node(file, clusters)?, resources.registry());
     let mut flows = Vec::new();
     for flow in &plan.flows {

@@ -25,11 +25,11 @@ const TEMPLATE: &str = "{prefix:>11.bold} [{bar:20}] {wide_msg}";
 pub async fn run(args: VerifyArgs, resources: Resources, console: &Console) -> Result<(), Failure> {
     let file = MirrorFile::read(&args.file, &args.secrets, &args.clusters)?;
     let plan = file.flows(&resources, &args.clusters).await?;
-    let flows = plan
-        .all
-        .iter()
-        .map(|flow| Verifier::new(flow).map_err(|error| plan.blame(flow, &error)));
-    let flows = flows.collect::<Result<_, _>>()?;
+    let mut flows = Vec::new();
+    for flow in &plan.all {
+        let verifier = Verifier::new(flow, &plan.java).await;
+        flows.push(verifier.map_err(|error| plan.blame(flow, &error))?);
+    }
     let patience = Patience {
         wait: Duration::from_secs(args.wait.into()),
         idle: Duration::from_secs(args.idle.into()),

@@ -6,7 +6,7 @@ use klamm_api::host::MemoryPool;
 use klamm_api::{SettingError, Settings};
 use klamm_config::{File, Notice};
 use klamm_http::{ApiConfig, Endpoint, HttpClient, peer_client};
-use klamm_runtime::{Resources, WorkerConfig, resolve_file};
+use klamm_runtime::{Resources, WorkerConfig};
 
 use crate::failure::Failure;
 use crate::listen::Api;
@@ -27,7 +27,9 @@ pub const KEYS: &str = "bootstrap.servers security.protocol ssl.* sasl.* client.
     listeners admin.listeners klamm.metrics.listeners rest.advertised.host.name rest.advertised.port rest.advertised.listener config.providers \
     config.providers.* topic.tracking.enable topic.tracking.allow.reset topic.creation.enable \
     connector.client.config.override.policy connector.client.config.override.allowlist exactly.once.source.support \
-    producer.* consumer.* admin.* klamm.memory.bytes klamm.auto.restart klamm.auto.restart.max.backoff.ms klamm.plugin.call.timeout.ms";
+    producer.* consumer.* admin.* klamm.memory.bytes klamm.auto.restart klamm.auto.restart.max.backoff.ms klamm.plugin.call.timeout.ms \
+    plugin.path plugin.discovery klamm.java.home klamm.java.kafka.libs klamm.java.heap.bytes klamm.java.total.heap.bytes \
+    klamm.java.options klamm.java.kill.timeout.ms klamm.java.prefer";
 
 /// Those of them that only a distributed worker reads.
 const GROUP_KEYS: &str = "config.storage.* offset.storage.* status.storage.* session.timeout.ms heartbeat.interval.ms \
@@ -36,6 +38,8 @@ const OFFSETS_FILE: &str = "offset.storage.file.filename";
 
 pub struct WorkerFile {
     pub config: WorkerConfig,
+    /// What is on `plugin.path`.
+    pub java: Option<klamm_jvm::discovery::Discovered>,
     pub memory: MemoryPool,
     /// Never empty.
     pub listeners: Vec<Endpoint>,
@@ -66,9 +70,7 @@ impl WorkerFile {
         resources: &Resources,
         warnings: &mut Vec<Notice>,
     ) -> Result<Self, Failure> {
-        resolve_file(resources, file)
-            .await
-            .map_err(|error| file.blame(&error))?;
+        let java = crate::java::resolve(resources, file).await?;
         let mut unresolved = file.unresolved.iter();
         if let Some((key, cause)) = unresolved.find_map(|(key, cause)| Some((key, cause.as_ref()?)))
         {
@@ -105,7 +107,7 @@ impl WorkerFile {
                 warnings.push(file.notice("security.protocol", message).help(help));
             }
         }
-        Ok(parsed)
+        Ok(Self { java, ..parsed })
     }
 
     pub fn accepts_connectors(&self, own: &Path, paths: &[PathBuf]) -> Result<(), Failure> {
@@ -145,6 +147,7 @@ impl WorkerFile {
         }
         Ok(Self {
             config,
+            java: None,
             memory: match settings.bytes("klamm.memory.bytes", 4 << 20)? {
                 Some(bytes) => MemoryPool::new(bytes),
                 None => MemoryPool::with_largest_share(DEFAULT_MEMORY_BYTES, DEFAULT_LARGEST_SHARE),

@@ -7,6 +7,9 @@ image:
   # Always, IfNotPresent or Never. Empty leaves the choice to Kubernetes.
   pullPolicy: ""
 
+# The whole name of the image for workers with Java plugins. Empty means the one above, with -java after its tag.
+javaImage: ""
+
 # Secrets for pulling the image, each as `- name: NAME`. Workers use the same names, so the Secrets
 # must also exist in every namespace that has workers.
 imagePullSecrets: []

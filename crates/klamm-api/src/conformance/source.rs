@@ -181,7 +181,7 @@ impl<T: SourceTask + Default> Subject<T> {
             match self.poll(trial).await? {
                 Output::Typed(records) => self.unread.extend(records),
                 Output::Serialized(records) => self.unread.extend(records.iter().map(as_bytes)),
-                Output::Starts(_) => {}
+                Output::Starts(_) | Output::Chained(_) => {}
                 Output::Batches(batches) => {
                     ensure!(
                         self.feedback.is_some(),

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use klamm_runtime::validation::{Described, Validation};
-use klamm_runtime::{Control, PLUGIN_VERSION, PluginKind};
+use klamm_runtime::{Control, PluginKind};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -24,7 +24,7 @@ struct Plugin {
     class: String,
     #[serde(rename = "type")]
     kind: PluginKind,
-    version: &'static str,
+    version: String,
 }
 
 /// The installed connectors, or all plugins
@@ -36,15 +36,15 @@ async fn list_plugins(State(control): State<Control>, params: Params) -> Json<Ve
         .plugins()
         .into_iter()
         .filter(|(kind, _)| all || kind.is_connector());
-    Json(
-        listed
-            .map(|(kind, class)| Plugin {
-                class,
-                kind,
-                version: PLUGIN_VERSION,
-            })
-            .collect(),
-    )
+    let copies = listed.flat_map(|(kind, class)| {
+        let versions = control.versions(&class).into_iter().rev();
+        versions.map(move |version| Plugin {
+            class: class.clone(),
+            kind,
+            version: version.into(),
+        })
+    });
+    Json(copies.collect())
 }
 
 /// A plugin's settings

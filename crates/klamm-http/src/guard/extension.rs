@@ -24,7 +24,7 @@ pub fn is_named(settings: &Settings) -> Result<bool, SettingError> {
     {
         Some(other) => Err(SettingError::new(
             KEY,
-            format!("{other} is not supported by this version, which loads no Java classes"),
+            format!("{other} is not supported: a REST extension cannot run in Klamm's web server"),
         )),
         None => Ok(!classes.is_empty()),
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tracing::warn;
 
@@ -32,6 +32,8 @@ pub(super) struct Member {
     owned: Partitions,
     /// Its last assignment, which it may have given up.
     previous: Partitions,
+    /// The seat that came with that assignment.
+    shown_seat: watch::Sender<Seat>,
 }
 
 /// What heartbeats and commits need.
@@ -71,7 +73,12 @@ impl Member {
         due: Due,
         lease: Lease,
     ) -> Self {
+        let seat = Seat {
+            member_id: String::new(),
+            generation: -1,
+        };
         Self {
+            shown_seat: watch::Sender::new(seat.clone()),
             topics: Topics {
                 client: client.clone(),
                 options: options.clone(),
@@ -83,10 +90,7 @@ impl Member {
                 options,
                 due,
                 coordinator: None,
-                seat: Seat {
-                    member_id: String::new(),
-                    generation: -1,
-                },
+                seat,
                 lease,
                 backoff: Backoff::default(),
                 listener: Box::new(|_| ()),
@@ -94,6 +98,10 @@ impl Member {
             owned: Partitions::new(),
             previous: Partitions::new(),
         }
+    }
+
+    pub fn watch_seat(&self) -> watch::Receiver<Seat> {
+        self.shown_seat.subscribe()
     }
 
     pub fn on_commits(&mut self, listener: Listener) {
@@ -213,6 +221,7 @@ impl Member {
     /// Acts on an assignment, and returns when the member must join again.
     async fn serve(&mut self, view: View, assigned: Partitions) -> Result<()> {
         self.previous.clone_from(&assigned);
+        self.shown_seat.send_replace(self.session.seat.clone());
         let revoked = &self.owned - &assigned;
         let must_rejoin = !revoked.is_empty();
         self.give_up(revoked).await?;

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use klamm_testkit::{Cluster, ConnectCluster, Isolation, ScratchDir, Worker, unique};
+use klamm_testkit::{Cluster, ConnectCluster, Isolation, ScratchDir, Version, Worker, kafka_libs, unique};
 use serde_json::{Value, json};
 
 use super::meter::Meter;
@@ -19,6 +19,7 @@ use crate::wire::Wire;
 
 const TIMES_LESS_CPU: f64 = 3.0;
 const TIMES_LESS_MEMORY: f64 = 5.0;
+const SHARE_OF_THROUGHPUT: f64 = 0.9;
 const SHAPE: Shape = Shape::USUAL;
 
 const LEAN_JVM: &[&str] = &["-Xms32M", "-Xmx128M", "-XX:+UseSerialGC"];
@@ -42,6 +43,9 @@ pub enum Pipeline {
     Source,
     Sink,
     Mirror,
+    /// The first two, with Kafka's own Java connectors in Klamm too.
+    JavaSource,
+    JavaSink,
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +53,8 @@ struct Figures {
     cpu_micros: f64,
     records_per_second: f64,
     peak_mib: f64,
+    /// The part of that which the connector's JVM has.
+    jvm_mib: f64,
 }
 
 /// Sums up records in a way that their order does not change.
@@ -96,13 +102,23 @@ enum Input {
 }
 
 impl Pipeline {
-    pub const ALL: [Self; 3] = [Self::Source, Self::Sink, Self::Mirror];
+    pub const ALL: [Self; 5] = [Self::Source, Self::Sink, Self::Mirror, Self::JavaSource, Self::JavaSink];
+
+    fn is_java(self) -> bool {
+        matches!(self, Self::JavaSource | Self::JavaSink)
+    }
+
+    fn is_sink(self) -> bool {
+        matches!(self, Self::Sink | Self::JavaSink)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Source => "file-source",
             Self::Sink => "file-sink",
             Self::Mirror => "transformed-mirror",
+            Self::JavaSource => "java-source",
+            Self::JavaSink => "java-sink",
         }
     }
 
@@ -111,6 +127,8 @@ impl Pipeline {
             Self::Source => "File → JSON → Kafka",
             Self::Sink => "Kafka → JSON, three transforms → file",
             Self::Mirror => "A mirror with a transform",
+            Self::JavaSource => "Java's file source → JSON → Kafka",
+            Self::JavaSink => "Kafka → JSON, three transforms → Java's file sink",
         }
     }
 
@@ -120,10 +138,10 @@ impl Pipeline {
         const BYTES: &str = "org.apache.kafka.connect.converters.ByteArrayConverter";
         let transform = |name: &str| format!("org.apache.kafka.connect.transforms.{name}");
         match self {
-            Self::Source => {
+            Self::Source | Self::JavaSource => {
                 json!({"connector.class": "FileStreamSource", "file": input, "topic": output, "value.converter": JSON})
             }
-            Self::Sink => json!({
+            Self::Sink | Self::JavaSink => json!({
                 "connector.class": "FileStreamSink",
                 "topics": input,
                 "file": output,
@@ -193,7 +211,7 @@ pub fn run(
         rig.prepare(SHAPE)?;
         let dir = ScratchDir::new("pipeline");
         let input = match pipeline {
-            Pipeline::Source => write_lines(dir.path().join("input"))?,
+            Pipeline::Source | Pipeline::JavaSource => write_lines(dir.path().join("input"))?,
             _ => Input::Topic(Box::new(rig.backlog(SHAPE, BACKLOG_BYTES)?)),
         };
         let (mut series, mut first) = (vec![Vec::new(); peers.len()], None);
@@ -265,14 +283,15 @@ impl Trial<'_> {
             Input::Topic(feed) => (feed.topic.clone(), feed.records()),
         };
         let output = match self.pipeline {
-            Pipeline::Source => unique("lines"),
-            Pipeline::Sink => self.file.display().to_string(),
+            Pipeline::Source | Pipeline::JavaSource => unique("lines"),
+            Pipeline::Sink | Pipeline::JavaSink => self.file.display().to_string(),
             Pipeline::Mirror => format!("A.{input}"),
         };
         let mut connector = self.pipeline.connector(self.rig, &input, &output);
         let worker = match self.peer {
             Peer::Klamm(build) => cluster
                 .klamm(&build.binary)
+                .with(&self.java_lines())
                 .with(&build.settings.join("\n"))
                 .start(),
             java => {
@@ -286,7 +305,12 @@ impl Trial<'_> {
             }
         };
         let count = self.counter(&output)?;
-        worker.create(&unique("pipeline"), &connector);
+        let name = unique("pipeline");
+        worker.create(&name, &connector);
+        if self.pipeline.is_java() && matches!(self.peer, Peer::Klamm(_)) {
+            let started: Value = serde_json::from_str(&worker.wait_for_line(&["started a JVM", &name]))?;
+            worker.set_helper(started["pid"].as_u64().context("a JVM without a pid")? as u32);
+        }
         let figures = watch(
             &worker,
             Meter {
@@ -308,9 +332,22 @@ impl Trial<'_> {
         Ok((figures, tally))
     }
 
+    fn java_lines(&self) -> String {
+        if !self.pipeline.is_java() {
+            return String::new();
+        }
+        let (libs, package) = (kafka_libs(), "org.apache.kafka.connect.file");
+        format!(
+            "plugin.path={0}/connect-file-{1}.jar\nklamm.java.kafka.libs={0}\n\
+             klamm.java.prefer={package}.FileStreamSourceConnector,{package}.FileStreamSinkConnector",
+            libs.display(),
+            Version::CURRENT
+        )
+    }
+
     /// Creates the output, and returns what counts its records.
     fn counter(&self, output: &str) -> Result<Box<dyn FnMut() -> Result<u64>>> {
-        if self.pipeline != Pipeline::Sink {
+        if !self.pipeline.is_sink() {
             self.rig.target.create_topic(output, SHAPE.partitions, &[]);
             let mut wire = Wire::connect(&self.rig.target, output)?;
             return Ok(Box::new(move || wire.count_records(SHAPE.partitions)));
@@ -331,7 +368,7 @@ impl Trial<'_> {
     fn tally(&self, target: &Cluster, output: &str) -> Result<Tally> {
         let mut tally = Tally::default();
         match (self.pipeline, self.input) {
-            (Pipeline::Sink, _) => {
+            (Pipeline::Sink | Pipeline::JavaSink, _) => {
                 for line in BufReader::new(File::open(output)?).split(b'\n') {
                     let line = line?;
                     // Each is a key with its value.
@@ -364,10 +401,13 @@ fn watch(
 ) -> Result<Figures> {
     let [_, start, end] = meter.follow(total, profile)?;
     let records = (end.records - start.records) as f64;
+    let mib = |bytes| bytes as f64 / f64::from(1 << 20);
+    let jvm_mib = worker.peak_rss_of_helper().map_or(0.0, mib);
     Ok(Figures {
+        jvm_mib,
         cpu_micros: (end.cpu - start.cpu).as_secs_f64() * 1e6 / records,
         records_per_second: records / (end.at - start.at).as_secs_f64(),
-        peak_mib: worker.peak_rss() as f64 / f64::from(1 << 20),
+        peak_mib: mib(worker.peak_rss()) + jvm_mib,
     })
 }
 
@@ -378,6 +418,7 @@ impl Figures {
             cpu_micros: of(|run| run.cpu_micros),
             records_per_second: of(|run| run.records_per_second),
             peak_mib: of(|run| run.peak_mib),
+            jvm_mib: of(|run| run.jvm_mib),
         }
     }
 }
@@ -387,6 +428,7 @@ fn row(pipeline: Pipeline, peer: Peer<'_>, figures: Figures) -> String {
         cpu_micros,
         records_per_second,
         peak_mib,
+        ..
     } = figures;
     let label = peer.label();
     format!(
@@ -426,11 +468,22 @@ fn print(outcomes: &[(Pipeline, Peer<'_>, Figures)], runs: u32) {
             least(|java| java.peak_mib)? / ours.peak_mib,
             TIMES_LESS_MEMORY,
         );
-        matches!(peer, Peer::Klamm(_))
+        (matches!(peer, Peer::Klamm(_)) && !pipeline.is_java())
             .then(|| format!("{} | {} | {cpu} | {memory}", pipeline.title(), peer.label()))
     };
     print_table(
         "Against Java's better figure (target) | Worker | Times less CPU | Times less memory",
         outcomes.iter().filter_map(verdict),
+    );
+    let hosted = |&(pipeline, peer, ours): &(Pipeline, Peer<'_>, Figures)| {
+        let javas = outcomes.iter().filter(|(other, peer, _)| *other == pipeline && !matches!(peer, Peer::Klamm(_)));
+        let best = javas.map(|(.., java)| java.records_per_second).max_by(f64::total_cmp)?;
+        let share = against(ours.records_per_second / best, SHARE_OF_THROUGHPUT);
+        (matches!(peer, Peer::Klamm(_)) && pipeline.is_java())
+            .then(|| format!("{} | {} | {share} | {:.0}", pipeline.title(), peer.label(), ours.jvm_mib))
+    };
+    print_table(
+        "Java plugins, against Java's better figure (target) | Worker | Times the throughput | MiB for the connector",
+        outcomes.iter().filter_map(hosted),
     );
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use klamm_kafka::{Acl, Operation, PatternType, Permission, ResourceType};
 
 use super::{Outlook, Topic};
-use crate::{MirrorConfig, Verdict};
+use crate::{Known, MirrorConfig};
 
 const EVERY: &str = "*";
 const EVERYONE: &str = "User:*";
@@ -13,56 +13,60 @@ const EVERYONE: &str = "User:*";
 /// The ACLs to add to the target, so that clients may do there what they may do on the source.
 ///
 /// `target` has the ACLs that are there now. Those that ACL sync will add count too.
-pub fn lacking_after_failover(
+pub async fn lacking_after_failover(
     config: &MirrorConfig,
     topics: &[Topic],
     source: &[Acl],
     target: &[Acl],
-) -> Vec<Acl> {
-    let synced = source.iter().filter_map(|acl| config.remote_acl(acl));
-    let synced = Vec::from_iter(synced.filter(|_| config.acl_sync_interval.is_some()));
+) -> klamm_kafka::Result<Vec<Acl>> {
+    let synced = match config.acl_sync_interval {
+        Some(_) => config.remote_acls(source).await?,
+        None => Vec::new(),
+    };
     let (before, after) = (Rules::new(source), Rules::new(target.iter().chain(&synced)));
     let mirrored = Vec::from_iter(
         (topics.iter()).filter(|topic| !matches!(topic.outlook, Outlook::NotSelected(_))),
     );
-    let mut lacking = BTreeSet::new();
-    for acl in source.iter().flat_map(used_by_clients) {
-        if !before.allow(&acl) {
-            continue;
-        }
+    let wanted = |acl: &Acl| -> Known<Vec<Acl>> {
         let literal = |name: &str| Acl {
             pattern: PatternType::LITERAL,
             name: name.into(),
             ..acl.clone()
         };
-        let wanted = match prefix(&acl) {
-            _ if acl.resource != ResourceType::TOPIC => acl.clone(),
-            None if config.verdict(&acl.name) == Verdict::Mirrored => {
-                literal(&config.policy.remote_topic(&acl.name))
+        Ok(match prefix(acl) {
+            _ if acl.resource != ResourceType::TOPIC => vec![acl.clone()],
+            None if config.mirrors(&acl.name)? => {
+                vec![literal(&config.policy.remote_topic(&acl.name)?)]
             }
-            None => continue,
+            None => Vec::new(),
             Some(start) => {
-                let lacks = |topic: &&Topic| {
+                let lacks = |topic: &&&Topic| {
                     topic.name.starts_with(start)
                         && before.allow(&literal(&topic.name))
                         && !after.allow(&literal(&topic.remote))
                 };
-                match config.policy.remote_topic(start) {
-                    _ if !mirrored.iter().any(lacks) => continue,
+                let lacking = mirrored.iter().filter(lacks);
+                let copies = Vec::from_iter(lacking.map(|topic| literal(&topic.remote)));
+                // A Java policy need not keep a common prefix.
+                if copies.is_empty() || config.policy.is_java() {
+                    return Ok(copies);
+                }
+                vec![match config.policy.remote_topic(start)? {
                     name if name.is_empty() => literal(EVERY),
                     name => Acl {
                         pattern: PatternType::PREFIXED,
                         name,
                         ..acl.clone()
                     },
-                }
+                }]
             }
-        };
-        if !after.allow(&wanted) {
-            lacking.insert(wanted);
-        }
-    }
-    Vec::from_iter(lacking)
+        })
+    };
+    let used = source.iter().flat_map(used_by_clients);
+    let used = Vec::from_iter(used.filter(|acl| before.allow(acl)));
+    let wanted = config.classes().each(&used, wanted).await?;
+    let lacking = wanted.into_iter().flatten().filter(|acl| !after.allow(acl));
+    Ok(Vec::from_iter(BTreeSet::from_iter(lacking)))
 }
 
 /// One ACL for each operation that the rule allows, and that producing or consuming takes.

@@ -31,6 +31,7 @@ pub enum Outlook {
 
 pub struct Topic {
     pub name: Arc<str>,
+    /// Empty if it is not selected.
     pub remote: Arc<str>,
     pub partitions: i32,
     pub outlook: Outlook,
@@ -46,13 +47,22 @@ pub struct Survey {
 impl Survey {
     pub async fn of_source(config: &MirrorConfig, source: &Client) -> Result<Self> {
         let metadata = source.all_metadata().await?;
-        let topics = metadata.topic_names().map(|name| {
+        let names = Vec::from_iter(metadata.topic_names());
+        let judged = config.classes().each(&names, |name| {
+            // A policy need not be able to name a topic that is left out.
+            Ok(match config.judge(name)? {
+                Verdict::Mirrored => (Verdict::Mirrored, config.policy.remote_topic(name)?.into()),
+                verdict => (verdict, Arc::from("")),
+            })
+        });
+        let judged = judged.await?;
+        let topics = names.into_iter().zip(judged).map(|(name, (verdict, remote))| {
             let found = metadata.topic(name);
             Topic {
                 name: name.clone(),
-                remote: config.policy.remote_topic(name).into(),
+                remote,
                 partitions: found.as_ref().map_or(0, |topic| topic.leaders.len() as i32),
-                outlook: match (config.verdict(name), found) {
+                outlook: match (verdict, found) {
                     (Verdict::Mirrored, Ok(_)) => Outlook::Selected,
                     (Verdict::Mirrored, Err(error)) => Outlook::Unreadable(error),
                     (verdict, _) => Outlook::NotSelected(verdict),
@@ -79,12 +89,12 @@ impl Survey {
         let remotes = Vec::from_iter(selected.iter().map(|topic| topic.remote.clone()));
         let metadata = target.metadata(&remotes).await?;
         let same_cluster = self.source_id.is_some() && metadata.cluster_id == self.source_id;
-        for topic in &mut selected {
+        let is_endless = |remote: &Arc<str>| Ok(same_cluster && config.mirrors(remote)?);
+        let endless = config.classes().each(&remotes, is_endless).await?;
+        for (topic, is_endless) in selected.iter_mut().zip(endless) {
             let found = metadata.topic(&topic.remote);
             topic.outlook = match found.map(|copy| copy.leaders.len() as i32) {
-                _ if same_cluster && config.verdict(&topic.remote) == Verdict::Mirrored => {
-                    Outlook::Endless
-                }
+                _ if is_endless => Outlook::Endless,
                 Ok(present) if present < topic.partitions => Outlook::Grows(present),
                 Ok(_) => Outlook::Exists,
                 Err(error) if error.code() == Some(Code::UnknownTopicOrPartition) => continue,
@@ -112,7 +122,7 @@ async fn compare(
     let names = |topic: &&mut Topic| (topic.name.clone(), topic.remote.clone());
     let (names, remotes): (Vec<_>, Vec<_>) = topics.iter().map(names).unzip();
     let (originals, copies) =
-        tokio::try_join!(source.topic_configs(&names), target.topic_configs(&remotes))?;
+        tokio::try_join!(config.source_configs(source, &names), target.topic_configs(&remotes))?;
     for (topic, configs) in topics.into_iter().zip(originals.into_iter().zip(copies)) {
         if let (Ok(original), Ok(copy)) = configs {
             topic.misfits = fit::of_existing(config, &topic.name, &original, copy);
@@ -129,7 +139,8 @@ async fn create(
 ) -> Result<()> {
     let names = Vec::from_iter(topics.iter().map(|topic| topic.name.clone()));
     let (mut asked, mut wanted) = (Vec::new(), Vec::<NewTopic>::new());
-    for (topic, configs) in topics.into_iter().zip(source.topic_configs(&names).await?) {
+    let described = config.source_configs(source, &names).await?;
+    for (topic, configs) in topics.into_iter().zip(described) {
         match configs {
             Ok(configs) => {
                 let missing = Missing {

@@ -1,13 +1,16 @@
 //! The checkpoint connector's settings, parsed.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
 use klamm_config::{JavaRegex, RegexError};
 use klamm_kafka::NewTopic;
 
-use crate::config::{MIRROR_PACKAGE, interval, unsupported};
+use crate::config::interval;
 use crate::filter::pattern;
+use crate::java::{CONFIG_FILTER, Classes, GROUP_FILTER, Java, POLICY, TOPIC_FILTER, is_custom};
 use crate::{MirrorConfig, internal};
 
 pub(crate) const ENABLED: &str = "emit.checkpoints.enabled";
@@ -27,14 +30,24 @@ pub struct CheckpointConfig {
 }
 
 impl CheckpointConfig {
-    /// Reads a connector configuration with the keys of Java's `MirrorCheckpointConnector`.
+    /// Reads a connector configuration with the keys of Java's `MirrorCheckpointConnector`, to check it.
     pub fn parse(settings: &Settings) -> Result<Self, SettingError> {
-        let mirror = MirrorConfig::parse(settings)?;
+        Self::with(settings, Classes::default())
+    }
+
+    /// Reads a configuration to work with, and builds its own Java classes if it has any.
+    pub async fn load(settings: &Settings, java: &Java) -> Result<Self, SettingError> {
+        let keys = [POLICY, TOPIC_FILTER, CONFIG_FILTER, GROUP_FILTER];
+        Self::with(settings, Classes::load(settings, &keys, java).await?)
+    }
+
+    fn with(settings: &Settings, classes: Classes) -> Result<Self, SettingError> {
+        let mirror = MirrorConfig::with(settings, classes.clone())?;
         let syncs = settings.boolean(SYNC_ENABLED)? == Some(true);
         let factor =
             internal::replication_factor(settings, "checkpoints.topic.replication.factor", 3)?;
         Ok(Self {
-            groups: GroupFilter::parse(settings)?,
+            groups: GroupFilter::parse(settings, classes)?,
             refresh_interval: interval(settings, "refresh.groups", 60)?,
             emit_interval: interval(settings, "emit.checkpoints", 60)?.filter(|_| mirror.enabled),
             sync_interval: interval(settings, "sync.group.offsets", 60)?.filter(|_| syncs),
@@ -56,24 +69,57 @@ pub(crate) fn is_wanted(settings: &Settings) -> Result<bool, SettingError> {
     }
 }
 
-/// `groups` and `groups.exclude`.
+/// `groups` and `groups.exclude`, or a Java class.
 #[derive(Clone)]
-pub struct GroupFilter {
+pub struct GroupFilter(Choice);
+
+#[derive(Clone)]
+enum Choice {
+    Patterns(Arc<Patterns>),
+    Java(Classes),
+}
+
+struct Patterns {
     include: JavaRegex,
     exclude: Option<JavaRegex>,
 }
 
 impl GroupFilter {
-    fn parse(settings: &Settings) -> Result<Self, SettingError> {
-        const CLASS: &str = "group.filter.class";
-        let class = (settings.text(CLASS)).map(|class| class.trim_start_matches(MIRROR_PACKAGE));
-        if class.is_some_and(|class| class != "DefaultGroupFilter") {
-            return Err(unsupported(
-                settings,
-                CLASS,
-                "it has only DefaultGroupFilter",
-            ));
+    fn parse(settings: &Settings, classes: Classes) -> Result<Self, SettingError> {
+        Ok(Self(match is_custom(settings, GROUP_FILTER) {
+            true => Choice::Java(classes),
+            false => Choice::Patterns(Arc::new(Patterns::parse(settings)?)),
+        }))
+    }
+
+    /// Selects the groups that match one of the patterns, which commas separate.
+    pub fn of(patterns: &str) -> Result<Self, RegexError> {
+        let patterns = Vec::from_iter(patterns.split(',').map(str::trim));
+        Ok(Self(Choice::Patterns(Arc::new(Patterns {
+            include: JavaRegex::new(&patterns.join("|"))?,
+            exclude: None,
+        }))))
+    }
+
+    /// Those of `groups` that it selects.
+    pub async fn select(
+        &self,
+        mut groups: BTreeSet<Arc<str>>,
+    ) -> klamm_kafka::Result<BTreeSet<Arc<str>>> {
+        match &self.0 {
+            Choice::Patterns(patterns) => groups.retain(|group| patterns.selects(group)),
+            Choice::Java(java) => {
+                java.forget(GROUP_FILTER);
+                let selects = |own: &Arc<str>| java.holds(GROUP_FILTER, "shouldReplicateGroup", own);
+                groups = BTreeSet::from_iter(java.filter(groups, selects).await?);
+            }
         }
+        Ok(groups)
+    }
+}
+
+impl Patterns {
+    fn parse(settings: &Settings) -> Result<Self, SettingError> {
         let excludes = ["groups.exclude", "groups.blacklist"];
         Ok(Self {
             include: pattern(settings, &["groups"], ".*")?,
@@ -81,17 +127,8 @@ impl GroupFilter {
         })
     }
 
-    /// Selects the groups that match one of the patterns, which commas separate.
-    pub fn of(patterns: &str) -> Result<Self, RegexError> {
-        let patterns = Vec::from_iter(patterns.split(',').map(str::trim));
-        Ok(Self {
-            include: JavaRegex::new(&patterns.join("|"))?,
-            exclude: None,
-        })
-    }
-
     /// A pattern that gives up on the name leaves the group out.
-    pub fn selects(&self, group: &str) -> bool {
+    fn selects(&self, group: &str) -> bool {
         self.include.matches(group) == Ok(true)
             && (self.exclude.iter()).all(|exclude| exclude.matches(group) == Ok(false))
     }
@@ -115,7 +152,7 @@ pub(crate) mod tests {
     #[test]
     fn an_exclude_replaces_the_default_and_the_new_key_wins() {
         let selected = |own: &[(&str, &str)]| {
-            let filter = GroupFilter::parse(&settings(own)).unwrap();
+            let filter = Patterns::parse(&settings(own)).unwrap();
             ["a", "b", "connect-a"].map(|group| filter.selects(group))
         };
         assert_eq!(selected(&[]), [true, true, false]);

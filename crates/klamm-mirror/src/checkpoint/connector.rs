@@ -6,6 +6,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_api::host::Foreign;
 use klamm_api::{
     Connector, ConnectorContext, Definition, Error, Result, SettingError, Settings, SourceOffset,
     SourcePartition, async_trait,
@@ -17,19 +18,19 @@ use tokio::time::{sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::config::ENABLED;
-use super::crossing::is_followed;
+use super::crossing::followed;
 use super::discovery::Discovery;
 use super::share::{self, Share};
 use super::task::PATIENCE;
 use super::{CheckpointConfig, definitions};
-use crate::internal;
 use crate::source::{Clients, validation};
+use crate::{Java, internal};
 
 /// How often the connector looks whether Java's workers have come or gone.
 const GLANCE: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-pub struct MirrorCheckpointConnector(Option<Started>);
+pub struct MirrorCheckpointConnector(Option<Started>, Java);
 
 struct Started {
     tasks: watch::Receiver<Option<Tasks>>,
@@ -44,12 +45,17 @@ enum Tasks {
 
 #[async_trait(?Send)]
 impl Connector for MirrorCheckpointConnector {
+    fn lend(&mut self, java: Arc<dyn Foreign>) {
+        self.1 = Some(java);
+    }
+
     fn definitions(&self) -> Vec<Definition> {
         definitions::all()
     }
 
     async fn validate(&mut self, settings: &Settings) -> Result<Vec<SettingError>> {
-        let parsed = CheckpointConfig::parse(settings).and_then(|config| {
+        let loaded = CheckpointConfig::load(settings, &self.1).await;
+        let parsed = loaded.and_then(|config| {
             if config.mirror.enabled && settings.boolean(ENABLED)? == Some(false) {
                 let cause =
                     "the connector cannot run without checkpoints; enabled=false turns it off";
@@ -74,7 +80,7 @@ impl Connector for MirrorCheckpointConnector {
     }
 
     async fn start(&mut self, settings: &Settings, context: ConnectorContext) -> Result<()> {
-        let config = CheckpointConfig::parse(settings)?;
+        let config = CheckpointConfig::load(settings, &self.1).await?;
         if config.emit_interval.is_none() {
             return Ok(());
         }
@@ -152,13 +158,14 @@ async fn keep_listing(
     loop {
         discovery.refresh(source).await;
         let mut commits = source.commits(discovery.groups(), false).await;
-        // A group that cannot be read is left to its task, which reports it.
-        commits.retain(|_, commits| {
-            (commits.iter()).all(|own| {
-                own.keys()
-                    .any(|own| is_followed(&config.mirror, &own.topic))
-            })
-        });
+        let partitions = commits.values().flatten().flat_map(|own| own.keys());
+        let topics = BTreeSet::from_iter(partitions.map(|own| own.topic.clone()));
+        // A group that cannot be read or judged is left to its task, which reports it.
+        if let Ok(topics) = followed(&config.mirror, topics).await {
+            commits.retain(|_, commits| {
+                (commits.iter()).all(|own| own.keys().any(|own| topics.contains(&own.topic)))
+            });
+        }
         let (groups, odd): (BTreeSet<_>, _) = commits
             .into_keys()
             .partition(|group| share::is_listable(group));

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use klamm_api::host::GroupPosition;
 use klamm_kafka::{Client, Commit, Commits, GroupAdmin, TopicPartition};
 
+use crate::java::TOPIC_FILTER;
 use crate::translate::{self, Translation, Translator, Untranslatable};
-use crate::{MirrorConfig, Verdict};
+use crate::{Known, MirrorConfig, Verdict};
 
 /// Which topics of a flow a crossing covers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,27 +23,40 @@ pub(crate) enum Way {
 
 impl Way {
     /// The name of `topic` on the other side, if it has one there.
-    fn counterpart(self, flow: &MirrorConfig, topic: &str) -> Option<Arc<str>> {
-        let is_mirrored = |topic: &str| flow.verdict(topic) == Verdict::Mirrored;
-        let is_selected = |topic: &str| flow.topics.verdict(topic) == Verdict::Mirrored;
+    fn counterpart(self, flow: &MirrorConfig, topic: &str) -> Known<Option<Arc<str>>> {
+        let is_selected = |topic: &str| flow.topics.verdict(topic).map(|own| own == Verdict::Mirrored);
         let name = match self {
-            Self::Forward => is_mirrored(topic).then(|| flow.policy.remote_topic(topic))?,
-            Self::Backward => (flow.policy.original_topic(topic))
-                .filter(|original| is_mirrored(original))?
-                .into(),
-            Self::Home => (flow.policy.copied_from(topic, &flow.target_alias))
-                .filter(|original| is_selected(original) || is_selected(topic))?
-                .into(),
+            Self::Forward if flow.mirrors(topic)? => Some(flow.policy.remote_topic(topic)?),
+            Self::Forward => None,
+            Self::Backward => match flow.policy.original_topic(topic)? {
+                Some(original) if flow.mirrors(&original)? => Some(original),
+                _ => None,
+            },
+            Self::Home => match flow.policy.copied_from(topic, &flow.target_alias)? {
+                Some(original) if is_selected(&original)? || is_selected(topic)? => Some(original),
+                _ => None,
+            },
         };
-        Some(name.into())
+        Ok(name.map(Arc::from))
     }
 }
 
 /// The ways on which a flow's checkpoints follow the groups of its source.
 pub(super) const FOLLOWED: [Way; 2] = [Way::Forward, Way::Home];
 
-pub(super) fn is_followed(flow: &MirrorConfig, topic: &str) -> bool {
-    (FOLLOWED.iter()).any(|way| way.counterpart(flow, topic).is_some())
+/// Those of `topics` in which they do.
+pub(super) async fn followed(
+    flow: &MirrorConfig,
+    topics: BTreeSet<Arc<str>>,
+) -> klamm_kafka::Result<BTreeSet<Arc<str>>> {
+    let is_followed = |topic: &Arc<str>| {
+        FOLLOWED.iter().try_fold(false, |found, way| {
+            Ok(found || way.counterpart(flow, topic)?.is_some())
+        })
+    };
+    flow.classes().forget(TOPIC_FILTER);
+    let followed = flow.classes().filter(topics, is_followed).await?;
+    Ok(BTreeSet::from_iter(followed))
 }
 
 /// Where a group stands in one partition.
@@ -144,19 +158,24 @@ impl Crossing {
         groups: impl IntoIterator<Item = (&'a Arc<str>, &'a Commits)>,
     ) -> BTreeMap<Arc<str>, Vec<Position>> {
         let mut asked = Vec::from_iter(self.legs.iter().map(|_| Vec::<Question<'_>>::new()));
-        let (mut positions, mut names) = (BTreeMap::new(), HashMap::new());
+        let groups = Vec::from_iter(groups);
+        let partitions = groups.iter().flat_map(|(_, commits)| commits.keys());
+        let names = self.counterparts(partitions.map(|own| &own.topic).collect()).await;
+        let mut positions = BTreeMap::new();
         for (group, commits) in groups {
-            positions.insert(group.clone(), Vec::new());
+            let own: &mut Vec<_> = positions.entry(group.clone()).or_default();
             for (from, commit) in commits {
-                let name = names.entry(&from.topic).or_insert_with(|| {
-                    let mut legs = self.legs.iter().enumerate();
-                    legs.find_map(|(leg, (way, flow, _))| {
-                        Some((leg, way.counterpart(flow, &from.topic)?))
-                    })
-                });
-                if let Some((leg, topic)) = name {
-                    let (topic, partition) = (topic.clone(), from.partition);
-                    asked[*leg].push((group, from, commit, TopicPartition { topic, partition }));
+                let partition = from.partition;
+                let to = |topic| TopicPartition { topic, partition };
+                match names.as_ref().map(|names| names.get(&from.topic)) {
+                    Ok(Some((leg, topic))) => asked[*leg].push((group, from, commit, to(topic.clone()))),
+                    Ok(None) => {}
+                    Err(error) => own.push(Position {
+                        from: from.clone(),
+                        commit: commit.clone(),
+                        to: to("(unknown)".into()),
+                        translation: Err(Obstacle::Failed(error.clone())),
+                    }),
                 }
             }
         }
@@ -182,6 +201,24 @@ impl Crossing {
             own.sort_by(|a, b| a.from.cmp(&b.from));
         }
         positions
+    }
+
+    /// For each topic that is covered, the first leg that does so and the name on the other side.
+    async fn counterparts(
+        &self,
+        mut open: BTreeSet<&Arc<str>>,
+    ) -> klamm_kafka::Result<HashMap<Arc<str>, (usize, Arc<str>)>> {
+        let mut names = HashMap::new();
+        for (leg, (way, flow, _)) in self.legs.iter().enumerate() {
+            let (topics, classes) = (Vec::from_iter(open.iter().copied()), flow.classes());
+            classes.forget(TOPIC_FILTER);
+            let found = classes.each(&topics, |topic| way.counterpart(flow, topic));
+            for (topic, name) in topics.iter().zip(found.await?) {
+                names.extend(name.map(|name| ((*topic).clone(), (leg, name))));
+            }
+            open.retain(|topic| !names.contains_key(*topic));
+        }
+        Ok(names)
     }
 }
 
@@ -249,6 +286,7 @@ mod tests {
         let flow = MirrorConfig::parse(&settings(own)).unwrap();
         [Way::Forward, Way::Backward, Way::Home].map(|way| {
             way.counterpart(&flow, topic)
+                .unwrap()
                 .as_deref()
                 .unwrap_or("-")
                 .into()

@@ -19,7 +19,7 @@ const OWN: &[(&str, SettingType, Importance, &str, &str)] = &[
     ("groups.exclude", List, High, "console-consumer-.*,connect-.*,__.*",
         "Patterns of groups that are not followed, even if `groups` selects them."),
     ("group.filter.class", Class, Low, "org.apache.kafka.connect.mirror.DefaultGroupFilter",
-        "Only the default is supported."),
+        "The default, or a Java class that chooses the groups."),
     ("refresh.groups.enabled", Boolean, Low, "true",
         "With false, groups are looked for only at the start."),
     ("refresh.groups.interval.seconds", Long, Low, "60",

@@ -58,13 +58,17 @@ impl Discovery {
         }
         let GroupListing {
             mut groups,
-            failures,
+            mut failures,
         } = source.list().await.unwrap_or_else(|error| GroupListing {
             groups: none,
             failures: vec![error],
         });
+        groups.retain(|group| self.share.holds(group));
+        let mut groups = self.filter.select(groups).await.unwrap_or_else(|error| {
+            failures.push(error);
+            BTreeSet::new()
+        });
         rounds.end(Instant::now(), !failures.is_empty());
-        groups.retain(|group| self.share.holds(group) && self.filter.selects(group));
         let new = &groups - &self.groups;
         // A group whose coordinator is down is not listed, and has not gone.
         for (group, commits) in source.commits(&(&self.groups - &groups), false).await {

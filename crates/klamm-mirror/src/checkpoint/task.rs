@@ -5,7 +5,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_api::host::{GroupPosition, set_groups};
+use klamm_api::host::{Foreign, GroupPosition, set_groups};
 use klamm_api::{Error, Output, Result, Settings, SourceContext, SourceTask, async_trait};
 use klamm_kafka::{Client, GroupAdmin, TopicPartition};
 use tokio::time::{Instant, sleep_until};
@@ -18,6 +18,7 @@ use super::rounds::Rounds;
 use super::share::Share;
 use super::sync::GroupSync;
 use super::troubles::Troubles;
+use crate::Java;
 use crate::source::Clients;
 
 /// How long a turn waits for groups whose coordinator is moving, before it goes on without them.
@@ -25,7 +26,7 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 const RECORDS_PER_POLL: usize = 2000;
 
 #[derive(Default)]
-pub struct MirrorCheckpointTask(Option<Follower>);
+pub struct MirrorCheckpointTask(Option<Follower>, Java);
 
 struct Follower {
     context: SourceContext,
@@ -46,8 +47,12 @@ struct Follower {
 
 #[async_trait(?Send)]
 impl SourceTask for MirrorCheckpointTask {
+    fn lend(&mut self, java: Arc<dyn Foreign>) {
+        self.1 = Some(java);
+    }
+
     async fn start(&mut self, settings: &Settings, context: SourceContext) -> Result<()> {
-        let config = CheckpointConfig::parse(settings)?;
+        let config = CheckpointConfig::load(settings, &self.1).await?;
         let index = settings.text("task.index").unwrap_or("0");
         let owner = format!("{}-{index}", settings.required("name")?);
         let clients = Clients::parse(&config.mirror, &owner)?;

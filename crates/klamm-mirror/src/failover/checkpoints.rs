@@ -40,10 +40,18 @@ impl Failover {
             return Err(Error::NoTopic(topic.clone(), self.to.clone()));
         }
         let mut latest = follower.table.0;
-        latest.retain(|(group, _), _| self.filter.selects(group));
+        let groups = latest.keys().map(|(group, _)| group.clone()).collect();
+        let selected = self.filter.select(groups).await.map_err(Error::Filter)?;
+        latest.retain(|(group, _), _| selected.contains(group));
         let partitions = BTreeSet::from_iter(latest.keys().map(|(_, partition)| partition.clone()));
         let partitions = Vec::from_iter(partitions);
         let topics = translate::topics(&partitions);
+        let original = |copy: &Arc<str>| match mirror.policy.original_topic(copy)? {
+            Some(original) => Ok(original),
+            None => mirror.policy.name_from(&mirror.target_alias, copy),
+        };
+        let originals = mirror.classes().each(&topics, original).await;
+        let originals = BTreeMap::from_iter(topics.iter().zip(originals.map_err(fail)?));
         // A checkpoint outlives its records and its topic, and one outside the log would have a consumer skip records.
         let mut found = None;
         let look = async || {
@@ -81,13 +89,7 @@ impl Failover {
                 Err(error) => Err(error.to_string()),
             };
             let obstacle = extents[&to].clone().err().map(Obstacle::Untranslatable);
-            let from = match mirror.policy.original_topic(&to.topic) {
-                Some(original) => original.into(),
-                None => mirror
-                    .policy
-                    .name_from(&mirror.target_alias, &to.topic)
-                    .into(),
-            };
+            let from = originals[&to.topic].as_str().into();
             let group = groups.entry(name.clone()).or_insert(Group::new(name));
             group.partitions.push(Partition {
                 translated: place.as_ref().ok().copied(),

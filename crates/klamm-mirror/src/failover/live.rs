@@ -18,7 +18,7 @@ impl Failover {
     ) -> Result<(Groups, Vec<String>), Error> {
         progress.send_replace(format!("listing the groups on {}", self.from));
         let mut listing = self.origin.list().await.map_err(Error::Listing)?;
-        listing.groups.retain(|group| self.filter.selects(group));
+        listing.groups = (self.filter.select(listing.groups).await).map_err(Error::Filter)?;
         let count = listing.groups.len();
         progress.send_replace(format!(
             "reading the offsets of {count} groups on {}",

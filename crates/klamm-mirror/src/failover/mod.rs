@@ -16,10 +16,10 @@ use klamm_kafka::{Advance, Client, Commit, Commits, GroupAdmin};
 use tokio::sync::watch;
 
 pub use self::report::{Action, Group, Outcome, Partition, Report};
-use crate::Flow;
 use crate::checkpoint::crossing::{Crossing, Way};
 use crate::checkpoint::{CheckpointConfig, GroupFilter};
 use crate::source::Clients;
+use crate::{Flow, Java};
 
 /// Why no group could be looked at.
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +28,8 @@ pub enum Error {
         "cannot list the groups: {0}; if that cluster is gone, --force works from the last checkpoints"
     )]
     Listing(klamm_kafka::Error),
+    #[error("cannot choose the groups: {0}")]
+    Filter(klamm_kafka::Error),
     #[error("cannot read the checkpoints in {0}: {1}")]
     Checkpoints(Arc<str>, klamm_kafka::Error),
     #[error("--force needs the checkpoints in {0}, but {1} has no such topic")]
@@ -59,8 +61,8 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(flow: &Flow) -> Result<Self, SettingError> {
-        let config = CheckpointConfig::parse(&flow.connector)?;
+    pub async fn new(flow: &Flow, java: &Java) -> Result<Self, SettingError> {
+        let config = CheckpointConfig::load(&flow.connector, java).await?;
         let clients = Clients::parse(&config.mirror, "klamm-failover")?;
         Ok(Self {
             config,

@@ -36,7 +36,7 @@ pub enum Effect {
 const NO_PEERS: &str = "Klamm's nodes need no network path to each other";
 const IDEMPOTENT: &str = "the producer is always idempotent, with acks=all";
 const RETRIES: &str = "Klamm retries until it succeeds, at its own pace";
-const NO_CLASSES: &str = "this version loads no Java classes";
+const NO_CLASSES: &str = "no Java class can run inside Klamm's Kafka clients";
 const METRICS: &str = "Klamm has no JMX metrics or reporters";
 
 /// Names are separated by blanks. One that ends in `*` stands for every key that starts so.
@@ -45,6 +45,8 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::File, Works, "clusters listeners klamm.memory.bytes config.providers config.providers.*"),
     (Home::File, Works, "listeners.https.ssl.* ssl.client.auth rest.extension.classes klamm.auth.password.file \
         klamm.auth.admins klamm.http.hosts klamm.http.max.connections klamm.http.timeout.ms"),
+    (Home::File, Works, "plugin.path plugin.discovery klamm.java.home klamm.java.kafka.libs klamm.java.heap.bytes klamm.java.total.heap.bytes \
+        klamm.java.options klamm.java.kill.timeout.ms klamm.java.prefer"),
     (Home::File, Always(&["false"], NO_PEERS), "dedicated.mode.enable.internal.rest rest.*"),
 
     (Home::Connector, Works, "enabled name source.cluster.alias target.cluster.alias topics topics.exclude \
@@ -87,7 +89,6 @@ const KEYS: &[(Home, Effect, &str)] = &[
         topic.tracking.enable connector.client.config.override.policy klamm.plugin.call.timeout.ms"),
     (Home::Worker, Works, "exactly.once.source.support klamm.summary.topic"),
     (Home::Worker, Ignored("the nodes of a mirror have a protocol of their own"), "connect.protocol worker.unsync.backoff.ms"),
-    (Home::Worker, Ignored(NO_CLASSES), "plugin.path plugin.discovery"),
 
     (Home::Connection, Works, "bootstrap.servers security.protocol"),
     (Home::Connection, Ignored(NO_CLASSES), "ssl.provider ssl.keymanager.algorithm ssl.trustmanager.algorithm \

@@ -7,7 +7,8 @@ use klamm_config::{JavaRegex, Search, find_name};
 
 use super::layers::Layered;
 use super::routers::Router;
-use crate::config::{LOOP_PREFIX, same_cluster};
+use crate::config::{LOOP_PREFIX, SHARES_POLICY, same_cluster};
+use crate::java::{TOPIC_FILTER, is_custom};
 use crate::policy::HEARTBEATS;
 use crate::{MirrorConfig, Verdict};
 
@@ -33,6 +34,8 @@ pub(super) enum Finding {
     },
     /// The patterns are beyond analysis, so real names must be checked as they appear.
     Unproven(Vec<usize>),
+    /// A Java policy names some of the copies, so those names must be checked as they appear.
+    JavaPolicy(Vec<usize>),
     TooManyPaths,
 }
 
@@ -82,15 +85,11 @@ pub(super) fn of_heartbeats(edges: &[Edge]) -> Option<Vec<usize>> {
         if let Some(start) = earlier.iter().position(|passed| passed == last) {
             return Some(earlier[start..].to_vec());
         }
+        let copy = edge.config.policy.remote_topic(&name).ok()?;
         // A router with a predicate may or may not apply.
         let routers = Router::all(&edge.layered.flow.connector);
-        let copies = BTreeSet::from([true, false].map(|predicates_hold| {
-            routed(
-                &routers,
-                predicates_hold,
-                edge.config.policy.remote_topic(&name),
-            )
-        }));
+        let route = |predicates_hold| routed(&routers, predicates_hold, copy.clone());
+        let copies = BTreeSet::from([true, false].map(route));
         for next in (0..edges.len()).filter(|next| edge.feeds(&edges[*next])) {
             ways.extend(
                 copies
@@ -112,22 +111,72 @@ fn routed(routers: &[Router], predicates_hold: bool, name: String) -> String {
 /// The connector settings that make the flow at `own` hold back what the rest of `cycle` selects.
 pub(super) fn guard(edges: &[Edge], cycle: &[usize], own: usize, number: usize) -> Settings {
     let mut settings = Settings::new();
+    // Only its own flow can ask a Java filter. Any other would have to hold back all that it selects.
+    if !edges[own].has_java_filter() && cycle.iter().any(|edge| edges[*edge].has_java_filter()) {
+        return settings;
+    }
     for other in cycle.iter().filter(|other| **other != own) {
-        let connector = &edges[*other].layered.flow.connector;
         let prefix = format!("{LOOP_PREFIX}{number}.{other}.");
-        settings.set(format!("{prefix}topics"), ".*");
-        for key in ["topics", "topics.exclude", "topics.blacklist"] {
-            settings.extend(
-                connector
-                    .raw(key)
-                    .map(|value| (format!("{prefix}{key}"), value)),
-            );
-        }
+        let filter = edges[*other].filter();
+        settings.extend((filter.iter()).map(|(key, value)| (format!("{prefix}{key}"), value)));
     }
     settings
 }
 
+/// The connector settings that make the flow at `place` in `cycle`, if its policy is a Java class, hold back each topic
+/// whose copy the next flow might take round again.
+pub(super) fn guard_java(edges: &[Edge], cycle: &[usize], place: usize) -> Settings {
+    let at = |place: usize| &edges[cycle[place % cycle.len()]];
+    let (own, next) = (at(place), at(place + 1));
+    if !own.config.policy.is_java() {
+        return Settings::new();
+    }
+    let policy = |edge: &Edge| edge.layered.flow.connector.under("replication.policy.");
+    let routes = |edge: &Edge| !Router::all(&edge.layered.flow.connector).is_empty();
+    let is_shared = (0..cycle.len()).all(|place| {
+        policy(at(place)) == policy(own)
+            && !routes(at(place))
+            && at(place).config.target_alias == at(place + 1).config.source_alias
+    });
+    let mut filter = if routes(own) { any_topic() } else { next.filter() };
+    filter.set(SHARES_POLICY, is_shared.to_string());
+    // Many cycles have this step, and need it only once.
+    let kind = if is_shared { "shared" } else { "mixed" };
+    let prefix = format!("{LOOP_PREFIX}{kind}-{}.next.", cycle[(place + 1) % cycle.len()]);
+    (filter.iter().map(|(key, value)| (format!("{prefix}{key}"), value))).collect()
+}
+
+fn any_topic() -> Settings {
+    Settings::from_iter([("topics", ".*"), ("topics.exclude", "")])
+}
+
 impl Edge {
+    /// No JVM runs while a file is read, so a Java filter counts as one that selects every topic.
+    pub(super) fn new(layered: Layered, mut config: MirrorConfig, runs_here: bool) -> Self {
+        config.topics.java = None;
+        Self {
+            layered,
+            config,
+            runs_here,
+        }
+    }
+
+    fn has_java_filter(&self) -> bool {
+        is_custom(&self.layered.flow.connector, TOPIC_FILTER)
+    }
+
+    /// Patterns for all the topics that the flow may select.
+    fn filter(&self) -> Settings {
+        if self.has_java_filter() {
+            return any_topic();
+        }
+        let mut filter = Settings::from_iter([("topics", ".*")]);
+        for key in ["topics", "topics.exclude", "topics.blacklist"] {
+            filter.extend(self.layered.flow.connector.raw(key).map(|value| (key, value)));
+        }
+        filter
+    }
+
     /// Whether `next` reads the cluster that this flow writes.
     pub(super) fn feeds(&self, next: &Self) -> bool {
         let worker = &self.layered.flow.worker;
@@ -189,10 +238,15 @@ impl Walk<'_> {
 
     fn judge(&self, cycle: &[usize]) -> Option<Finding> {
         let mut cycle = cycle.to_vec();
+        let has = |mark: fn(&Edge) -> bool| cycle.iter().any(|edge| mark(&self.edges[*edge]));
+        if has(|edge| edge.config.policy.is_java()) {
+            return Some(Finding::JavaPolicy(cycle));
+        }
+        let is_proof = !has(Edge::has_java_filter);
         if self.keeps_names(&cycle) {
             return match self.search(&cycle, |topic| self.never_stops(&cycle, topic)) {
-                Search::Found(topic) => Some(Finding::Loop { cycle, topic }),
-                Search::Undecided => Some(Finding::Unproven(cycle)),
+                Search::Found(topic) if is_proof => Some(Finding::Loop { cycle, topic }),
+                Search::Found(_) | Search::Undecided => Some(Finding::Unproven(cycle)),
                 Search::None => None,
             };
         }
@@ -236,10 +290,11 @@ impl Walk<'_> {
             {
                 for edge in cycle {
                     let config = &self.edges[*edge].config;
-                    if config.verdict(&name) != Verdict::Mirrored {
+                    let (Verdict::Mirrored, Ok(copy)) =
+                        (config.verdict(&name), config.policy.remote_topic(&name))
+                    else {
                         return false;
-                    }
-                    let copy = config.policy.remote_topic(&name);
+                    };
                     name = routed(&self.routers[*edge], predicates_hold, copy);
                 }
             }

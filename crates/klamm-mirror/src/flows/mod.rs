@@ -102,11 +102,7 @@ impl Plan {
                 enabled.push(layered.flow.clone());
                 let runs_here = runs_here(&layered.flow);
                 match validate(&file, &layered) {
-                    Ok(config) => edges.push(Edge {
-                        layered,
-                        config,
-                        runs_here,
-                    }),
+                    Ok(config) => edges.push(Edge::new(layered, config, runs_here)),
                     Err(notice) if runs_here => return Err(notice),
                     Err(notice) => warnings.push(notice),
                 }
@@ -379,6 +375,12 @@ fn guard_loops(file: &File, edges: &mut [Edge]) -> Result<Vec<Notice>, Notice> {
                     route(edges, &cycle)
                 );
                 warnings.push(file.notice(&switch(edges, &cycle), message).help(HELP));
+            }
+            Finding::JavaPolicy(cycle) => {
+                for (place, own) in cycle.iter().enumerate() {
+                    let guard = loops::guard_java(edges, &cycle, place);
+                    edges[*own].layered.flow.connector.extend(guard.iter());
+                }
             }
             Finding::TooManyPaths => warnings.push(file.notice(
                 "clusters",

@@ -7,7 +7,8 @@ use klamm_kafka::{ClientConfig, NewTopic};
 
 use crate::config::{READ_ONLY, client, interval, refuse_unsupported, same_cluster};
 use crate::internal;
-use crate::policy::{HEARTBEATS, ReplicationPolicy};
+use crate::java::{Classes, Java, POLICY};
+use crate::policy::ReplicationPolicy;
 use crate::source::validation::as_written;
 
 pub(crate) const ENABLED: &str = "emit.heartbeats.enabled";
@@ -26,13 +27,21 @@ pub struct HeartbeatConfig {
 }
 
 impl HeartbeatConfig {
-    /// Reads a configuration with the keys of Java's `MirrorHeartbeatConnector`.
+    /// Reads a configuration with the keys of Java's `MirrorHeartbeatConnector`, to check it.
     pub fn parse(settings: &Settings) -> Result<Self, SettingError> {
+        Self::with(settings, Classes::default())
+    }
+
+    /// Reads a configuration to work with. A Java policy names the topic.
+    pub async fn load(settings: &Settings, java: &Java) -> Result<Self, SettingError> {
+        Self::with(settings, Classes::load(settings, &[POLICY], java).await?)
+    }
+
+    fn with(settings: &Settings, classes: Classes) -> Result<Self, SettingError> {
         refuse_unsupported(settings)?;
         let source_alias = settings.required("source.cluster.alias")?;
         let target_alias = settings.text("target.cluster.alias").unwrap_or("target");
-        // Both built-in policies give the topic one name, which another class may not.
-        ReplicationPolicy::parse(settings, source_alias)?;
+        let policy = ReplicationPolicy::parse(settings, source_alias, classes)?;
         let admin_timeout = settings.integer("admin.timeout.ms", 1..=i64::MAX)?;
         let timeout = admin_timeout.unwrap_or(15_000).min(i32::MAX.into());
         let connect = |side: &str, role: &str| {
@@ -62,7 +71,7 @@ impl HeartbeatConfig {
             source_alias: source_alias.into(),
             target_alias: target_alias.into(),
             interval: interval(settings, "emit.heartbeats", 1)?,
-            topic: internal::topic(HEARTBEATS, factor),
+            topic: internal::topic(&policy.heartbeats_topic(), factor),
             admin: connect(if reaches_source { "source" } else { "target" }, "admin")?,
             source_producer: (at_source.then(|| connect("source", "producer"))).transpose()?,
         })
@@ -133,7 +142,7 @@ mod tests {
             ("heartbeats.topic.replication.factor", "0"),
             ("emit.heartbeats.interval.seconds", "often"),
             ("target.cluster.bootstrap.servers", "no-port"),
-            ("replication.policy.class", "com.example.Policy"),
+            ("forwarding.admin.class", "com.example.Admin"),
         ] {
             let error = parse(&[(READ_ONLY, "true"), (key, value)]).err();
             assert_eq!(error.as_ref().map(SettingError::key), Some(key));

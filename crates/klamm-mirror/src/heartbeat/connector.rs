@@ -1,7 +1,9 @@
 //! The connector: sees to the topic, and has one task.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_api::host::Foreign;
 use klamm_api::{
     Connector, ConnectorContext, Definition, Result, SettingError, Settings, SourceOffset,
     SourcePartition, async_trait,
@@ -11,22 +13,28 @@ use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{HeartbeatConfig, definitions, record};
+use crate::Java;
 use crate::source::validation::unreported;
 
 #[derive(Default)]
 pub struct MirrorHeartbeatConnector {
+    java: Java,
     emits: bool,
     creating: Option<AbortOnDropHandle<()>>,
 }
 
 #[async_trait(?Send)]
 impl Connector for MirrorHeartbeatConnector {
+    fn lend(&mut self, java: Arc<dyn Foreign>) {
+        self.java = Some(java);
+    }
+
     fn definitions(&self) -> Vec<Definition> {
         definitions::all()
     }
 
     async fn validate(&mut self, settings: &Settings) -> Result<Vec<SettingError>> {
-        let mistake = HeartbeatConfig::parse(settings).err();
+        let mistake = HeartbeatConfig::load(settings, &self.java).await.err();
         let mistake = mistake.and_then(|error| unreported(&definitions::all(), settings, error));
         Ok(Vec::from_iter(mistake))
     }
@@ -45,7 +53,7 @@ impl Connector for MirrorHeartbeatConnector {
 
     /// Waits for the first answer about the topic, lest the task's first write create it with a broker's defaults.
     async fn start(&mut self, settings: &Settings, context: ConnectorContext) -> Result<()> {
-        let config = HeartbeatConfig::parse(settings)?;
+        let config = HeartbeatConfig::load(settings, &self.java).await?;
         self.emits = config.interval.is_some();
         let (admin, topic) = (Client::new(config.admin), config.topic);
         if !create(&admin, &topic, &context).await {

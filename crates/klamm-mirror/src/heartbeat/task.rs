@@ -4,6 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_api::host::Foreign;
 use klamm_api::{
     Bytes, Data, Output, Record, Result, Settings, SourceContext, SourcePartition, SourceTask,
     async_trait,
@@ -12,9 +13,10 @@ use klamm_kafka::{Backoff, Client, LogWriter, now_ms};
 use tokio::time::{Interval, MissedTickBehavior};
 
 use super::{HeartbeatConfig, record};
+use crate::Java;
 
 #[derive(Default)]
-pub struct MirrorHeartbeatTask(Option<Beating>);
+pub struct MirrorHeartbeatTask(Option<Beating>, Java);
 
 struct Beating {
     ticks: Interval,
@@ -34,8 +36,12 @@ struct ToSource {
 
 #[async_trait(?Send)]
 impl SourceTask for MirrorHeartbeatTask {
+    fn lend(&mut self, java: Arc<dyn Foreign>) {
+        self.1 = Some(java);
+    }
+
     async fn start(&mut self, settings: &Settings, context: SourceContext) -> Result<()> {
-        let config = HeartbeatConfig::parse(settings)?;
+        let config = HeartbeatConfig::load(settings, &self.1).await?;
         let Some(interval) = config.interval else {
             return Ok(());
         };

@@ -1,7 +1,9 @@
 //! The connector: keeps the list of mirrored partitions current, deals it to tasks, and runs the syncs.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_api::host::Foreign;
 use klamm_api::{
     Connector, ConnectorContext, Definition, Error, ExactlyOnce, Result, SettingError, Settings,
     SourceOffset, SourcePartition, async_trait,
@@ -15,7 +17,7 @@ use super::discovery::Discovery;
 use super::problems::Problems;
 use super::sync::{self, AclSync, ConfigSync, SyncsTopic};
 use super::{Clients, assignment, definitions, validation};
-use crate::MirrorConfig;
+use crate::{Java, MirrorConfig};
 
 /// How soon a topic that is not ready on the target is tried again, whatever the refresh interval.
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
@@ -23,7 +25,7 @@ const SYNCS_TOPIC_INTERVAL: Duration = Duration::from_secs(60);
 const DISCOVERY: &str = "look for topics";
 
 #[derive(Default)]
-pub struct MirrorSourceConnector(Option<Started>);
+pub struct MirrorSourceConnector(Option<Started>, Java);
 
 struct Started {
     rate: Option<usize>,
@@ -33,12 +35,16 @@ struct Started {
 
 #[async_trait(?Send)]
 impl Connector for MirrorSourceConnector {
+    fn lend(&mut self, java: Arc<dyn Foreign>) {
+        self.1 = Some(java);
+    }
+
     fn definitions(&self) -> Vec<Definition> {
         definitions::all()
     }
 
     async fn validate(&mut self, settings: &Settings) -> Result<Vec<SettingError>> {
-        Ok(Vec::from_iter(validation::mistake(settings)))
+        Ok(Vec::from_iter(validation::mistake(settings, &self.1).await))
     }
 
     /// Otherwise the source's aborted records would be committed on the target.
@@ -63,7 +69,7 @@ impl Connector for MirrorSourceConnector {
 
     /// Waits for both clusters: an empty list of tasks would stop those of an earlier instance.
     async fn start(&mut self, settings: &Settings, context: ConnectorContext) -> Result<()> {
-        let config = MirrorConfig::parse(settings)?;
+        let config = MirrorConfig::load(settings, &self.1).await?;
         if !config.enabled {
             return Ok(());
         }

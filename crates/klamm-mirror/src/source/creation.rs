@@ -38,7 +38,8 @@ impl Creator {
             .iter()
             .map(|missing| missing.topic.clone())
             .collect();
-        let described = missing.iter().zip(self.source.topic_configs(&names).await?);
+        let described = config.source_configs(&self.source, &names).await?;
+        let described = missing.iter().zip(described);
         let topics: Vec<Result<NewTopic>> = described
             .map(|(missing, configs)| Ok(new_topic(config, missing, configs?)))
             .collect();

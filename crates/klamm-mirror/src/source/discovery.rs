@@ -7,6 +7,7 @@ use klamm_kafka::{Client, Code, Metadata, Result, TopicPartition};
 use tracing::info;
 
 use super::creation::{Creator, Missing};
+use crate::java::TOPIC_FILTER;
 use crate::{MirrorConfig, Verdict};
 
 /// Partition counts by source topic.
@@ -85,7 +86,7 @@ impl Discovery {
     /// Makes one pass, and returns what keeps topics from being mirrored. One topic's trouble stops no other.
     pub async fn refresh(&mut self) -> Result<Vec<String>> {
         if self.config.refresh_interval.is_some() || !self.listing.complete {
-            let mut listing = self.list(&self.source.all_metadata().await?);
+            let mut listing = self.list(&self.source.all_metadata().await?).await?;
             self.find_hidden(&mut listing).await?;
             self.listing = listing;
         }
@@ -93,15 +94,16 @@ impl Discovery {
         let ready = self.provide(&mut problems).await?;
         let refusals = self.refused.iter();
         problems.extend(refusals.map(|(topic, cause)| format!("{topic} is not mirrored: {cause}")));
-        for (topic, count) in ready
-            .iter()
-            .filter(|(topic, count)| self.ready.get(*topic) != Some(count))
-        {
-            let remote = self.config.policy.remote_topic(topic);
+        let changed = (ready.iter()).filter(|(topic, count)| self.ready.get(*topic) != Some(count));
+        let changed = Vec::from_iter(changed.map(|(topic, _)| topic.clone()));
+        let remotes = self.config.policy.remote_topics(&changed).await?;
+        for (topic, remote) in changed.iter().zip(remotes) {
+            let count = ready[topic];
             info!(%topic, "mirroring {topic} to {remote}, partitions: {count}");
         }
         for topic in self.ready.keys().filter(|topic| {
-            !self.listing.topics.contains_key(*topic) && !self.listing.hidden.contains(topic)
+            !self.listing.left_out.contains_key(&topic[..])
+                && !self.listing.topics.contains_key(*topic)
         }) {
             tracing::warn!(%topic, "{topic} is gone from the source, with any records that were not yet copied");
         }
@@ -116,14 +118,17 @@ impl Discovery {
         Ok(problems)
     }
 
-    fn list(&self, metadata: &Metadata) -> Listing {
+    async fn list(&self, metadata: &Metadata) -> Result<Listing> {
+        let (classes, names) = (self.config.classes(), Vec::from_iter(metadata.topic_names()));
+        classes.forget(TOPIC_FILTER);
+        let verdicts = classes.each(&names, |name| self.config.judge(name)).await?;
         let mut listing = Listing {
             cluster_id: metadata.cluster_id.clone(),
             complete: true,
             ..Listing::default()
         };
-        for name in metadata.topic_names() {
-            let (verdict, described) = (self.config.verdict(name), metadata.topic(name));
+        for (name, verdict) in names.into_iter().zip(verdicts) {
+            let described = metadata.topic(name);
             let reason = match &described {
                 _ if verdict != Verdict::Mirrored => Some(verdict.to_string()),
                 Err(error) => Some(format!("it cannot be described: {error}")),
@@ -153,7 +158,7 @@ impl Discovery {
                 _ => {}
             }
         }
-        listing
+        Ok(listing)
     }
 
     /// A cluster lists only what the client may describe. So those are asked for by name that `topics` spells out, or
@@ -162,10 +167,10 @@ impl Discovery {
         let expected = (self.config.named_topics.iter())
             .chain(self.listing.topics.keys())
             .chain(&self.listing.hidden);
-        let absent = expected.filter(|name| {
-            !listing.topics.contains_key(*name) && self.config.verdict(name) == Verdict::Mirrored
-        });
-        let absent = Vec::from_iter(BTreeSet::from_iter(absent.cloned()));
+        let absent = expected.filter(|name| !listing.topics.contains_key(*name));
+        let absent = BTreeSet::from_iter(absent.cloned());
+        let is_mirrored = |name: &Arc<str>| self.config.mirrors(name);
+        let absent = self.config.classes().filter(absent, is_mirrored).await?;
         if absent.is_empty() {
             return Ok(());
         }
@@ -190,17 +195,33 @@ impl Discovery {
 
     /// Creates and grows topics on the target. Returns what both sides then have.
     async fn provide(&mut self, problems: &mut Vec<String>) -> Result<Counts> {
-        let remote = |topic: &Arc<str>| Arc::from(self.config.policy.remote_topic(topic));
-        let remotes: Vec<Arc<str>> = self.listing.topics.keys().map(remote).collect();
+        let topics = Vec::from_iter(self.listing.topics.keys().cloned());
+        let remotes = self.config.policy.remote_topics(&topics).await?;
         let target = self.target.metadata(&remotes).await?;
         let same_cluster =
             target.cluster_id.is_some() && target.cluster_id == self.listing.cluster_id;
+        let is_endless = |remote: &Arc<str>| Ok(same_cluster && self.config.mirrors(remote)?);
+        let endless = self.config.classes().each(&remotes, is_endless).await?;
+        // A Java policy may give two topics one name. It stays with the one that is being mirrored.
+        let mut owners = BTreeMap::new();
+        for (topic, remote) in topics.iter().zip(&remotes) {
+            let owner = owners.entry(remote.clone()).or_insert(topic);
+            if self.ready.contains_key(topic) {
+                *owner = topic;
+            }
+        }
 
         self.refused.clear();
         let mut refuse = |topic: &str, cause| _ = self.refused.insert(topic.into(), cause);
         let (mut ready, mut missing, mut short) = (Counts::new(), Vec::new(), Vec::new());
-        for ((topic, &partitions), remote) in self.listing.topics.iter().zip(remotes) {
-            if same_cluster && self.config.verdict(&remote) == Verdict::Mirrored {
+        let copies = remotes.into_iter().zip(endless);
+        for ((topic, &partitions), (remote, is_endless)) in self.listing.topics.iter().zip(copies) {
+            let owner = owners[&remote];
+            if owner != topic {
+                refuse(topic, format!("{remote} is the copy of {owner}"));
+                continue;
+            }
+            if is_endless {
                 refuse(
                     topic,
                     format!(

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{StreamExt, TryFutureExt};
+use klamm_api::host::Foreign;
 use klamm_api::{
     Error, Feedback, Field, Output, Receipt, Result, Route, SerializedRecord, Settings,
     SourceContext, SourcePartition, SourceTask, async_trait,
@@ -24,10 +25,10 @@ use super::offset_syncs::SyncJob;
 use super::partition::Partition;
 use super::reader::{Job, Reader};
 use super::{Clients, assignment, ends};
-use crate::MirrorConfig;
 use crate::identity::Identity;
 use crate::map::Journal;
 use crate::map::topic::Stem;
+use crate::{Java, MirrorConfig};
 
 /// How long a topic that was just created may take to show in a broker's metadata.
 const PROPAGATION: Duration = Duration::from_secs(1);
@@ -36,6 +37,7 @@ const LAST_SYNCS: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct MirrorSourceTask {
+    java: Java,
     shared: Option<Rc<Shared>>,
     jobs: FuturesUnordered<Job>,
     pruning: Option<AbortOnDropHandle<()>>,
@@ -60,8 +62,12 @@ impl Shared {
 
 #[async_trait(?Send)]
 impl SourceTask for MirrorSourceTask {
+    fn lend(&mut self, java: Arc<dyn Foreign>) {
+        self.java = Some(java);
+    }
+
     async fn start(&mut self, settings: &Settings, context: SourceContext) -> Result<()> {
-        let config = MirrorConfig::parse(settings)?;
+        let config = MirrorConfig::load(settings, &self.java).await?;
         let connector = settings.required("name")?;
         let clients = Clients::parse(
             &config,
@@ -72,10 +78,10 @@ impl SourceTask for MirrorSourceTask {
             .iter()
             .map(|name| source_partition(&config, name))
             .collect();
-        let remotes: BTreeSet<Arc<str>> = assigned
-            .iter()
-            .map(|name| config.policy.remote_topic(&name.topic).into())
-            .collect();
+        let topics = Vec::from_iter(assigned.iter().map(|name| name.topic.clone()));
+        let remotes = config.policy.remote_topics(&topics).await;
+        let remotes = remotes.map_err(Error::new)?;
+        let distinct = Vec::from_iter(BTreeSet::from_iter(remotes.iter().cloned()));
 
         let target = Client::new(clients.target_admin.clone());
         let (offsets, marks, map, copies) = tokio::try_join!(
@@ -85,7 +91,7 @@ impl SourceTask for MirrorSourceTask {
             ))),
             MapTopic::open(&config, &target)
                 .map_err(|error| Error::new(format!("cannot use the offset map's topic: {error}"))),
-            describe(&target, remotes.into_iter().collect()).map_err(Error::new),
+            describe(&target, distinct).map_err(Error::new),
         )?;
         let (marks, stored) = marks.unzip();
         let stored = stored.unwrap_or_default();
@@ -93,7 +99,8 @@ impl SourceTask for MirrorSourceTask {
         let mut chunks = chunks.unwrap_or_default().by_partition;
 
         let mut partitions = Vec::new();
-        for ((name, source), offset) in assigned.into_iter().zip(sources).zip(offsets) {
+        let names = assigned.into_iter().zip(remotes);
+        for (((name, remote), source), offset) in names.zip(sources).zip(offsets) {
             let unreadable = || {
                 Error::new(format!(
                     "the stored position of {name} has no whole number under \"offset\""
@@ -102,10 +109,7 @@ impl SourceTask for MirrorSourceTask {
             let position = offset
                 .map(|offset| offset.integer("offset").ok_or_else(unreadable))
                 .transpose()?;
-            let (key, remote) = (
-                source.storage_key(connector),
-                config.policy.remote_topic(&name.topic),
-            );
+            let key = source.storage_key(connector);
             let route = context.route(name.to_string(), source, &remote, name.partition);
             let mark = marks::resume(
                 route.name(),

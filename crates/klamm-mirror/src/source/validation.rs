@@ -3,12 +3,12 @@
 use klamm_api::{Definition, Error, Result, SettingError, Settings, SourceOffset, SourcePartition};
 
 use super::{Clients, definitions};
-use crate::MirrorConfig;
+use crate::{Java, MirrorConfig};
 
 /// The first mistake that would fail a start, unless a definition already reports its key.
-pub(super) fn mistake(settings: &Settings) -> Option<SettingError> {
+pub(super) async fn mistake(settings: &Settings, java: &Java) -> Option<SettingError> {
     let owner = settings.text("name").unwrap_or_default();
-    let error = match MirrorConfig::parse(settings) {
+    let error = match MirrorConfig::load(settings, java).await {
         Ok(config) => as_written(settings, Clients::parse(&config, owner).err()?),
         Err(error) => error,
     };

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::digest::{ANY_TIME, Digest, Log};
 use super::{Error, Progress};
+use crate::java::{Classes, Known};
 
 const FETCH_BYTES: usize = 4 << 20;
 /// The most that the mirror opens.
@@ -76,11 +77,13 @@ impl Cluster {
     /// The partitions of the topics that `selects` accepts.
     pub async fn partitions(
         &self,
-        selects: impl Fn(&str) -> bool,
+        classes: &Classes,
+        selects: impl Fn(&str) -> Known<bool>,
     ) -> Result<Vec<TopicPartition>, Error> {
         let attempt = async || {
             let (metadata, mut partitions) = (self.admin.all_metadata().await?, Vec::new());
-            for topic in metadata.topic_names().filter(|name| selects(name)) {
+            let selected = classes.filter(metadata.topic_names(), |name| selects(name));
+            for topic in selected.await? {
                 let described = metadata.topic(topic).map_err(|error| error.about(topic))?;
                 let numbers = 0..described.leaders.len() as i32;
                 partitions.extend(numbers.map(|partition| TopicPartition {

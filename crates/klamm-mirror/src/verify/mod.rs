@@ -30,7 +30,7 @@ use self::report::Room;
 pub use self::report::{Finding, Kind, Outcome, PartitionReport, Span, Totals};
 use crate::config::CONVERTERS;
 use crate::source::Clients;
-use crate::{Flow, MirrorConfig, Verdict};
+use crate::{Flow, Java, MirrorConfig};
 
 /// How often a partition is started again because retention overtook the reading.
 const RESTARTS: usize = 5;
@@ -67,9 +67,9 @@ pub struct Verifier {
 
 impl Verifier {
     /// Refuses a flow that changes its records.
-    pub fn new(flow: &Flow) -> Result<Self, SettingError> {
+    pub async fn new(flow: &Flow, java: &Java) -> Result<Self, SettingError> {
         refuse_changes(flow)?;
-        let config = MirrorConfig::parse(&flow.connector)?;
+        let config = MirrorConfig::load(&flow.connector, java).await?;
         let clients = Clients::parse(&config, "klamm-verify")?;
         let isolation = match config.read_committed {
             true => Isolation::ReadCommitted,
@@ -91,17 +91,22 @@ impl Verifier {
 
     async fn capture(&self) -> Result<Vec<Pair>, Error> {
         let [source, target] = &self.clusters;
-        let mirrored = |topic: &str| self.config.verdict(topic) == Verdict::Mirrored;
-        let original = |copy: &str| (self.config.policy.original_topic(copy)).map(Arc::<str>::from);
+        let (config, classes) = (&self.config, self.config.classes());
+        let is_copy = |topic: &str| match config.policy.original_topic(topic)? {
+            Some(original) => config.mirrors(&original),
+            None => Ok(false),
+        };
         // Listed first, so that partitions which the source gets meanwhile do not look like the target's own.
-        let is_copy = |topic: &str| original(topic).is_some_and(|topic| mirrored(&topic));
-        let on_target = target.partitions(is_copy).await?;
-        let on_source = source.partitions(mirrored).await?;
-        let topics = BTreeSet::from_iter(cluster::topics(&on_source));
+        let on_target = target.partitions(classes, is_copy).await?;
+        let on_source = (source.partitions(classes, |topic| config.mirrors(topic))).await?;
+        let topics = cluster::topics(&on_source);
+        let remotes = config.policy.remote_topics(&topics).await.map_err(unnamed)?;
+        let original_of = BTreeMap::from_iter(remotes.iter().zip(&topics));
+        let copy_of = BTreeMap::from_iter(topics.iter().zip(&remotes));
         let mut originals = BTreeSet::from_iter(on_source.iter().cloned());
         originals.extend(on_target.iter().filter_map(|copy| {
             Some(TopicPartition {
-                topic: original(&copy.topic).filter(|topic| topics.contains(topic))?,
+                topic: (*original_of.get(&copy.topic)?).clone(),
                 partition: copy.partition,
             })
         }));
@@ -110,7 +115,7 @@ impl Verifier {
             return Ok(Vec::new());
         }
         let copies = Vec::from_iter(originals.iter().map(|original| TopicPartition {
-            topic: self.config.policy.remote_topic(&original.topic).into(),
+            topic: copy_of[&original.topic].clone(),
             partition: original.partition,
         }));
         // In this order, all below the target's end is a copy of something below the source's.
@@ -193,7 +198,9 @@ pub async fn verify(
     for flow in &flows {
         let pairs = flow.capture().await?;
         // Heartbeats pass any filter, and would let one with a typing error end in a match.
-        match (pairs.iter()).any(|pair| !flow.config.policy.is_heartbeats(&pair.names[0].topic)) {
+        let is_heartbeats = |pair: &Pair| flow.config.policy.is_heartbeats(&pair.names[0].topic);
+        let heartbeats = flow.config.classes().each(&pairs, is_heartbeats).await;
+        match heartbeats.map_err(unnamed)?.contains(&false) {
             true => has_data = true,
             false => tracing::warn!("the flow {} selects no topic", flow.name),
         }
@@ -213,6 +220,11 @@ pub async fn verify(
         }
     }
     Ok(reports)
+}
+
+fn unnamed(error: klamm_kafka::Error) -> Error {
+    let doing = "asking the replication policy".into();
+    Error::Kafka { error, doing }
 }
 
 fn refuse_changes(flow: &Flow) -> Result<(), SettingError> {

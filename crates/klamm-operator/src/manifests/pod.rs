@@ -9,6 +9,7 @@ use crate::model::{RACK_VARIABLE, Workers};
 use crate::yaml::{items, merged, without_nulls};
 
 pub const SECRETS: &str = "/etc/klamm/secrets";
+pub const PLUGINS: &str = "/opt/klamm/plugins";
 const CONFIG: &str = "/etc/klamm/config";
 /// Annotations with the fingerprints of the Secrets, and of all else.
 const OF_SECRETS: &str = "klamm.dev/secrets";
@@ -84,6 +85,27 @@ pub fn template(inputs: &Inputs<'_>, file: &str) -> Value {
     )
 }
 
+pub fn has_plugins(workers: &Workers) -> bool {
+    workers.pods.plugins.iter().any(|all| !all.is_empty())
+}
+
+/// The volumes that only plugins need, and the mounts of all their artifacts.
+fn plugin_volumes(workers: &Workers) -> (Value, Value) {
+    let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
+    for plugin in workers.pods.plugins.iter().flatten() {
+        for (at, own) in plugin.artifacts.iter().enumerate() {
+            let mut name = own.volume.clone();
+            if own.kind == "image" {
+                name = Some(format!("klamm-plugin-{}", volumes.len()));
+                volumes.push(json!({"name": name, "image": {"reference": own.reference, "pullPolicy": own.pull_policy}}));
+            }
+            let path = format!("{PLUGINS}/{}/{at}", plugin.name);
+            mounts.push(json!({"name": name, "mountPath": path, "subPath": own.sub_path, "readOnly": true}));
+        }
+    }
+    (volumes.into(), mounts.into())
+}
+
 fn push(list: &mut Value, item: Value) {
     list.as_array_mut()
         .expect("the template has this list")
@@ -123,7 +145,7 @@ fn without_secrets(inputs: &Inputs<'_>, file: &str) -> Value {
         // The image has a user. OpenShift assigns another, and refuses a Pod that asks for one.
         "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [container(inputs, file)],
-        "volumes": joined(volumes, json!(own.volumes)),
+        "volumes": joined(joined(volumes, plugin_volumes(workers).0), json!(own.volumes)),
     });
     without_nulls(
         json!({"metadata": owner.marks(own.metadata.as_ref()), "spec": merged(spec, json!(own.spec))}),
@@ -173,7 +195,7 @@ fn container(
     ]);
     json!({
         "name": "klamm",
-        "image": pods.klamm_image.as_ref().unwrap_or(&site.image),
+        "image": pods.klamm_image.as_ref().unwrap_or(if has_plugins(workers) { &site.java_image } else { &site.image }),
         "imagePullPolicy": site.image_pull_policy,
         "args": [
             "worker", format!("{CONFIG}/{file}"),
@@ -193,6 +215,6 @@ fn container(
         "livenessProbe": probe("/alive", "tcp-prometheus", 10, 6, &pods.liveness_probe),
         "securityContext": merged(confined, json!(own.security_context)),
         "terminationMessagePolicy": "FallbackToLogsOnError",
-        "volumeMounts": joined(mounts, json!(own.volume_mounts)),
+        "volumeMounts": joined(joined(mounts, plugin_volumes(workers).1), json!(own.volume_mounts)),
     })
 }

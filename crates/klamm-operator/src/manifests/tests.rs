@@ -17,7 +17,7 @@ fn template(changes: Value, content: &str, running: &Value) -> Value {
         .iter()
         .map(|own| (own.secret.clone(), content.into()));
     let site = Site {
-        image: "i".into(),
+        image: "i".into(), java_image: "j".into(),
         image_pull_policy: None,
         image_pull_secrets: Vec::new(),
         namespace: "op".into(),
@@ -103,4 +103,17 @@ fn any_resource_name_gives_a_name_for_a_service() {
             "{stem}"
         );
     }
+}
+
+#[test]
+fn plugins_bring_their_volumes_and_the_image_with_java() {
+    let artifacts = json!([{"type": "image", "reference": "r"}, {"type": "volume", "volume": "v", "subPath": "p"}]);
+    let volumes = json!([{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]);
+    let own = json!({"plugins": [{"name": "a", "artifacts": artifacts}], "template": {"pod": {"volumes": volumes}}});
+    let pod = &template(own, "1", &Value::Null)["spec"];
+    assert_eq!(pod["containers"][0]["image"], "j");
+    let mount = |path| items(&pod["containers"][0]["volumeMounts"]).find(|own| own["mountPath"] == path).unwrap();
+    let volume = items(&pod["volumes"]).find(|own| own["name"] == mount("/opt/klamm/plugins/a/0")["name"]);
+    assert_eq!(volume.unwrap()["image"], json!({"reference": "r"}));
+    assert_eq!(mount("/opt/klamm/plugins/a/1")["subPath"], "p");
 }

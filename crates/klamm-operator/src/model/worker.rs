@@ -16,7 +16,7 @@ const ENV_PROVIDER: &str = "strimzienv";
 const DEFAULT_BUDGET: i128 = 256 << 20;
 
 /// Keys that start so would cut the workers off from the operator, or contradict a field.
-const RESERVED: &str = "ssl. sasl. security. bootstrap.servers listeners admin.listeners rest. plugin.path \
+const RESERVED: &str = "ssl. sasl. security. bootstrap.servers listeners admin.listeners rest. \
     consumer.interceptor.classes producer.interceptor.classes prometheus.metrics.reporter. offset.storage.file. \
     klamm.auth. klamm.metrics.listeners config.providers.klammsecret.";
 /// These only narrow what `tls` asks for.
@@ -86,8 +86,7 @@ impl<'a> Home<'a> {
 
     fn given(&self, warnings: &mut Vec<Remark>) -> Result<Settings, Remark> {
         let mut given = settings(self.field, self.connection.config.as_ref())?;
-        // It tunes how Java's worker starts, and is in most of Strimzi's examples.
-        given.remove("plugin.discovery");
+        
         if self.kind == Kind::Mirror {
             let is_secure = |key: &str| {
                 is_connection_key(key) && key != "bootstrap.servers" && !TLS_CHOICES.contains(&key)

@@ -17,6 +17,4 @@ pub struct KafkaConnectSpec {
     pub pods: PodsSpec,
     /// Ignored.
     pub build: Option<Config>,
-    /// Ignored.
-    pub plugins: Option<Vec<Config>>,
 }

@@ -19,6 +19,9 @@ pub struct PodsSpec {
     pub version: Option<String>,
     /// The workers' image. By default the one that the operator was given.
     pub klamm_image: Option<String>,
+    /// Java plugins. With any, the default image is the one with a JRE.
+    #[schemars(length(max = 100))]
+    pub plugins: Option<Vec<Plugin>>,
     pub resources: Option<core::ResourceRequirements>,
     pub liveness_probe: Option<Probe>,
     pub readiness_probe: Option<Probe>,
@@ -39,6 +42,34 @@ pub struct PodsSpec {
     pub tracing: Option<Config>,
     /// Ignored.
     pub client_rack_init_image: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub struct Plugin {
+    #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9][-_a-z0-9]*$"))]
+    pub name: String,
+    /// Their jars share one class loader.
+    #[schemars(length(max = 20))]
+    pub artifacts: Vec<Artifact>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self.type == 'image' ? has(self.reference) : has(self.volume)",
+    "message": "the type image needs reference, and the type volume needs volume",
+}]))]
+pub struct Artifact {
+    #[serde(rename = "type")]
+    #[schemars(extend("enum" = ["image", "volume"]))]
+    pub kind: String,
+    /// An image that holds only the jars. The cluster must have image volumes.
+    pub reference: Option<String>,
+    pub pull_policy: Option<String>,
+    /// The name of one of template.pod.volumes.
+    pub volume: Option<String>,
+    /// The folder of the image or volume that has the jars.
+    pub sub_path: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]

@@ -20,7 +20,7 @@ pub struct WorkersStatus {
     pub lag: Option<Lag>,
     pub auto_restart_statuses: Option<Vec<Restarts>>,
     /// The connector classes that a KafkaConnect has.
-    pub connector_plugins: Option<Vec<Plugin>>,
+    pub connector_plugins: Option<Vec<PluginInfo>>,
     /// Where the workers keep their state. No other resource may use it.
     pub storage: Option<Claim>,
 }
@@ -93,7 +93,7 @@ pub struct Restarts {
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Plugin {
+pub struct PluginInfo {
     pub class: String,
     #[serde(rename = "type")]
     pub kind: String,

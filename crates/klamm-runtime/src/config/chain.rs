@@ -69,6 +69,31 @@ impl ChainConfig {
         })
     }
 
+    pub fn plain_bytes() -> Self {
+        Self {
+            converters: CONVERTERS.map(|(_, key)| PluginConfig {
+                class: "org.apache.kafka.connect.converters.ByteArrayConverter".into(),
+                prefix: format!("{key}."),
+                settings: Settings::new(),
+            }),
+            transforms: Vec::new(),
+        }
+    }
+
+    /// Writes each plugin's full class into a connector's settings, and the converters that it has from the worker.
+    pub fn spell_out(&self, settings: &mut Settings) {
+        for (_, part, plugin) in self.plugins() {
+            let (key, prefix) = (naming_key(&plugin.prefix), &plugin.prefix);
+            if part.is_some() && settings.raw(&key).is_none() {
+                let own = settings.iter().filter(|(key, _)| !key.starts_with(prefix));
+                *settings = own.collect();
+                let inherited = plugin.settings.iter();
+                settings.extend(inherited.map(|(key, value)| (format!("{prefix}{key}"), value)));
+            }
+            settings.set(key, &plugin.class);
+        }
+    }
+
     /// Each plugin, with its kind and, for a converter, its part.
     pub fn plugins(&self) -> impl Iterator<Item = (PluginKind, Option<Part>, &PluginConfig)> {
         let converters = CONVERTERS.iter().zip(&self.converters);

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use klamm_api::host::Scope;
 use klamm_api::{SettingError, Settings};
 use klamm_kafka::{ClientConfig, Reasons};
 
@@ -53,6 +54,11 @@ pub(crate) struct ConnectorConfig {
     pub settings: Settings,
     pub max_tasks: usize,
     pub enforces_max_tasks: bool,
+    /// Whether it lives in another process, and runs its chain there.
+    pub is_foreign: bool,
+    /// What the settings ask for.
+    pub declared: ChainConfig,
+    /// What the runtime applies: the same, or nothing for a foreign connector.
     pub chain: ChainConfig,
     pub errors: ErrorPolicy,
     /// `None` for a source.
@@ -81,6 +87,7 @@ impl ConnectorConfig {
         let unknown =
             || SettingError::new("connector.class", format!("no connector is called {class}"));
         let (kind, class) = registry.connector_of(settings).ok_or_else(unknown)?;
+        super::extensions::refuse_in_connector(class, settings)?;
         let (sink, transactions) = match kind {
             PluginKind::Sink => (Some(SinkConfig::parse(worker, name, settings)?), None),
             _ => {
@@ -110,6 +117,9 @@ impl ConnectorConfig {
         let errors = ErrorPolicy::parse(settings)?;
         producer.skip_refused = errors.tolerates && transactions.is_none();
         worker.restarts.with(settings)?;
+        let declared = ChainConfig::parse(&worker.settings, registry, settings)?;
+        settings.bytes("klamm.java.heap.bytes", 16 << 20)?;
+        let is_foreign = registry.is_foreign(kind, class);
         Ok(Self {
             name: name.to_owned(),
             class: class.to_owned(),
@@ -118,7 +128,12 @@ impl ConnectorConfig {
                 .integer("tasks.max", 1..=i32::MAX as usize)?
                 .unwrap_or(1),
             enforces_max_tasks: settings.boolean("tasks.max.enforce")?.unwrap_or(true),
-            chain: ChainConfig::parse(&worker.settings, registry, settings)?,
+            is_foreign,
+            chain: match is_foreign {
+                true => ChainConfig::plain_bytes(),
+                false => declared.clone(),
+            },
+            declared,
             errors,
             sink,
             transactions,
@@ -133,6 +148,19 @@ impl ConnectorConfig {
             reasons: registry.reasons(class, settings),
             call_timeout: millis(settings, "klamm.task.call.timeout.ms", 1)?,
         })
+    }
+
+    /// For the running instance, or one task.
+    pub fn scope(&self, task: Option<usize>) -> Scope {
+        let mut settings = self.settings.clone();
+        self.declared.spell_out(&mut settings);
+        Scope {
+            connector: Some(self.name.clone()),
+            task,
+            class: Some(self.class.clone()),
+            settings,
+            ..Scope::default()
+        }
     }
 
     pub fn kind(&self) -> PluginKind {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use klamm_api::host::Boundaries;
 use klamm_api::{SettingError, Settings};
 
 use super::{WorkerConfig, millis};
@@ -30,14 +31,6 @@ impl Transactional {
         ];
         Ok(settings.choice(Self::KEY, &modes)?.unwrap_or(Self::Nobody))
     }
-}
-
-/// What ends a task's transactions.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Boundaries {
-    Poll,
-    Interval(Duration),
-    Connector,
 }
 
 #[derive(Debug, Clone, Copy)]

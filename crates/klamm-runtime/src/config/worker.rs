@@ -46,6 +46,7 @@ pub struct WorkerConfig {
 impl WorkerConfig {
     /// A Connect worker, distributed or standalone as the settings say.
     pub fn connect(registry: &Registry, settings: &Settings) -> Result<Self, SettingError> {
+        super::extensions::refuse_in_worker(settings)?;
         let mode = Mode::parse(settings)?;
         let name = settings.text("group.id").unwrap_or("standalone");
         let config = Self::parse((name, "Kafka"), mode, registry, settings, None)?;

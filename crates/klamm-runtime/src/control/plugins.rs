@@ -3,8 +3,8 @@
 use klamm_api::Settings;
 
 use super::{Control, ControlError, Result};
+use crate::PluginKind;
 use crate::validation::{self, Described, Submitted, Validation};
-use crate::{PLUGIN_VERSION, PluginKind};
 
 impl Control {
     /// The kinds and classes that Connect lists.
@@ -16,6 +16,11 @@ impl Control {
             .plugins()
             .filter(|(kind, _)| *kind != PluginKind::ConfigProvider);
         listed.map(|(kind, class)| (kind, class.into())).collect()
+    }
+
+    /// The installed versions of a class, the highest first.
+    pub fn versions(&self, class: &str) -> Vec<&str> {
+        self.0.resources.registry.versions(class)
     }
 
     /// A plugin's settings. A connector's are followed by those that all connectors have.
@@ -34,10 +39,17 @@ impl Control {
             .find_map(|kind| Some((kind, registry.class(kind, name)?)));
         let (kind, class) =
             found.ok_or_else(|| ControlError::NotFound(format!("Unknown plugin {name}.")))?;
-        if let Some(range) = version {
-            validation::check_version(class, range).map_err(ControlError::BadRequest)?;
-        }
-        let own = self.0.guard.definitions(kind, class).await;
+        let chosen = validation::choose_version(registry, class, version)
+            .map_err(ControlError::BadRequest)?;
+        let own = match self.0.guard.examine((kind, class, version), None).await {
+            Ok(Some(mut own)) => {
+                let is_internal = |name: &str| own.internal.iter().any(|key| key == name);
+                own.definitions.retain(|own| !is_internal(own.name()));
+                Ok(own.definitions)
+            }
+            Ok(None) => self.0.guard.definitions(kind, class).await,
+            Err(fault) => Err(fault),
+        };
         let mut all =
             own.map_err(|fault| ControlError::Failed(format!("Cannot describe {class}: {fault}")))?;
         if kind.is_connector() {
@@ -47,7 +59,7 @@ impl Control {
             let common: Vec<_> = common
                 .map(|common| {
                     if common.name() == "connector.plugin.version" {
-                        common.with_default(PLUGIN_VERSION)
+                        common.with_default(chosen)
                     } else {
                         common
                     }

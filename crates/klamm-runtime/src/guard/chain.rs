@@ -68,9 +68,19 @@ impl<T: ?Sized> Stage<T> {
             Box::new(Failure {
                 stage: self.name,
                 class: self.class.clone(),
-                fault: *fault,
+                fault: beyond_tolerance(*fault),
             })
         })
+    }
+}
+
+/// What Java has thrown outside any stage is an `Error` or the end of its JVM, for which no record may be skipped.
+#[cold]
+fn beyond_tolerance(fault: Fault) -> Fault {
+    let thrown = fault.error().and_then(klamm_api::host::thrown);
+    match thrown.is_some_and(|own| own.stage.is_none()) {
+        true => Fault::Runtime(fault.to_string()),
+        false => fault,
     }
 }
 
@@ -165,15 +175,18 @@ impl Chain {
         record: &Record,
     ) -> Result<SerializedRecord, Box<Failure>> {
         let topic = record.topic();
-        let write = |stage: &mut Stage<dyn Converter>, data: &Data| {
-            stage.call(steps, Step::Serialize, |plugin| {
-                plugin.serialize(topic, data)
-            })
-        };
         let mut headers = Vec::with_capacity(record.headers().len());
         for (name, value) in record.headers() {
-            headers.push((name.clone(), write(&mut self.header, value)?));
+            let bytes = self.header.call(steps, Step::Serialize, |plugin| {
+                plugin.serialize_header(topic, name, value)
+            })?;
+            headers.push((name.clone(), bytes));
         }
+        let mut write = |stage: &mut Stage<dyn Converter>, data: &Data| {
+            stage.call(steps, Step::Serialize, |plugin| {
+                plugin.serialize_with_headers(topic, data, &mut headers)
+            })
+        };
         let (key, value) = (
             write(&mut self.key, record.key())?,
             write(&mut self.value, record.value())?,
@@ -190,7 +203,7 @@ impl Chain {
         let topic = record.topic();
         let read = |stage: &mut Stage<dyn Converter>, bytes: &Option<Bytes>| {
             stage.call(steps, Step::Deserialize, |plugin| {
-                plugin.deserialize(topic, bytes.as_ref())
+                plugin.deserialize_with_headers(topic, bytes.as_ref(), record.headers())
             })
         };
         let (key, value) = (
@@ -199,7 +212,10 @@ impl Chain {
         );
         let mut headers = Vec::with_capacity(record.headers().len());
         for (name, value) in record.headers() {
-            headers.push((name.clone(), read(&mut self.header, value)?));
+            let data = self.header.call(steps, Step::Deserialize, |plugin| {
+                plugin.deserialize_header(topic, name, value.as_ref())
+            })?;
+            headers.push((name.clone(), data));
         }
         Ok(like(record, key, value, headers))
     }

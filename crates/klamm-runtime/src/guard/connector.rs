@@ -36,7 +36,7 @@ impl Guard {
         let (requests, mut asked) = mpsc::channel(1);
         let (answer, answers) = mpsc::channel(1);
         let (registry, own_calls, stop) = (
-            Arc::clone(&self.registry),
+            self.registry.scoped(config.scope(None)),
             calls.clone(),
             CancellationToken::new(),
         );

@@ -1,6 +1,6 @@
 //! The guard's side of a source task's thread.
 
-use klamm_api::host::{Reserve, take_boundary};
+use klamm_api::host::{Chained, Reserve, take_boundary};
 use klamm_api::{Batch, Boundary, Feedback, Output, Record, SourceContext, SourceTask};
 use klamm_kafka::Backoff;
 use tokio::sync::mpsc;
@@ -49,20 +49,42 @@ impl Driver {
                 return Ok(());
             };
             started?;
-            let feedback = calls.call("feedback", || Ok(task.feedback()))?;
+            let (is_chained, feedback) = calls.call("feedback", || {
+                let feedback = task.feedback();
+                let is_chained = feedback.as_ref().is_some_and(|own| own.is_chained());
+                Ok((is_chained, feedback))
+            })?;
             let feedback = feedback
                 .map(|feedback| Owned::new(&self.calls[1], || Ok(feedback)))
                 .transpose()?;
             let has_feedback = feedback.is_some();
-            self.emit(TaskEvent::Started { has_feedback }).await;
+            let started = TaskEvent::Started {
+                has_feedback,
+                is_chained,
+            };
+            self.emit(started).await;
+            let winding = CancellationToken::new();
             let poll = async {
-                let polling = self.pausable(self.poll(&mut *task, &mut outbound, has_feedback));
-                if let Some(Err(fault)) = self.halt.run_until_cancelled(polling).await {
+                let mut polling = std::pin::pin!(self.poll(&mut *task, &mut outbound, has_feedback));
+                let pausable = self.pausable(&mut polling);
+                let mut ended = self.halt.run_until_cancelled(pausable).await;
+                // Its source may not be able to serve again what has been read ahead.
+                if is_chained && ended.is_none() {
+                    let rest = async {
+                        winding.cancelled().await;
+                        polling.await
+                    };
+                    tokio::select! {
+                        () = self.events.closed() => {}
+                        polled = rest => ended = Some(polled),
+                    }
+                }
+                if let Some(Err(fault)) = ended {
                     self.emit(TaskEvent::Failed(fault)).await;
                 }
                 Ok(())
             };
-            tokio::try_join!(poll, self.serve(feedback, &mut commands)).map(drop)
+            tokio::try_join!(poll, self.serve(feedback, &mut commands, &winding)).map(drop)
         };
         let served = served.await;
         // The source loop must not have to wait for `stop` to learn of a fault.
@@ -101,6 +123,7 @@ impl Driver {
         rewinds: bool,
     ) -> Result<(), Fault> {
         let (mut backoff, transactions) = (Backoff::default(), self.context.transactions());
+        let may_end = transactions.is_some();
         // With the slot in hand, no pause can come between a poll's return and the sending of its batches.
         while let Ok(slot) = self.events.reserve().await {
             // A poll that blocks and never awaits would hide a stop or a pause.
@@ -154,15 +177,23 @@ impl Driver {
                             .into(),
                     ));
                 }
+                Output::Chained(chained) => {
+                    let is_last = chained.is_last;
+                    self.chained(&mut slot, chained, outbound).await?;
+                    if is_last {
+                        self.emit_in(&mut slot, TaskEvent::WoundDown).await;
+                        break;
+                    }
+                }
                 Output::Serialized(records) => {
-                    for (records, boundary) in split(records, transactions.is_some()) {
+                    for (records, boundary) in split(records, may_end, Record::boundary) {
                         let mut lot = Lot::default();
                         Outbound::serialized(records, &mut lot);
                         self.send(&mut slot, lot, boundary, outbound).await?;
                     }
                 }
                 Output::Typed(records) => {
-                    for (records, boundary) in split(records, transactions.is_some()) {
+                    for (records, boundary) in split(records, may_end, Record::boundary) {
                         let mut lot = Lot::default();
                         let outcome = outbound.typed(records, &mut lot).await;
                         // A transaction holds all of a poll or nothing of it.
@@ -181,6 +212,27 @@ impl Driver {
             if let Some(boundary) = requested.flatten() {
                 self.emit_in(&mut slot, TaskEvent::Boundary(boundary)).await;
             }
+        }
+        Ok(())
+    }
+
+    async fn chained(
+        &self,
+        slot: &mut Slot<'_>,
+        chained: Chained,
+        outbound: &mut Outbound,
+    ) -> Result<(), Fault> {
+        let is_atomic = self.launch.config.transactions.is_some();
+        for (records, boundary) in split(chained.records, is_atomic, |(own, _)| own.boundary()) {
+            let mut lot = Lot::default();
+            let outcome = outbound.chained(records, &mut lot);
+            if outcome.is_ok() || !is_atomic {
+                self.send(slot, lot, boundary, outbound).await?;
+            }
+            outcome?;
+        }
+        if let Some(boundary) = chained.boundary {
+            self.emit_in(slot, TaskEvent::Boundary(boundary)).await;
         }
         Ok(())
     }
@@ -237,6 +289,7 @@ impl Driver {
         &self,
         mut feedback: Option<Owned<dyn Feedback>>,
         commands: &mut mpsc::Receiver<Command>,
+        winding: &CancellationToken,
     ) -> Result<(), Fault> {
         let calls = &self.calls[1];
         while let Some(command) = commands.recv().await {
@@ -270,6 +323,21 @@ impl Driver {
                         .await?;
                     self.emit(TaskEvent::CommitRecords(records)).await;
                 }
+                Command::Landed(landed) => {
+                    let told = async || {
+                        feedback.landed(&landed).await;
+                        Ok(())
+                    };
+                    calls.call_async("acknowledged", told).await?
+                }
+                Command::WindDown => {
+                    let told = async || {
+                        feedback.wind_down().await;
+                        Ok(())
+                    };
+                    calls.call_async("stop", told).await?;
+                    winding.cancel();
+                }
                 Command::Committed => {
                     calls
                         .call_async("committed", async || feedback.committed().await)
@@ -282,13 +350,17 @@ impl Driver {
 }
 
 /// Cuts a poll's records after each one that ends a transaction, if the task `may_end` them.
-fn split<D>(records: Vec<Record<D>>, may_end: bool) -> Vec<(Vec<Record<D>>, Option<Boundary>)> {
+fn split<R>(
+    records: Vec<R>,
+    may_end: bool,
+    boundary_of: fn(&R) -> Option<Boundary>,
+) -> Vec<(Vec<R>, Option<Boundary>)> {
     if !may_end {
         return vec![(records, None)];
     }
     let (mut parts, mut part) = (Vec::new(), Vec::new());
     for record in records {
-        let boundary = record.boundary();
+        let boundary = boundary_of(&record);
         part.push(record);
         if boundary.is_some() {
             parts.push((std::mem::take(&mut part), boundary));

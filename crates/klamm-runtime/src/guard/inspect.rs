@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use klamm_api::host::Examined;
 use klamm_api::{
     Connector, Definition, ExactlyOnce, Part, SettingError, Settings, SourceOffset,
     SourcePartition, TopicPartition,
@@ -56,11 +57,35 @@ impl Guard {
         })
     }
 
+    pub fn is_foreign(&self, kind: PluginKind, class: &str) -> bool {
+        self.registry.is_foreign(kind, class)
+    }
+
+    /// What a foreign plugin of some range of versions says of itself, and of any `settings`. `None` for a native one.
+    pub async fn examine(
+        &self,
+        (kind, class, version): (PluginKind, &str, Option<&str>),
+        settings: Option<Settings>,
+    ) -> Result<Option<Examined>, Fault> {
+        if self.registry.examiner(kind, class).is_none() {
+            return Ok(None);
+        }
+        let subject = (kind, class.to_owned(), version.map(str::to_owned));
+        let name = settings.as_ref().map_or("definitions", |_| "validate");
+        let ask = async move |registry: &Registry, calls: &Calls| {
+            calls.call(name, || registry.examine(subject, settings.as_ref()))
+        };
+        self.once(class, ask).await.map(Some)
+    }
+
     pub async fn definitions(
         &self,
         kind: PluginKind,
         class: &str,
     ) -> Result<Vec<Definition>, Fault> {
+        if let Some(examined) = self.examine((kind, class, None), None).await? {
+            return Ok(examined.definitions);
+        }
         let own = class.to_owned();
         let ask = async move |registry: &Registry, calls: &Calls| match kind {
             PluginKind::Predicate => definitions(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use klamm_api::host::Provenance;
 use klamm_api::{Bytes, Record, SerializedRecord, Text};
 use klamm_kafka::{Fate, TransactionFilter};
 use klamm_records::{Codec, Decoder, Entry, Error, SharedRecords};
@@ -24,7 +25,7 @@ pub(super) struct Opened {
     batch: Option<(SharedRecords, i64)>,
     next: i64,
     codec: Option<Codec>,
-    epoch: Option<i32>,
+    provenance: Provenance,
 }
 
 impl Opened {
@@ -44,7 +45,7 @@ impl Opened {
             batch: None,
             next: from,
             codec: None,
-            epoch: None,
+            provenance: Provenance::default(),
         }
     }
 
@@ -60,7 +61,11 @@ impl Opened {
 
     /// The leader epoch of the last entry that was reached.
     pub fn epoch(&self) -> Option<i32> {
-        self.epoch
+        self.provenance.leader_epoch
+    }
+
+    pub fn provenance(&self) -> Provenance {
+        self.provenance
     }
 
     /// The next record, with its offset. `wrap` turns its key, value and headers into what the caller needs.
@@ -108,7 +113,10 @@ impl Opened {
             return Ok(false);
         };
         let (end, size) = (entry.last_offset() + 1, entry.size());
-        self.epoch = entry.leader_epoch();
+        self.provenance = Provenance {
+            leader_epoch: entry.leader_epoch(),
+            is_append_time: entry.is_log_append_time(),
+        };
         if self.transactions.judge(entry)? == Fate::Data {
             self.batch = Some((
                 SharedRecords::new(decoder.open(entry)?, &self.unopened),

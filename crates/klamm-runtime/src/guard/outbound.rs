@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_api::host::take_position;
+use klamm_api::host::{Fate, take_position, thrown};
 use klamm_api::{Batch, Data, Error, Receipt, Record, SerializedRecord};
 use klamm_kafka::TransactionFilter;
 use klamm_records::{Codec, Decoder};
@@ -43,6 +43,14 @@ impl Lot {
         self.footprint += RECORD_OVERHEAD + record.as_ref().map_or(0, opened::size);
         self.trail.push((origin, record.is_some()));
         self.records.extend(record);
+    }
+
+    /// Several records may have one position, which must not be stored without the last of them.
+    fn forget(&mut self, origin: &Origin) {
+        self.trail
+            .iter_mut()
+            .filter(|(own, _)| own == origin)
+            .for_each(|(own, _)| *own = Origin::Unknown)
     }
 }
 
@@ -98,15 +106,33 @@ impl Outbound {
                 Ok(passed) => Ok(passed),
                 Err(failure) => self.insist(&steps, &mut passing, &origin, *failure).await,
             };
-            // Several records may have one position, which must not be stored without the last of them.
-            let forget = |_: &Fault| {
-                lot.trail
-                    .iter_mut()
-                    .filter(|(own, _)| *own == origin)
-                    .for_each(|(own, _)| *own = Origin::Unknown)
-            };
-            let passed = passed.inspect_err(forget)?;
+            let passed = passed.inspect_err(|_| lot.forget(&origin))?;
             lot.add(passed, origin);
+        }
+        Ok(())
+    }
+
+    /// Like [`typed`](Self::typed), for records whose chain and retries have run elsewhere.
+    pub fn chained(
+        &mut self,
+        records: Vec<(SerializedRecord, Fate)>,
+        lot: &mut Lot,
+    ) -> Result<(), Fault> {
+        lot.records.reserve(records.len());
+        lot.trail.reserve(records.len());
+        for (mut record, fate) in records {
+            let origin = Origin::of(take_position(&mut record));
+            let passes = match fate {
+                Fate::Passed => self.check_topic(record.topic()).map(|()| true),
+                Fate::Filtered => Ok(false),
+                Fate::Failed(error) => Err(Box::new(thrown_in_chain(*error))),
+            };
+            let passes = passes.or_else(|failure| {
+                let tolerated = self.tolerance.give_up(&failure, &origin, &record);
+                tolerated.map(|()| false)
+            });
+            let passes = passes.inspect_err(|_| lot.forget(&origin))?;
+            lot.add(passes.then_some(record), origin);
         }
         Ok(())
     }
@@ -258,5 +284,20 @@ impl Outbound {
         self.tolerance
             .give_up(&failure, origin, record)
             .map(|()| None)
+    }
+}
+
+fn thrown_in_chain(error: Error) -> Failure {
+    let named = thrown(&error).and_then(|thrown| thrown.stage.clone());
+    let (name, class) = named.unwrap_or_default();
+    let mut converters = ["KEY_CONVERTER", "VALUE_CONVERTER", "HEADER_CONVERTER"].into_iter();
+    let (stage, call) = match converters.find(|own| *own == name) {
+        Some(stage) => (stage, "serialize"),
+        None => ("TRANSFORMATION", "apply"),
+    };
+    Failure {
+        stage,
+        class: class.into(),
+        fault: Fault::Error { call, error },
     }
 }

@@ -163,12 +163,13 @@ impl Guard {
             let (mut provider, mut values) =
                 (Owned::new(calls, || registry.provider(&own))?, Vec::new());
             calls.call("configure", || provider.configure(&params))?;
-            for (path, key) in &keys {
-                values.push(
-                    calls
-                        .call_async("get", async || provider.get(path, key).await)
-                        .await?,
-                );
+            for together in keys.chunk_by(|a, b| a.0 == b.0) {
+                let path = &together[0].0;
+                let keys = Vec::from_iter(together.iter().map(|(_, key)| key.as_str()));
+                let found = calls.call_async("get", async || provider.get_many(path, &keys).await);
+                let mut found = found.await?;
+                found.resize(keys.len(), None);
+                values.extend(found);
             }
             let lifetime = calls.call("lifetime", || Ok(provider.lifetime()))?;
             provider.close().map(|()| (values, lifetime))

@@ -1,7 +1,10 @@
 //! The plugins that a worker can run, by name.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
+use klamm_api::host::{Examined, Foreign, Scope, Subject};
 use klamm_api::{
     ConfigProvider, Connector, Converter, Error, Part, Predicate, Result, Settings, SinkTask,
     SourceTask, Transform,
@@ -41,6 +44,8 @@ enum Factory {
     Predicate(fn() -> Box<dyn Predicate>),
     Converter(fn() -> Box<dyn Converter>),
     Provider(fn() -> Box<dyn ConfigProvider>),
+    /// With its versions, the highest first.
+    Foreign(Vec<String>),
 }
 
 #[derive(Clone, Copy)]
@@ -52,7 +57,24 @@ enum TaskFactory {
 /// The plugins of a binary. Each has a class name in Java's style, which configurations may shorten.
 /// A plugin replaces an earlier one of its kind and name.
 #[derive(Clone, Default)]
-pub struct Registry(BTreeMap<(PluginKind, String), Factory>);
+pub struct Registry {
+    native: Arc<Table>,
+    /// The native plugins with the foreign ones, which are known only once a file has been read.
+    all: Arc<OnceLock<(Table, Arc<dyn Foreign>)>>,
+    scope: Scope,
+}
+
+type Table = BTreeMap<(PluginKind, String), Factory>;
+
+/// A plugin of another process.
+pub struct ForeignPlugin {
+    pub kind: PluginKind,
+    pub class: String,
+    /// The highest first.
+    pub versions: Vec<String>,
+    /// Whether it goes before a native plugin of its name.
+    pub is_preferred: bool,
+}
 
 impl Registry {
     /// Adds a source connector and its task. Java's workers load the task by its class.
@@ -149,7 +171,7 @@ impl Registry {
     #[must_use]
     pub fn with_reasons(mut self, class: &str, own: fn(&Settings) -> Reasons) -> Self {
         if let Some(Factory::Connector { reasons, .. }) =
-            self.0.get_mut(&(PluginKind::Source, class.into()))
+            Arc::make_mut(&mut self.native).get_mut(&(PluginKind::Source, class.into()))
         {
             *reasons = own;
         }
@@ -157,7 +179,7 @@ impl Registry {
     }
 
     pub(crate) fn reasons(&self, class: &str, settings: &Settings) -> Reasons {
-        match self.0.get(&(PluginKind::Source, class.into())) {
+        match self.table().get(&(PluginKind::Source, class.into())) {
             Some(Factory::Connector { reasons, .. }) => reasons(settings),
             _ => Reasons::default(),
         }
@@ -191,14 +213,100 @@ impl Registry {
     }
 
     fn with(mut self, kind: PluginKind, class: &str, factory: Factory) -> Self {
-        self.0.insert((kind, class.into()), factory);
+        Arc::make_mut(&mut self.native).insert((kind, class.into()), factory);
         self
+    }
+
+    /// Adds foreign plugins, for every copy of this registry. Only the first call counts.
+    pub fn attach(&self, foreign: Arc<dyn Foreign>, plugins: Vec<ForeignPlugin>) {
+        let mut table = Table::clone(&self.native);
+        for own in plugins {
+            let key = (own.kind, own.class);
+            if own.is_preferred || !table.contains_key(&key) {
+                table.insert(key, Factory::Foreign(own.versions));
+            }
+        }
+        _ = self.all.set((table, foreign));
+    }
+
+    pub fn foreign(&self) -> Option<&Arc<dyn Foreign>> {
+        self.all.get().map(|(_, foreign)| foreign)
+    }
+
+    fn table(&self) -> &Table {
+        self.all.get().map_or(&self.native, |(table, _)| table)
+    }
+
+    /// The same plugins, to be built for `scope`.
+    pub(crate) fn scoped(&self, mut scope: Scope) -> Self {
+        let as_sink = |class: &String| self.factory(PluginKind::Sink, class);
+        scope.is_sink = scope.class.as_ref().and_then(as_sink).is_some();
+        Self {
+            native: self.native.clone(),
+            all: self.all.clone(),
+            scope,
+        }
+    }
+
+    /// A class's versions, the highest first.
+    pub fn versions(&self, class: &str) -> Vec<&str> {
+        match self.table().iter().find(|((_, own), _)| own == class) {
+            Some((_, Factory::Foreign(all))) => all.iter().map(String::as_str).collect(),
+            _ => vec![PLUGIN_VERSION],
+        }
+    }
+
+    pub fn is_foreign(&self, kind: PluginKind, class: &str) -> bool {
+        matches!(self.factory(kind, class), Some(Factory::Foreign(_)))
+    }
+
+    pub(crate) fn was_killed(&self, connector: &str, since: Instant) -> bool {
+        (self.foreign()).is_some_and(|own| own.was_killed(connector, since))
+    }
+
+    /// What builds a plugin, unless that is native.
+    fn builder(&self, factory: Option<&Factory>) -> Option<&Arc<dyn Foreign>> {
+        self.foreign()
+            .filter(|_| matches!(factory, Some(Factory::Foreign(_))))
+    }
+
+    /// A foreign connector runs its whole chain itself, so the stages that it would get are the ones to inspect.
+    fn stage_builder(&self, factory: Option<&Factory>) -> Option<&Arc<dyn Foreign>> {
+        let Scope {
+            connector, class, ..
+        } = &self.scope;
+        let inspected = class.as_ref().filter(|_| connector.is_none());
+        let of_connector = inspected.and_then(|class| self.builder(self.connector_factory(class)));
+        of_connector.or_else(|| self.builder(factory))
+    }
+
+    /// What judges a plugin's settings, unless that is native.
+    pub(super) fn examiner(&self, kind: PluginKind, class: &str) -> Option<&Arc<dyn Foreign>> {
+        match kind {
+            PluginKind::ConfigProvider => None,
+            PluginKind::Source | PluginKind::Sink => self.builder(self.factory(kind, class)),
+            _ => self.stage_builder(self.factory(kind, class)),
+        }
+    }
+
+    pub(super) fn examine(
+        &self,
+        (kind, class, version): (PluginKind, String, Option<String>),
+        settings: Option<&Settings>,
+    ) -> Result<Examined> {
+        let foreign = self.examiner(kind, &class).ok_or_else(|| unknown(&class))?;
+        let subject = Subject {
+            kind: kind.name(),
+            class,
+            version,
+        };
+        foreign.examine(&subject, &self.scope, settings)
     }
 
     /// Every plugin's kind and class, in order.
     #[doc(hidden)]
     pub fn plugins(&self) -> impl Iterator<Item = (PluginKind, &str)> {
-        self.0.keys().map(|(kind, class)| (*kind, class.as_str()))
+        self.table().keys().map(|(kind, class)| (*kind, class.as_str()))
     }
 
     /// The class that `name` stands for: in full, by its simple name, or by that less its kind.
@@ -221,7 +329,7 @@ impl Registry {
         };
         let is_short_for = |class: &&str| {
             class
-                .rsplit('.')
+                .rsplit(['.', '$'])
                 .next()
                 .and_then(|simple| simple.strip_prefix(name))
                 .is_some_and(|rest| suffixes.contains(&rest))
@@ -252,7 +360,7 @@ impl Registry {
     }
 
     fn factory(&self, kind: PluginKind, class: &str) -> Option<&Factory> {
-        self.0.get(&(kind, class.to_owned()))
+        self.table().get(&(kind, class.to_owned()))
     }
 
     fn connector_factory(&self, class: &str) -> Option<&Factory> {
@@ -261,24 +369,44 @@ impl Registry {
     }
 
     pub(super) fn connector(&self, class: &str) -> Result<Box<dyn Connector>> {
-        match self.connector_factory(class) {
-            Some(Factory::Connector { connector, .. }) => Ok(connector()),
+        let factory = self.connector_factory(class);
+        if let Some(foreign) = self.builder(factory) {
+            return foreign.connector(class, &self.scope);
+        }
+        match factory {
+            Some(Factory::Connector { connector, .. }) => {
+                let mut own = connector();
+                self.foreign().into_iter().for_each(|it| own.lend(it.clone()));
+                Ok(own)
+            }
             _ => Err(unknown(class)),
         }
     }
 
     pub(super) fn source_task(&self, class: &str) -> Result<Box<dyn SourceTask>> {
-        match self.factory(PluginKind::Source, class) {
+        let factory = self.factory(PluginKind::Source, class);
+        if let Some(foreign) = self.builder(factory) {
+            return foreign.source_task(class, &self.scope);
+        }
+        match factory {
             Some(Factory::Connector {
                 task: TaskFactory::Source(build),
                 ..
-            }) => Ok(build()),
+            }) => {
+                let mut own = build();
+                self.foreign().into_iter().for_each(|it| own.lend(it.clone()));
+                Ok(own)
+            }
             _ => Err(unknown(class)),
         }
     }
 
     pub(super) fn sink_task(&self, class: &str) -> Result<Box<dyn SinkTask>> {
-        match self.factory(PluginKind::Sink, class) {
+        let factory = self.factory(PluginKind::Sink, class);
+        if let Some(foreign) = self.builder(factory) {
+            return foreign.sink_task(class, &self.scope);
+        }
+        match factory {
             Some(Factory::Connector {
                 task: TaskFactory::Sink(build),
                 ..
@@ -288,14 +416,22 @@ impl Registry {
     }
 
     pub(super) fn predicate(&self, class: &str) -> Result<Box<dyn Predicate>> {
-        match self.factory(PluginKind::Predicate, class) {
+        let factory = self.factory(PluginKind::Predicate, class);
+        if let Some(foreign) = self.stage_builder(factory) {
+            return foreign.predicate(class, &self.scope);
+        }
+        match factory {
             Some(Factory::Predicate(build)) => Ok(build()),
             _ => Err(unknown(class)),
         }
     }
 
     pub(super) fn transform(&self, class: &str) -> Result<Box<dyn Transform>> {
-        match self.factory(PluginKind::Transformation, class) {
+        let factory = self.factory(PluginKind::Transformation, class);
+        if let Some(foreign) = self.stage_builder(factory) {
+            return foreign.transform(class, &self.scope);
+        }
+        match factory {
             Some(Factory::Transform(build)) => Ok(build()),
             _ => Err(unknown(class)),
         }
@@ -303,14 +439,22 @@ impl Registry {
 
     pub(super) fn converter(&self, class: &str) -> Result<Box<dyn Converter>> {
         let kinds = [PluginKind::Converter, PluginKind::HeaderConverter];
-        match kinds.into_iter().find_map(|kind| self.factory(kind, class)) {
+        let factory = kinds.into_iter().find_map(|kind| self.factory(kind, class));
+        if let Some(foreign) = self.stage_builder(factory) {
+            return foreign.converter(class, &self.scope);
+        }
+        match factory {
             Some(Factory::Converter(build)) => Ok(build()),
             _ => Err(unknown(class)),
         }
     }
 
     pub(super) fn provider(&self, class: &str) -> Result<Box<dyn ConfigProvider>> {
-        match self.factory(PluginKind::ConfigProvider, class) {
+        let factory = self.factory(PluginKind::ConfigProvider, class);
+        if let Some(foreign) = self.builder(factory) {
+            return foreign.provider(class, &self.scope);
+        }
+        match factory {
             Some(Factory::Provider(build)) => Ok(build()),
             _ => Err(unknown(class)),
         }
@@ -320,6 +464,19 @@ impl Registry {
 impl PluginKind {
     pub fn is_connector(self) -> bool {
         matches!(self, Self::Source | Self::Sink)
+    }
+
+    #[doc(hidden)]
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sink => "sink",
+            Self::Source => "source",
+            Self::Transformation => "transformation",
+            Self::Predicate => "predicate",
+            Self::Converter => "converter",
+            Self::HeaderConverter => "header_converter",
+            Self::ConfigProvider => "config_provider",
+        }
     }
 
     pub(crate) fn of(part: Part) -> Self {

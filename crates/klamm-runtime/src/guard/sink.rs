@@ -1,6 +1,7 @@
 //! The sink loop's side of a guarded sink task.
 
 mod driver;
+mod foreign;
 mod host;
 mod intake;
 mod ledger;
@@ -55,7 +56,7 @@ impl Guard {
         feed: Feed,
         letters: mpsc::Sender<Letters>,
     ) -> Result<GuardedSink, Fault> {
-        let (cancel, registry) = (CancellationToken::new(), Arc::clone(&self.registry));
+        let (cancel, registry) = (CancellationToken::new(), launch.registry(&self.registry));
         let ((outlet, events), halt) = (mpsc::channel(4), cancel.child_token());
         let (name, calls) = (launch.thread_name(), launch.calls.clone());
         let deadlines = Deadlines {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_api::host::Landed;
 use klamm_api::{
     Batch, Boundary, Permit, Receipt, Route, SerializedRecord, Settings, SourceContext,
 };
@@ -26,6 +27,8 @@ pub(crate) enum Command {
     Resume(Route),
     BeforeCommit,
     Committed,
+    Landed(Vec<Landed>),
+    WindDown,
 }
 
 /// From the task to the source loop, in the order they happened.
@@ -34,6 +37,7 @@ pub(crate) enum TaskEvent {
     /// A task without feedback takes no commands.
     Started {
         has_feedback: bool,
+        is_chained: bool,
     },
     Batches(Vec<Batch>),
     /// The offsets at which routes start, to be stored at once.
@@ -46,6 +50,8 @@ pub(crate) enum TaskEvent {
     Resumed(Route),
     /// The answer to [`Command::BeforeCommit`].
     CommitRecords(Vec<SerializedRecord>),
+    /// A chained task has yielded all that it had read before [`Command::WindDown`].
+    WoundDown,
     /// No more output follows. Commands are still served.
     Failed(Fault),
 }
@@ -64,6 +70,10 @@ pub(crate) struct TaskLaunch {
 }
 
 impl TaskLaunch {
+    pub(super) fn registry(&self, all: &super::Registry) -> super::Registry {
+        all.scoped(self.config.scope(Some(self.id)))
+    }
+
     pub(super) fn thread_name(&self) -> String {
         format!("task-{}-{}", self.config.name, self.id)
     }
@@ -102,7 +112,7 @@ impl Guard {
     ) -> Result<GuardedTask, Fault> {
         let (commands, orders) = mpsc::channel(16);
         let (outlet, events) = mpsc::channel(4);
-        let (halt, registry) = (CancellationToken::new(), Arc::clone(&self.registry));
+        let (halt, registry) = (CancellationToken::new(), launch.registry(&self.registry));
         let calls = [launch.calls.clone(), Calls::default()];
         let (name, deadlines) = (
             launch.thread_name(),
@@ -130,7 +140,7 @@ impl Guard {
 }
 
 impl GuardedTask {
-    /// Cancels `start` or `poll` for good.
+    /// Cancels `start` for good, and `poll` unless the task is chained.
     pub fn halt(&mut self) {
         self.polling = None;
     }

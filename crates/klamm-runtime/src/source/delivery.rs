@@ -114,7 +114,10 @@ pub(super) async fn open(
 }
 
 fn position_records(connector: &str, positions: &Positions) -> Vec<LogRecord> {
-    let record = |(partition, offset)| OffsetStore::record(connector, partition, Some(offset));
+    let record = |(partition, offset): (_, &SourceOffset)| {
+        let kept = Some(offset).filter(|offset| !offset.json().is_empty());
+        OffsetStore::record(connector, partition, kept)
+    };
     positions.iter().map(record).collect()
 }
 

@@ -11,6 +11,7 @@ use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use crate::Secrets;
 use crate::config::Boundaries;
 use crate::launch::Launch;
 use crate::status::TaskBoard;
@@ -20,6 +21,8 @@ pub(super) fn context(launch: &Launch, offsets: Arc<SourceOffsets>) -> SourceCon
     let boundaries = launch.config.transactions.map(|own| own.boundaries);
     source_context(Arc::new(Host {
         offsets,
+        boundaries,
+        secrets: launch.services.resources.secrets.clone(),
         transactions: (boundaries == Some(Boundaries::Connector)).then(transactions),
         budget: launch.budget.clone(),
         board: launch.board.clone(),
@@ -29,6 +32,8 @@ pub(super) fn context(launch: &Launch, offsets: Arc<SourceOffsets>) -> SourceCon
 
 struct Host {
     offsets: Arc<SourceOffsets>,
+    boundaries: Option<Boundaries>,
+    secrets: Secrets,
     transactions: Option<Transactions>,
     budget: Budget,
     board: TaskBoard,
@@ -48,6 +53,18 @@ impl SourceHost for Host {
 
     fn transactions(&self) -> Option<Transactions> {
         self.transactions.clone()
+    }
+
+    fn boundaries(&self) -> Option<Boundaries> {
+        self.boundaries
+    }
+
+    fn set_waiting(&self, cause: Option<&str>) {
+        if cause.is_some() {
+            self.board.retried();
+        }
+        let cause = cause.map(|cause| self.secrets.scrub(cause).into_owned());
+        self.board.set_waiting(cause);
     }
 
     fn budget(&self) -> &Budget {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use klamm_api::host::Landed;
 use klamm_api::{Permit, Receipt, Route, Run, SourceOffset, SourcePartition};
 
 use super::packing::{Manifest, Part};
@@ -14,6 +15,8 @@ pub(super) struct RecordPath {
     /// Oldest first, each with the budget that it holds.
     unsettled: VecDeque<(Manifest, Permit)>,
     unsettled_bytes: usize,
+    /// The settled lots that a chained task has not heard of. No other task hears of them.
+    landed: Option<Vec<Landed>>,
 }
 
 #[derive(Default)]
@@ -32,13 +35,20 @@ impl Settled {
         }
         let sent = trail.iter().filter(|(_, is_sent)| *is_sent);
         let sent = Vec::from_iter(sent.map(|(origin, _)| origin));
+        self.visit(part, |place, target| {
+            if let Origin::Kafka { offset, .. } = sent[place] {
+                receipt.add(*offset..offset + 1, target);
+            }
+        });
+    }
+
+    /// Shows `visitor` each stored record of `part`: its place among those of the lot, and its target offset.
+    fn visit(&self, part: &Part, mut visitor: impl FnMut(usize, i64)) {
         for run in &self.runs {
             let end = part.offsets.end.min(run.source() + run.count());
             for packed in part.offsets.start.max(run.source())..end {
                 let place = part.places[(packed - part.offsets.start) as usize];
-                if let Origin::Kafka { offset, .. } = sent[place] {
-                    receipt.add(*offset..offset + 1, run.target() + packed - run.source());
-                }
+                visitor(place, run.target() + packed - run.source());
             }
         }
     }
@@ -56,6 +66,15 @@ impl RecordPath {
         }
         self.unsettled_bytes += permit.bytes();
         self.unsettled.push_back((manifest, permit));
+    }
+
+    pub fn keep_landed(&mut self) {
+        self.landed = Some(Vec::new());
+    }
+
+    pub fn take_landed(&mut self) -> Option<Vec<Landed>> {
+        let landed = self.landed.as_mut().filter(|landed| !landed.is_empty());
+        landed.map(std::mem::take)
     }
 
     pub fn unsettled_bytes(&self) -> usize {
@@ -110,6 +129,9 @@ impl RecordPath {
             lot.parts.iter().all(is_settled)
         }) {
             self.unsettled_bytes -= permit.bytes();
+            if let Some(landed) = &mut self.landed {
+                landed.push(landing(&lot, &self.settled));
+            }
             for part in &lot.parts {
                 let settled = self.settled.entry(part.route.index()).or_default();
                 if let Some(receipt) = &mut lot.receipt {
@@ -133,5 +155,21 @@ impl RecordPath {
             receipts.extend(lot.receipt);
         }
         receipts
+    }
+}
+
+fn landing(lot: &Manifest, settled: &HashMap<usize, Settled>) -> Landed {
+    let sent = (0..).zip(&lot.trail).filter(|(_, (_, is_sent))| *is_sent);
+    let numbers: Vec<i64> = sent.map(|(number, _)| number).collect();
+    let receipt = |part: &Part| {
+        let mut receipt = Receipt::new(&part.route, 0);
+        settled[&part.route.index()].visit(part, |place, target| {
+            receipt.add(numbers[place]..numbers[place] + 1, target)
+        });
+        receipt
+    };
+    Landed {
+        count: lot.trail.len(),
+        receipts: lot.parts.iter().map(receipt).collect(),
     }
 }

@@ -7,20 +7,24 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use klamm_api::Error;
 use klamm_api::host::{ConnectorHost, connector_context};
-use tokio::sync::{Notify, mpsc, watch};
+use klamm_api::{Error, SourceOffset, SourcePartition, async_trait};
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, OnceCell, mpsc, watch};
 use tokio::time::{Instant, sleep};
-use tracing::warn;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{Instrument, warn};
 
 use super::publish::keep_published;
 use super::unit::{SLOW_START, Unit};
+use crate::config::ConnectorConfig;
 use crate::group::Standing;
 use crate::guard::Fault;
 use crate::secrets::Resolved;
 use crate::status::Board;
-use crate::store::{Connector, Phase, TargetState};
+use crate::store::{Connector, Phase, SourceOffsets, TargetState};
 use crate::validation::spelling;
+use crate::worker::Services;
 
 /// How long new work waits for tasks whose target owes them answers.
 const DOUBT_PATIENCE: Duration = Duration::from_secs(600);
@@ -58,6 +62,10 @@ pub(super) async fn run(unit: &Unit, connector: &Connector) -> Result<(), Fault>
         failures,
         standing: services.standing.subscribe(),
         has_java: AtomicBool::new(false),
+        services: services.clone(),
+        config: config.clone(),
+        offsets: Arc::default(),
+        io: Handle::current(),
     });
     let mut instance = services.guard.start_connector(
         config.clone(),
@@ -160,9 +168,30 @@ struct Host {
     standing: watch::Receiver<Standing>,
     /// The latest answer, which holds while the worker is between two terms.
     has_java: AtomicBool,
+    services: Arc<Services>,
+    config: Arc<ConnectorConfig>,
+    /// Opened on first use, as few connectors read their offsets.
+    offsets: Arc<OnceCell<SourceOffsets>>,
+    /// The worker's connections must not come to depend on a plugin's thread.
+    io: Handle,
 }
 
+#[async_trait]
 impl ConnectorHost for Host {
+    async fn offsets(
+        &self,
+        partitions: &[SourcePartition],
+    ) -> Result<Vec<Option<SourceOffset>>, Error> {
+        let (services, config) = (self.services.clone(), self.config.clone());
+        let (offsets, partitions) = (self.offsets.clone(), partitions.to_vec());
+        let read = async move {
+            let open = || SourceOffsets::open(&services, &config.name, &config.settings);
+            offsets.get_or_try_init(open).await?.read(&partitions).await
+        };
+        let read = AbortOnDropHandle::new(self.io.spawn(read.in_current_span()));
+        read.await.map_err(Error::new)?.map_err(Error::new)
+    }
+
     fn reconfigure_tasks(&self) {
         self.reconfigure.notify_one();
     }

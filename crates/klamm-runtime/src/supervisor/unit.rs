@@ -22,7 +22,8 @@ use crate::secrets::Resolved;
 use crate::status::State;
 use crate::store::{Connector, Phase};
 use crate::worker::Services;
-use crate::{PLUGIN_VERSION, Work};
+use crate::Work;
+use crate::validation::choose_version;
 
 /// A run of this length counts as a recovery, after which restarts are quick again.
 const HEALTHY: Duration = Duration::from_secs(60);
@@ -51,6 +52,8 @@ pub(super) struct Unit {
     pub home: Home,
     pub handle: Handle,
     pub stop: CancellationToken,
+    /// Of the connector's class, if this worker has that.
+    version: Option<String>,
 }
 
 impl Unit {
@@ -73,13 +76,15 @@ impl Unit {
                 home,
                 handle: handle.clone(),
                 stop,
+                version: None,
             },
             handle,
         )
     }
 
     /// Runs until the stop. Says whether the stored positions cover all that was written.
-    pub async fn run(self, connector: Connector) -> bool {
+    pub async fn run(mut self, connector: Connector) -> bool {
+        self.version = self.version_for(&connector.settings);
         let policy = self.services.config.restarts;
         let policy = policy.with(&connector.settings).unwrap_or(policy);
         let mut backoff = Backoff::new(FIRST_PAUSE.min(policy.longest_pause), policy.longest_pause);
@@ -121,7 +126,9 @@ impl Unit {
             if began.elapsed() > HEALTHY {
                 backoff.reset();
             }
-            let pause = policy.enabled.then(|| backoff.delay());
+            let registry = &self.services.resources.registry;
+            let is_innocent = registry.was_killed(&self.work.connector, began.into_std());
+            let pause = (policy.enabled || is_innocent).then(|| backoff.delay());
             match pause {
                 Some(pause) => error!(
                     "{} failed, and restarts in {:.1} s: {fault}",
@@ -136,6 +143,13 @@ impl Unit {
                 () = task::settings_change(&self, &connector, &known) => {}
             }
         }
+    }
+
+    fn version_for(&self, settings: &Settings) -> Option<String> {
+        let registry = &self.services.resources.registry;
+        let (_, class) = registry.connector_of(settings)?;
+        let chosen = choose_version(registry, class, settings.text("connector.plugin.version"));
+        chosen.ok().map(str::to_owned)
     }
 
     /// Resolves and checks the connector's settings.
@@ -188,7 +202,7 @@ impl Unit {
                 trace: trace.clone().unwrap_or_default(),
             },
         };
-        let version = (state != State::Starting).then(|| PLUGIN_VERSION.to_owned());
+        let version = self.version.clone().filter(|_| state != State::Starting);
         self.handle.failed.store(phase == Phase::Failed, Relaxed);
         self.home.board.set_state(self.work.task, state);
         self.services

@@ -21,7 +21,7 @@ impl Check<'_> {
                 let cause = "This worker does not have exactly-once source support enabled.";
                 self.validation.object(SUPPORT, cause.into());
             }
-            let declared = services.guard.exactly_once(class, settings.clone()).await;
+            let declared = self.guard.exactly_once(class, settings.clone()).await;
             self.judge(SUPPORT, declared.map(|declared| match declared {
                 ExactlyOnce::Supported => None,
                 ExactlyOnce::Unsupported => Some(
@@ -34,7 +34,7 @@ impl Check<'_> {
             }))?;
         }
         if is(BOUNDARY, "connector") && !services.config.is_standalone() {
-            let defines = services
+            let defines = self
                 .guard
                 .defines_transactions(class, settings.clone())
                 .await;

@@ -41,7 +41,7 @@ impl From<&Definition> for Described {
             order_in_group: form.map_or(-1, Form::order),
             width: form.map_or("NONE".into(), |form| upper(&form.width())),
             display_name: form.map_or(definition.name(), Form::label).into(),
-            dependents: Vec::new(),
+            dependents: definition.dependents().into(),
         }
     }
 }
@@ -112,11 +112,10 @@ impl Validation {
 
     pub(super) fn finish(mut self, secrets: &Secrets) -> Self {
         for entry in &mut self.configs {
-            entry
-                .value
-                .errors
-                .iter_mut()
-                .for_each(|error| *error = secrets.scrub(error).into_owned());
+            let own = &mut entry.value;
+            for text in own.errors.iter_mut().chain(&mut own.recommended_values) {
+                *text = secrets.scrub(text).into_owned();
+            }
             entry.value.errors.dedup();
             let group = entry
                 .definition

@@ -30,6 +30,7 @@ pub(crate) async fn warnings(
     only_chain: bool,
 ) -> Vec<String> {
     let settings = &config.settings;
+    let guard = guard.about(&config.class, settings);
     let mut known = BTreeSet::from_iter(
         common(config.kind())
             .iter()
@@ -40,7 +41,7 @@ pub(crate) async fn warnings(
         plugins.push((config.kind(), config.class.as_str(), ""));
     }
     let named = config
-        .chain
+        .declared
         .plugins()
         .filter(|(_, _, plugin)| settings.under(&plugin.prefix).iter().next().is_some());
     plugins.extend(
@@ -54,7 +55,9 @@ pub(crate) async fn warnings(
             return Vec::new();
         };
         let is_aliased = matches!(kind, PluginKind::Transformation | PluginKind::Predicate);
-        closed.extend((is_aliased && !definitions.is_empty()).then_some(*prefix));
+        // Java's transforms often read keys that they do not define.
+        let is_native = !guard.is_foreign(*kind, class);
+        closed.extend((is_aliased && is_native && !definitions.is_empty()).then_some(*prefix));
         if *kind == PluginKind::Transformation {
             definitions.extend(of_transforms());
         }
@@ -110,7 +113,11 @@ pub(crate) async fn warnings(
         let renamed = RENAMED
             .into_iter()
             .find(|(old, new)| *old == name && names.clone().any(|own| own == *new));
-        match renamed.map(|(_, new)| new).or_else(|| nearest(name, names)) {
+        // A Java connector passes many keys on unread. If the like of one is set too, it is hardly a slip.
+        let is_likely = |near: &&str| {
+            !(config.is_foreign && prefix.is_empty() && settings.raw(near).is_some())
+        };
+        match (renamed.map(|(_, new)| new)).or_else(|| nearest(name, names).filter(is_likely)) {
             Some(near) => Some(format!(
                 "{key} is not a known key; the nearest is {prefix}{near}"
             )),

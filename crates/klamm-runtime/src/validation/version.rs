@@ -2,34 +2,49 @@
 
 use std::cmp::Ordering;
 
-use crate::PLUGIN_VERSION;
+use klamm_config::compare_versions;
 
-/// Checks that the installed version of `class` lies in `range`. A bare version means exactly that one.
-pub(crate) fn check_version(class: &str, range: &str) -> Result<(), String> {
+use crate::Registry;
+
+/// The highest installed version of `class` that lies in `range`. A bare version means exactly that one.
+pub(crate) fn choose_version<'a>(
+    registry: &'a Registry,
+    class: &str,
+    range: Option<&str>,
+) -> Result<&'a str, String> {
+    choose(class, &registry.versions(class), range.unwrap_or_default())
+}
+
+/// `installed` has the highest first.
+fn choose<'a>(class: &str, installed: &[&'a str], range: &str) -> Result<&'a str, String> {
     let range = match range.trim() {
-        "" | "latest" => return Ok(()),
+        "" | "latest" => "(,)".into(),
         range if range.starts_with(['[', '(']) => range.to_owned(),
         exact => format!("[{exact},{exact}]"),
     };
-    let intervals = range
-        .split_inclusive([']', ')'])
-        .map(|interval| contains(interval.trim_start_matches([',', ' '])));
-    match intervals.collect::<Option<Vec<_>>>() {
-        None => Err(format!("Invalid version specification: {range}")),
-        Some(found) if found.contains(&true) => Ok(()),
-        Some(_) => Err(format!(
-            "Plugin {class} not found that matches the version range {range}, available versions: [{PLUGIN_VERSION}]"
-        )),
+    for version in installed {
+        let intervals = range
+            .split_inclusive([']', ')'])
+            .map(|interval| contains(interval.trim_start_matches([',', ' ']), version));
+        match intervals.collect::<Option<Vec<_>>>() {
+            None => return Err(format!("Invalid version specification: {range}")),
+            Some(found) if found.contains(&true) => return Ok(version),
+            Some(_) => {}
+        }
     }
+    Err(format!(
+        "Plugin {class} not found that matches the version range {range}, available versions: [{}]",
+        installed.join(", ")
+    ))
 }
 
-fn contains(interval: &str) -> Option<bool> {
+fn contains(interval: &str, version: &str) -> Option<bool> {
     let inside = interval
         .strip_prefix(['[', '('])?
         .strip_suffix([']', ')'])?;
     let (low, high) = inside.split_once(',').unwrap_or((inside, inside));
     let holds = |bound: &str, side: Ordering, closed: bool| {
-        let order = parts(PLUGIN_VERSION).cmp(&parts(bound));
+        let order = compare_versions(version, bound);
         bound.trim().is_empty() || order == side || (closed && order.is_eq())
     };
     Some(
@@ -38,22 +53,13 @@ fn contains(interval: &str) -> Option<bool> {
     )
 }
 
-fn parts(version: &str) -> Vec<u64> {
-    let mut parts: Vec<_> = version
-        .trim()
-        .split(['.', '-'])
-        .map(|part| part.parse().unwrap_or(0))
-        .collect();
-    while parts.pop_if(|part| *part == 0).is_some() {}
-    parts
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn ranges_follow_maven() {
+        let within = |range| choose("c", &["4.3.1", "2.0.0.Final"], range);
         for fits in [
             "4.3.1",
             "[4.3.1]",
@@ -62,16 +68,13 @@ mod tests {
             "(,1],[4.3,5)",
             "latest",
         ] {
-            assert_eq!(check_version("c", fits), Ok(()), "{fits}");
+            assert_eq!(within(fits), Ok("4.3.1"), "{fits}");
         }
+        assert_eq!(within("[2,4)"), Ok("2.0.0.Final"));
         for misses in ["4.3", "(4.3.1,5)", "[3,4)"] {
-            assert!(
-                check_version("c", misses)
-                    .unwrap_err()
-                    .contains("not found"),
-                "{misses}"
-            );
+            let cause = within(misses).unwrap_err();
+            assert!(cause.contains("not found"), "{misses}");
         }
-        assert!(check_version("c", "[4").unwrap_err().starts_with("Invalid"));
+        assert!(within("[4").unwrap_err().starts_with("Invalid"));
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
 use klamm_kafka::{ClientConfig, GroupAdmin};
+use klamm_mirror::Java;
 use klamm_mirror::check::{self, Role, Survey};
 use klamm_mirror::checkpoint::CheckpointConfig;
 use klamm_mirror::source::Clients;
@@ -19,8 +20,9 @@ impl Part {
         &mut self,
         settings: &Settings,
         producer: &ClientConfig,
+        java: &Java,
     ) -> Result<(), SettingError> {
-        let config = CheckpointConfig::parse(settings)?;
+        let config = CheckpointConfig::load(settings, java).await?;
         let clients = Clients::parse(&config.mirror, "klamm")?;
         let [source, target, producer] =
             (self.connect([&clients.source_admin, &clients.target_admin, producer])).await;
@@ -31,12 +33,8 @@ impl Part {
         if let Some(source) = &source {
             let listing = GroupAdmin::new(source.clone(), Duration::ZERO).list().await;
             let listing = self.answer("groups", listing).unwrap_or_default();
-            groups.extend(
-                listing
-                    .groups
-                    .into_iter()
-                    .filter(|own| config.groups.selects(own)),
-            );
+            let selected = config.groups.select(listing.groups).await;
+            groups.extend(self.answer("groups", selected).into_iter().flatten());
             let state = format!(
                 "{} selected, of those that Klamm may describe",
                 groups.len()

@@ -40,7 +40,8 @@ pub async fn check_file(
         let blame = |error| plan.blame_connector(flow, &error);
         let footprint = (configured.worker).footprint(resources.registry(), &flow.connector);
         let mirror = Mirror {
-            config: MirrorConfig::parse(&flow.connector).map_err(blame)?,
+            config: (MirrorConfig::load(&flow.connector, &resources.registry().foreign().cloned()).await)
+                .map_err(blame)?,
             clients: &configured.clients,
             footprint: footprint.map_err(blame)?,
             worker: &configured.worker,
@@ -94,19 +95,23 @@ impl Part {
             let checked = async {
                 let mut footprint = worker.footprint(resources.registry(), settings)?;
                 let producer = footprint.producer.clone();
+                let java = resources.registry().foreign().cloned();
                 if *class == heartbeat::CLASS {
-                    own.check_heartbeats(&HeartbeatConfig::parse(settings)?, &producer)
-                        .await;
+                    let config = HeartbeatConfig::load(settings, &java).await?;
+                    own.check_heartbeats(&config, &producer).await;
                     // It has one task, whatever tasks.max says.
                     footprint.transactional_ids.truncate(1);
                 } else if *class == checkpoint::CLASS {
-                    own.check_checkpoints(settings, &producer).await?;
+                    own.check_checkpoints(settings, &producer, &java).await?;
                     footprint.transactional_ids.truncate(checkpoint::MOST_TASKS);
                 }
                 own.check_delivery(&Client::new(producer), &footprint).await;
                 Ok::<_, SettingError>(())
             };
-            checked.await.expect("the plan has checked these settings");
+            // The plan has checked these settings, but has not built their Java classes.
+            if let Err(error) = checked.await {
+                own.find(Severity::Error, "connector", name, error.to_string());
+            }
             self.absorb_optional(own, off_switch);
         }
     }
@@ -267,6 +272,7 @@ impl Part {
             }
         };
         let lacking = check::lacking_after_failover(config, &survey.topics, &before, &after);
+        let lacking = self.answer("ACLs", lacking.await).unwrap_or_default();
         if !lacking.is_empty() {
             let cause = format!(
                 "after a failover, clients will lack {} of the rights that they have on the source",

@@ -116,6 +116,9 @@ pub struct Lacking {
 pub struct Plugin {
     pub kind: klamm_runtime::PluginKind,
     pub class: String,
+    pub version: String,
+    /// Where a Java plugin was found. `None` for a native one.
+    pub location: Option<String>,
 }
 
 impl Report {

@@ -20,8 +20,11 @@ pub fn print(report: &Report, secrets: &Secrets) {
     let plugins = report
         .plugins
         .iter()
-        .map(|plugin| [format!("{:?}", plugin.kind), plugin.class.clone()]);
-    tables.print(["KIND", "PLUGIN"], plugins, usize::MAX);
+        .map(|plugin| {
+            let location = plugin.location.as_deref().unwrap_or("built in");
+            [format!("{:?}", plugin.kind), plugin.class.clone(), plugin.version.clone(), location.into()]
+        });
+    tables.print(["KIND", "PLUGIN", "VERSION", "FROM"], plugins, usize::MAX);
     tables.findings(&report.findings, usize::MAX);
     table::line(&format!(
         "errors: {}, warnings: {}",

@@ -13,7 +13,7 @@ use klamm_runtime::{Identity, IdleWorker, Resources};
 
 use super::flow::Mirror;
 use super::probe::need;
-use super::report::{HIDDEN, Part, Plugin, Report, Severity};
+use super::report::{HIDDEN, Part, Report, Severity};
 use crate::connector_files::ConnectorFiles;
 use crate::failure::Failure;
 use crate::logging::with_help;
@@ -97,6 +97,8 @@ async fn check(
         }
     }
 
+    part.check_plugins(worker.java.as_ref());
+
     let mut parts = vec![part];
     for (connector, file) in connectors.iter().zip(files.configs()) {
         let blame = |error| file.blame(&error);
@@ -111,8 +113,10 @@ async fn check(
             }
         }
         part.set_defaults("connector", &inspection.defaults);
+        let java = resources.registry().foreign().cloned();
         if inspection.footprint.class == source::CLASS {
-            let mirror = MirrorConfig::parse(&inspection.resolved).map_err(blame)?;
+            let mirror = MirrorConfig::load(&inspection.resolved, &java).await;
+            let mirror = mirror.map_err(blame)?;
             let mirror = Mirror {
                 clients: &Clients::parse(&mirror, &connector.name).map_err(blame)?,
                 config: mirror,
@@ -122,10 +126,11 @@ async fn check(
             part.check_mirror(&mirror, bar).await;
         } else if inspection.footprint.class == checkpoint::CLASS {
             let checked =
-                part.check_checkpoints(&inspection.resolved, &inspection.footprint.producer);
+                part.check_checkpoints(&inspection.resolved, &inspection.footprint.producer, &java);
             checked.await.map_err(blame)?;
         } else if inspection.footprint.class == heartbeat::CLASS {
-            let config = HeartbeatConfig::parse(&inspection.resolved).map_err(blame)?;
+            let config = HeartbeatConfig::load(&inspection.resolved, &java).await;
+            let config = config.map_err(blame)?;
             part.check_heartbeats(&config, &inspection.footprint.producer)
                 .await;
         } else {
@@ -140,12 +145,8 @@ async fn check(
     } else {
         "distributed"
     };
-    let plugins = resources.registry().plugins().map(|(kind, class)| Plugin {
-        kind,
-        class: class.into(),
-    });
     Ok(Report {
-        plugins: plugins.collect(),
+        plugins: super::plugins::list(resources.registry(), worker.java.as_ref()),
         ..Report::new(mode, &notices, parts)
     })
 }

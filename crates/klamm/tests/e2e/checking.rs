@@ -305,10 +305,10 @@ fn a_distributed_worker_s_topics_group_and_plugins_are_shown() {
     let connect = ConnectCluster::on(target());
     let file = connect
         .clone()
-        .with("plugin.path=/opt")
+        .with("rest.port=8083")
         .properties(Port::claim().address());
     let fresh = report(0, &file, &[]);
-    assert_line(&findings(&fresh), &["plugin.path", "no effect"]);
+    assert_line(&findings(&fresh), &["rest.port", "no effect"]);
     assert_line(
         &lines(&fresh["plugins"], "kind class"),
         &["sink", "FileStreamSinkConnector"],

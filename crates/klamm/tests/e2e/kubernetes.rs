@@ -3,6 +3,7 @@
 mod applying;
 mod connect;
 mod files;
+mod java;
 mod mirror;
 mod site;
 

@@ -18,6 +18,7 @@ mod followers;
 mod groups;
 mod handover;
 mod heartbeats;
+mod java;
 mod kubernetes;
 mod lag;
 mod limits;

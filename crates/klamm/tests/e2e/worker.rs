@@ -6,7 +6,7 @@ mod clients;
 mod differential;
 mod exactly_once;
 pub mod failed_writes;
-mod guard;
+pub mod guard;
 mod lifecycle;
 mod membership;
 mod mirroring;

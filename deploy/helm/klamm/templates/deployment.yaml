@@ -39,6 +39,10 @@ spec:
             - operator
             - --image
             - {{ include "klamm.image" . | quote }}
+            {{- with .Values.javaImage }}
+            - --java-image
+            - {{ quote . }}
+            {{- end }}
             - --listen
             - "[::]:8080"
             - --interval

@@ -6,7 +6,7 @@ use klamm_kafka::{Acl, Client, ResourceType, Result};
 use tracing::info;
 
 use super::{Findings, Job};
-use crate::{MirrorConfig, Verdict};
+use crate::MirrorConfig;
 
 pub(in crate::source) struct AclSync {
     pub config: MirrorConfig,
@@ -34,9 +34,8 @@ impl AclSync {
     /// Empty if either cluster has no authorizer.
     async fn missing(&self) -> Result<BTreeSet<Acl>> {
         let originals = self.source.acls(Some(ResourceType::TOPIC)).await?;
-        let originals = originals.iter().flatten();
-        let mut missing =
-            BTreeSet::from_iter(originals.filter_map(|acl| self.config.remote_acl(acl)));
+        let originals = originals.unwrap_or_default();
+        let mut missing = BTreeSet::from_iter(self.config.remote_acls(&originals).await?);
         if missing.is_empty() {
             return Ok(missing);
         }
@@ -48,7 +47,8 @@ impl AclSync {
         }
         if !missing.is_empty() && self.is_one_cluster().await? {
             // Each pass would copy the copies of the one before.
-            missing.retain(|acl| self.config.verdict(&acl.name) != Verdict::Mirrored);
+            let stays = |acl: &Acl| Ok(!self.config.mirrors(&acl.name)?);
+            missing = BTreeSet::from_iter(self.config.classes().filter(missing, stays).await?);
         }
         Ok(missing)
     }

@@ -63,10 +63,9 @@ impl Job for ConfigSync {
 
 impl ConfigSync {
     async fn compare(&self, topics: &[Arc<str>], findings: &mut Findings) -> Result<Vec<Update>> {
-        let remote = |topic: &Arc<str>| Arc::from(self.config.policy.remote_topic(topic));
-        let remotes: Vec<Arc<str>> = topics.iter().map(remote).collect();
+        let remotes = self.config.policy.remote_topics(topics).await?;
         let (originals, copies) = tokio::try_join!(
-            self.source.topic_configs(topics),
+            self.config.source_configs(&self.source, topics),
             self.target.topic_configs(&remotes)
         )?;
         let mut updates = Vec::new();

@@ -5,14 +5,14 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use klamm_api::host::sink_context;
-use klamm_api::{Offsets, SinkTask, TopicPartition};
+use klamm_api::{Offsets, SinkRecord, SinkTask, TopicPartition};
 use klamm_kafka::{Backoff, Change, Chunk, Confirmation, Feed};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-use super::host::{Host, Mailbag};
+use super::host::Host;
 use super::intake::Intake;
 use super::ledger::Ledger;
 use super::{Letters, SinkEvent};
@@ -68,8 +68,9 @@ impl Wiring {
             mut changes,
             mut chunks,
             controls,
+            group,
         } = feed;
-        let host = Rc::new(Host::new(launch, &self.config));
+        let host = Rc::new(Host::new(&self, group));
         let mut driver = Driver {
             wiring: &self,
             task: &mut *task,
@@ -172,7 +173,7 @@ impl Driver<'_> {
     /// Does what the task has asked for, and what is due.
     async fn catch_up(&mut self) -> Result<(), Fault> {
         self.intake.ledger.show_seat();
-        self.post().await?;
+        self.host.post().await?;
         let now = Instant::now();
         if self.intake.obey() || self.commit_at <= now {
             self.commit_at = now + self.wiring.config.commit_interval;
@@ -250,7 +251,7 @@ impl Driver<'_> {
             .calls
             .call_async("close", async || self.task.close(partitions).await)
             .await;
-        let posted = self.post().await;
+        let posted = self.host.post().await;
         let outcome = vouched.and_then(|vouched| closed.and(posted).map(|()| vouched));
         if let Ok(Ok((given, vouched))) = &outcome {
             self.intake.ledger.commit(given, vouched);
@@ -308,10 +309,23 @@ impl Driver<'_> {
             )
         };
         // No record of the batch counts as taken, so skipping only the one that was reported would lose others.
-        self.check_doom()
+        self.host
+            .check_doom()
             .map_err(|fault| Fault::Runtime(format!("{fault} (put was given {})", batch())))?;
         match outcome {
             Ok(()) => {
+                let refused = self.host.refusal.take().and_then(|own| {
+                    let is_it = |record: &SinkRecord| {
+                        (record.origin(), record.offset()) == (&own.partition, own.offset)
+                    };
+                    Some((records.iter().position(is_it)?, own.fault))
+                });
+                if let Some((taken, fault)) = refused {
+                    launch.board.delivered(&records[..taken]);
+                    // The others stay ready, so the last commit ends before them.
+                    self.intake.ready.drain(..taken);
+                    return Err(fault);
+                }
                 launch.board.delivered(records);
                 if self.put_pauses.take().is_some() {
                     launch.board.set_waiting(None);
@@ -341,7 +355,7 @@ impl Driver<'_> {
         &mut self,
         partitions: &[TopicPartition],
     ) -> Result<Result<(Offsets, Offsets), Fault>, Fault> {
-        self.post().await?;
+        self.host.post().await?;
         let given = self.intake.offsets(partitions);
         // A task that has lost its partitions must not flush into what another task writes by now.
         if given.is_empty() || !self.intake.ledger.is_owner() {
@@ -353,49 +367,16 @@ impl Driver<'_> {
                 self.task.pre_commit(given.clone()).await
             })
             .await;
-        self.post().await?;
+        self.host.post().await?;
         match vouched {
             Err(fault) if fault.error().is_none() => Err(fault),
             vouched => Ok(vouched.map(|vouched| (given, vouched))),
         }
     }
-
-    /// Waits until the dead letters so far are stored. After one fault here, every later call has it too.
-    async fn post(&mut self) -> Result<(), Fault> {
-        let Mailbag { records, origins } = self.host.mailbag.take();
-        if !records.is_empty() {
-            let (stored, answer) = oneshot::channel();
-            let origins = spans(
-                origins
-                    .iter()
-                    .map(|(partition, offset)| (partition, *offset)),
-            );
-            let _ = self
-                .wiring
-                .letters
-                .send(Letters {
-                    records,
-                    origins,
-                    stored,
-                })
-                .await;
-            if answer.await.is_err() {
-                self.host
-                    .doom
-                    .borrow_mut()
-                    .get_or_insert(Fault::Runtime("dead letters were not stored".into()));
-            }
-        }
-        self.check_doom()
-    }
-
-    fn check_doom(&self) -> Result<(), Fault> {
-        self.host.doom.borrow().clone().map_or(Ok(()), Err)
-    }
 }
 
 /// Such as `offsets 5-9 of orders-0, offset 7 of orders-1`.
-fn spans<'a>(records: impl Iterator<Item = (&'a TopicPartition, i64)>) -> String {
+pub(super) fn spans<'a>(records: impl Iterator<Item = (&'a TopicPartition, i64)>) -> String {
     let mut spans = BTreeMap::new();
     for (partition, offset) in records {
         let (first, last) = spans.entry(partition).or_insert((offset, offset));

@@ -2,17 +2,27 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::time::Duration;
 
-use klamm_api::host::{SinkHost, stored};
+use klamm_api::host::{ForeignSinkHost, SinkHost, stored, thrown};
 use klamm_api::{Bytes, Error, Record, Result, SerializedRecord, SinkRecord, Text, TopicPartition};
-use tokio::sync::Notify;
+use klamm_kafka::GroupView;
+use tokio::sync::{Mutex, Notify, mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 
-use crate::config::{ErrorPolicy, SinkConfig};
+use super::Letters;
+use super::driver::{Wiring, spans};
+use super::foreign::Refusal;
+use crate::config::ErrorPolicy;
 use crate::guard::chain::Failure;
 use crate::guard::tolerance::Tolerance;
-use crate::guard::{Fault, Origin, TaskLaunch};
+use crate::guard::{Fault, Origin};
+use crate::status::TaskBoard;
 
+/// Connect's stage and class for a record that the task itself reports.
+pub(super) const TASK_PUT: &str = "TASK_PUT";
+pub(super) const TASK_CLASS: &str = "org.apache.kafka.connect.sink.SinkTask";
 /// No delay at all would spin, and a longer one would overflow a deadline.
 const DELAYS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_secs(86_400));
 
@@ -26,9 +36,15 @@ pub(super) struct Requests {
 
 /// The dead letters that are not stored yet.
 #[derive(Default)]
-pub(super) struct Mailbag {
-    pub records: Vec<SerializedRecord>,
-    pub origins: Vec<(TopicPartition, i64)>,
+struct Mailbag {
+    records: Vec<SerializedRecord>,
+    origins: Vec<(TopicPartition, i64)>,
+}
+
+struct Outlet {
+    letters: mpsc::Sender<Letters>,
+    /// Stays set if the wait for the broker fails, or is cancelled.
+    has_unconfirmed: bool,
 }
 
 pub(super) struct Host {
@@ -38,7 +54,10 @@ pub(super) struct Host {
     /// Tells the driver of a request from the task's background work.
     pub asked: Notify,
     pub tolerance: RefCell<Tolerance>,
-    pub mailbag: RefCell<Mailbag>,
+    mailbag: RefCell<Mailbag>,
+    /// Locked while letters are on their way, so that a commit also waits for those that the task has sent off.
+    outlet: Mutex<Outlet>,
+    pub refusal: Cell<Option<Refusal>>,
     /// Set by a report that is not tolerated, whatever the task makes of its error.
     pub doom: RefCell<Option<Fault>>,
     /// Whether the last dead letters have gone.
@@ -46,10 +65,17 @@ pub(super) struct Host {
     /// With a dead-letter topic, the headers that name the task, if context is wanted.
     letterhead: Option<Option<[String; 2]>>,
     policy: ErrorPolicy,
+    /// Whether the task runs its own chain, and so keeps the bytes for its reports itself.
+    is_foreign: bool,
+    pub board: TaskBoard,
+    pub halt: CancellationToken,
+    pub group: GroupView,
+    pub group_id: String,
 }
 
 impl Host {
-    pub fn new(launch: &TaskLaunch, config: &SinkConfig) -> Self {
+    pub fn new(wiring: &Wiring, group: GroupView) -> Self {
+        let Wiring { launch, config, .. } = wiring;
         let names = || [launch.config.name.clone(), launch.id.to_string()];
         Self {
             assignment: RefCell::default(),
@@ -58,6 +84,11 @@ impl Host {
             asked: Notify::new(),
             tolerance: RefCell::new(Tolerance::new(launch)),
             mailbag: RefCell::default(),
+            outlet: Mutex::new(Outlet {
+                letters: wiring.letters.clone(),
+                has_unconfirmed: false,
+            }),
+            refusal: Cell::default(),
             doom: RefCell::default(),
             is_closed: Cell::default(),
             letterhead: config
@@ -65,6 +96,11 @@ impl Host {
                 .as_ref()
                 .map(|own| own.has_context.then(names)),
             policy: launch.config.errors,
+            is_foreign: launch.config.is_foreign,
+            board: launch.board.clone(),
+            halt: wiring.halt.clone(),
+            group,
+            group_id: config.consumer.group.id.clone(),
         }
     }
 
@@ -74,7 +110,7 @@ impl Host {
 
     /// Whether a report needs the bytes that a record was made from.
     pub fn takes_originals(&self) -> bool {
-        self.has_dead_letters() || self.policy.logs_contents
+        !self.is_foreign && (self.has_dead_letters() || self.policy.logs_contents)
     }
 
     /// Sends a record to the dead-letter topic, if there is one, and then applies `errors.tolerance`.
@@ -88,7 +124,7 @@ impl Host {
         if let (Some(letterhead), Some(error)) = (&self.letterhead, failure.fault.error()) {
             let mut letter = original.clone();
             if let Some([connector, task]) = letterhead {
-                let (class, message) = (exception_class(error), tolerance.scrub(error));
+                let [class, message, trace] = exception(error);
                 let context = [
                     ("topic", partition.topic().to_string()),
                     ("partition", partition.partition().to_string()),
@@ -97,9 +133,9 @@ impl Host {
                     ("task.id", task.clone()),
                     ("stage", failure.stage.into()),
                     ("class.name", failure.class.to_string()),
-                    ("exception.class.name", class.into()),
-                    ("exception.message", message.clone()),
-                    ("exception.stacktrace", format!("{class}: {message}\n")),
+                    ("exception.class.name", class),
+                    ("exception.message", tolerance.scrub(message)),
+                    ("exception.stacktrace", tolerance.scrub(trace)),
                 ];
                 let header = |(name, value)| {
                     (
@@ -114,6 +150,47 @@ impl Host {
             mailbag.origins.push((partition.clone(), offset));
         }
         tolerance.give_up(failure, &origin(partition, offset), original)
+    }
+
+    /// Waits until the dead letters so far are stored. After one fault here, every later call has it too.
+    pub async fn post(&self) -> Result<(), Fault> {
+        let mut outlet = self.outlet.lock().await;
+        let Mailbag { records, origins } = self.mailbag.take();
+        if !records.is_empty() && !outlet.has_unconfirmed {
+            let (stored, answer) = oneshot::channel();
+            let letters = Letters {
+                records,
+                origins: spans(origins.iter().map(|(own, offset)| (own, *offset))),
+                stored,
+            };
+            outlet.has_unconfirmed = true;
+            let _ = outlet.letters.send(letters).await;
+            outlet.has_unconfirmed = answer.await.is_err();
+        }
+        if outlet.has_unconfirmed {
+            let fault = Fault::Runtime("dead letters were not stored".into());
+            self.doom.borrow_mut().get_or_insert(fault);
+        }
+        self.check_doom()
+    }
+
+    pub fn check_doom(&self) -> Result<(), Fault> {
+        self.doom.borrow().clone().map_or(Ok(()), Err)
+    }
+
+    pub fn check_open(&self) -> Result<()> {
+        match self.is_closed.get() {
+            true => Err(Error::new(
+                "a task that is stopping can report no more records",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Wakes the driver, which stores the letter or fails the task.
+    pub fn conclude_report(&self, given_up: Result<(), Fault>) -> Result<()> {
+        self.asked.notify_one();
+        given_up.map_err(|fault| Error::new(self.doom.borrow_mut().get_or_insert(fault)))
     }
 
     fn ask(&self, partition: &TopicPartition, note: impl FnOnce(&mut Requests)) -> Result<()> {
@@ -135,12 +212,19 @@ pub(super) fn origin(partition: &TopicPartition, offset: i64) -> Origin {
     }
 }
 
-/// The exception that a Java plugin would have thrown, for tools that sort dead letters by it.
-fn exception_class(error: &Error) -> &'static str {
-    match error.is_retriable() {
+/// The class, message and trace of the exception that a Java plugin has thrown, or would have.
+/// Tools sort dead letters by them.
+fn exception(error: &Error) -> [String; 3] {
+    let text = error.to_string();
+    if let Some(thrown) = thrown(error) {
+        return [thrown.class.clone(), thrown.message.clone(), text];
+    }
+    let class = match error.is_retriable() {
         true => "org.apache.kafka.connect.errors.RetriableException",
         false => "org.apache.kafka.connect.errors.DataException",
-    }
+    };
+    let trace = format!("{class}: {text}\n");
+    [class.into(), text, trace]
 }
 
 impl SinkHost for Host {
@@ -183,18 +267,14 @@ impl SinkHost for Host {
         let fault = Fault::Error { call: "put", error };
         let given_up = match (stored(record), fault.error()) {
             (_, Some(error)) if error.is_outage() => return Err(error.clone()),
-            _ if self.is_closed.get() => {
-                return Err(Error::new(
-                    "a task that is stopping can report no more records",
-                ));
-            }
+            _ if self.is_closed.get() => return self.check_open(),
             (None, _) if self.has_dead_letters() => Err(Fault::Runtime(
                 "the task has reported a record that it was not given".into(),
             )),
             (original, _) => {
                 let failure = Failure {
-                    stage: "TASK_PUT",
-                    class: "org.apache.kafka.connect.sink.SinkTask".into(),
+                    stage: TASK_PUT,
+                    class: TASK_CLASS.into(),
                     fault,
                 };
                 let blank = Record::new(record.topic().clone(), None, None);
@@ -205,7 +285,10 @@ impl SinkHost for Host {
                 )
             }
         };
-        self.asked.notify_one();
-        given_up.map_err(|fault| Error::new(self.doom.borrow_mut().get_or_insert(fault)))
+        self.conclude_report(given_up)
+    }
+
+    fn foreign(self: Rc<Self>) -> Option<Rc<dyn ForeignSinkHost>> {
+        Some(self)
     }
 }

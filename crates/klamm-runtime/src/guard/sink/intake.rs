@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_api::host::keep_stored;
+use klamm_api::host::{keep_stored, set_provenance};
 use klamm_api::{Offsets, Permit, Record, SerializedRecord, SinkRecord, TopicPartition};
 use klamm_kafka::{Chunk, Content};
 use klamm_records::Decoder;
@@ -256,6 +256,7 @@ impl Intake {
                 Ok(None) => {}
                 Ok(Some(record)) => {
                     let mut record = SinkRecord::new(partition.clone(), offset, record);
+                    set_provenance(&mut record, opened.provenance());
                     if keeps_stored {
                         keep_stored(&mut record, passing.stored);
                     }

@@ -97,12 +97,8 @@ impl Launch<'_> {
         for mount in mounts {
             let path = text(&mount["mountPath"]).trim_end_matches('/');
             // A parent may be named for the volumes in it, but not one such as `/etc`.
-            let parent = path.rsplit_once('/').map(|(parent, _)| parent);
-            for path in parent
-                .filter(|own| own.matches('/').count() > 1)
-                .into_iter()
-                .chain([path])
-            {
+            let parents = path.match_indices('/').skip(2).map(|(end, _)| &path[..end]);
+            for path in parents.chain([path]) {
                 rewriter.add(path, volumes::local(self.root, path).display());
             }
         }

@@ -30,7 +30,7 @@ const POLL: Duration = Duration::from_millis(200);
 ///
 /// | What the Pod says | What the process sees |
 /// |---|---|
-/// | A `mountPath`, or its parent | The volume's [local directory](Self::local_path) |
+/// | A `mountPath`, or a parent | The volume's [local directory](Self::local_path) |
 /// | `[::]` | The Pod's address |
 /// | `<pod>.<subdomain>.<namespace>.svc`, of this Pod | The Pod's address |
 ///

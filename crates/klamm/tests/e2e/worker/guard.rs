@@ -67,7 +67,7 @@ fn cores() -> usize {
 }
 
 /// Runs `scene`, and asserts that REST kept answering and that another connector was not disturbed.
-fn beside_a_healthy_connector(rig: &Rig, worker: &Worker, scene: impl FnOnce(&Numbers)) {
+pub fn beside_a_healthy_connector(rig: &Rig, worker: &Worker, scene: impl FnOnce(&Numbers)) {
     let healthy = Numbers::run(rig, worker, json!({}));
     let paths = ["/health".into(), healthy.path("/status"), healthy.path("")];
     thread::scope(|scope| {

@@ -1,0 +1,43 @@
+package dev.klamm.host;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import java.util.Map;
+import org.apache.kafka.connect.data.SchemaAndValue;
+import org.apache.kafka.connect.storage.HeaderConverter;
+
+/** The header converter of a native connector. */
+final class HeaderConverterService implements Service {
+    private final SchemaTable schemas = new SchemaTable();
+    private final Configured<HeaderConverter> converter;
+
+    HeaderConverterService(Plugins plugins, JsonNode args) throws Exception {
+        Map<String, String> config = Configured.config(args);
+        config.put("converter.type", "header");
+        converter = new Configured<>(Configured.create(HeaderConverter.class, plugins, args), args,
+                own -> own.configure(config));
+    }
+
+    @Override
+    public Message call(String op, Message request) throws Exception {
+        return converter.step("HEADER_CONVERTER", own -> {
+            DataReader in = new DataReader(schemas, request.bytes());
+            DataWriter out = new DataWriter(schemas);
+            String topic = in.text();
+            String name = in.text();
+            if (op.equals("serialize")) {
+                SchemaAndValue data = in.data();
+                out.bytes(own.fromConnectHeader(topic, name, data.schema(), data.value()));
+            } else {
+                SchemaAndValue data = own.toConnectHeader(topic, name, in.bytes());
+                data = data == null ? SchemaAndValue.NULL : data;
+                out.data(data.schema(), data.value());
+            }
+            return out.finish();
+        });
+    }
+
+    @Override
+    public void close() throws Exception {
+        converter.close();
+    }
+}
