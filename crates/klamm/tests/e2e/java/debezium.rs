@@ -26,6 +26,7 @@ fn cluster() -> ConnectCluster {
     ConnectCluster::on(target())
         .with(&java_lines(&[&debezium_postgres()]))
         .with("offset.flush.interval.ms=500\nscheduled.rebalance.max.delay.ms=0")
+        .with("task.shutdown.graceful.timeout.ms=60000\noffset.flush.timeout.ms=60000")
 }
 
 fn klamm(cluster: &ConnectCluster) -> Worker {
@@ -127,6 +128,7 @@ impl<'a> Capture<'a> {
     #[track_caller]
     fn wait_for_confirmation(&self, id: usize) {
         let before = self.postgres.sql("postgres", "SELECT pg_current_wal_insert_lsn()");
+        // A record's offset names the commit before its own.
         self.insert(id..id + 2);
         let confirmed = format!(
             "SELECT confirmed_flush_lsn > '{before}' FROM pg_replication_slots WHERE slot_name = '{}'",
@@ -167,8 +169,8 @@ fn debezium_writes_what_it_writes_on_java_and_loses_no_change_in_a_handover_or_a
     java.stop();
     handed.insert(1000..1010);
     let mut worker = klamm(&shared);
-    handed.wait_for_table();
     handed.wait_for_confirmation(1010);
+    handed.wait_for_table();
     assert_eq!(["r", "c"].map(|op| handed.count(op)), [200, 42]);
 
     // Each kill comes while changes are on their way.

@@ -252,6 +252,17 @@ fn an_outage_is_waited_out_and_each_dropped_record_is_logged_with_its_offset() {
     assert_eq!(worker.log().matches("skipped offset").count(), 1);
     assert!(!waits());
 
+    target().set_topic_configs(&tolerant.name, &[("max.message.bytes", "1000")]);
+    let large = "x".repeat(2000);
+    // The broker applies the limit a moment later.
+    wait_until("the broker to refuse a record", || {
+        let heard = tolerant.events("record e ").len();
+        tolerant.play(&format!("d {large} e"));
+        tolerant.wait_for_event("record e 0@", heard + 1);
+        !tolerant.events(&format!("{large} nowhere")).is_empty()
+    });
+    worker.wait_for_line(&["skipped offset", &large]);
+
     tolerant.play("THROW");
     assert_mentions(&tolerant.trace(&worker), &["a scripted poll", "ScriptedTask"]);
 }
@@ -265,6 +276,10 @@ fn exactly_once_a_task_ends_its_transactions_and_hears_of_each_before_its_next_p
     own.configure(&worker, more);
     polled.play("a b\ndrop\nc");
     polled.configure(&worker, json!({}));
+    let timed = Scripted::new(&[]);
+    timed.play("a drop\nb");
+    let more = json!({"transaction.boundary": "interval", "transaction.boundary.interval.ms": "300"});
+    timed.configure(&worker, more);
 
     let calls = |task: &Scripted| {
         let mut journal = task.journal().split_off(1);
@@ -285,6 +300,10 @@ fn exactly_once_a_task_ends_its_transactions_and_hears_of_each_before_its_next_p
     assert_eq!(calls(&polled), expected);
     assert_eq!(polled.values(Isolation::Committed), ["a", "b", "c"]);
     polled.switch_off("block");
+
+    timed.wait_for_event("task-thread record ", 3);
+    timed.wait_for_event("task-thread commit sees line 2", 1);
+    assert_eq!(timed.values(Isolation::Committed), ["a", "b"]);
 
     own.wait_for_event("poll i", 1);
     let expected = "poll, a, b, commit 1, poll, c, d, commit 2, poll, e, f, commit 3, \
