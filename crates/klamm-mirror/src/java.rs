@@ -197,3 +197,73 @@ fn of_own_topics(settings: &Settings) -> Result<[Question; 4], SettingError> {
         question(POLICY, "offsetSyncsTopic", &[target]),
     ])
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use klamm_api::async_trait;
+    use klamm_config::File;
+
+    use super::*;
+    use crate::{MirrorConfig, Plan, Verdict};
+
+    /// A policy that puts `alias+` before the names that end in t, and keeps all others. Its filter takes all.
+    struct Fake;
+
+    #[async_trait]
+    impl MirrorClasses for Fake {
+        async fn load(&self, _setting: &str) -> klamm_api::Result<()> {
+            Ok(())
+        }
+
+        async fn ask(&self, questions: &[Question]) -> klamm_api::Result<Vec<Option<String>>> {
+            let answer = |own: &Question| match (own.method, &own.arguments[..]) {
+                ("formatRemoteTopic", [alias, topic]) if topic.ends_with('t') => {
+                    Some(format!("{alias}+{topic}"))
+                }
+                ("formatRemoteTopic", [_, topic]) => Some(topic.clone()),
+                ("topicSource", [topic]) => Some(topic.split_once('+')?.0.into()),
+                ("upstreamTopic", [topic]) => Some(topic.split_once('+')?.1.into()),
+                (method, _) => Some((method == "shouldReplicateTopic").to_string()),
+            };
+            Ok(questions.iter().map(answer).collect())
+        }
+    }
+
+    /// What A->B and B->A make of the topics `t`, `u` and `B+t`.
+    fn verdicts(more: &str) -> Vec<Vec<Verdict>> {
+        let text = format!(
+            "clusters=A,B\nA.bootstrap.servers=a:1\nB.bootstrap.servers=b:1\nA->B.enabled=true\nB->A.enabled=true\n{more}"
+        );
+        let plan = Plan::new(File::parse("mm2".as_ref(), text.as_bytes()).unwrap(), &[]).unwrap();
+        let judge = |flow: &crate::Flow| {
+            let classes = Classes(Some(Arc::new(Loaded {
+                java: Box::new(Fake),
+                names: BTreeMap::new(),
+                answers: Mutex::default(),
+            })));
+            let config = MirrorConfig::with(&flow.connector, classes.clone()).unwrap();
+            let verdicts = classes.each(&["t", "u", "B+t"], |topic| config.judge(topic));
+            verdicts.now_or_never().unwrap().unwrap()
+        };
+        plan.flows.iter().map(judge).collect()
+    }
+
+    #[test]
+    fn a_topic_is_held_back_unless_its_name_or_a_filter_rules_out_a_loop() {
+        use Verdict::{Cycle, Mirrored, NotIncluded, Undecided};
+        let policy = "replication.policy.class=my.Policy";
+        assert_eq!(verdicts(policy)[0], [Mirrored, Undecided, Cycle]);
+        let one_way = verdicts(&format!("{policy}\nB->A.topics=x"));
+        assert_eq!(one_way[0], [Mirrored, Mirrored, Cycle]);
+        let mixed = verdicts(&format!("A->B.{policy}"));
+        assert_eq!(mixed[0], [Undecided, Undecided, Cycle]);
+
+        let same_names = "replication.policy.class=IdentityReplicationPolicy";
+        let filtered = verdicts(&format!(
+            "{same_names}\nA->B.topic.filter.class=my.Filter\nB->A.topics=u"
+        ));
+        assert_eq!(filtered[0], [Mirrored, Undecided, Mirrored]);
+        assert_eq!(filtered[1], [NotIncluded, Mirrored, NotIncluded]);
+    }
+}

@@ -216,7 +216,11 @@ impl Lint<'_> {
         } else {
             ("the key is unknown", None)
         };
-        let notice = self.file.notice(key, format!("has no effect: {reason}"));
+        let unless = match crate::names_java_class(&self.file.settings) {
+            true => ", unless one of the file's Java classes reads it",
+            false => "",
+        };
+        let notice = (self.file).notice(key, format!("has no effect{unless}: {reason}"));
         match better {
             Some(better) => notice.help(format!("write {better}")),
             // Nothing says what the value of an unknown key is, so it is not shown.

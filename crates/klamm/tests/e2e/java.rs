@@ -5,8 +5,10 @@ mod discovery;
 mod faults;
 mod jdbc;
 mod loading;
+mod policies;
 mod sinks;
 mod sources;
+mod stages;
 
 use std::path::Path;
 
