@@ -64,8 +64,8 @@ fn lint() -> Result<()> {
         cargo("doc").args(api).env("RUSTDOCFLAGS", "-D warnings"),
     )?;
     step("the generated files", &mut cargo_test(&REFERENCE))?;
-    let javac = ["--test", "kit", "java_helpers_compile_without_warnings"];
-    step("javac's lints", &mut cargo_test(&javac))
+    let java = ["--test", "kit", "the_java_source_passes_its_linters"];
+    step("javac and Checkstyle", &mut cargo_test(&java))
 }
 
 fn lint_dashboard() -> Result<()> {

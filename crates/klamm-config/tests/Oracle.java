@@ -1,8 +1,12 @@
-import java.io.*;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.*;
-import java.util.*;
-import java.util.regex.*;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HexFormat;
+import java.util.Properties;
+import java.util.TreeSet;
+import java.util.regex.Pattern;
 
 /** Answers one question a line with the JDK's own classes. All text travels as hex. */
 public class Oracle {

@@ -138,11 +138,13 @@ final class Plugins {
     /** Every transform and predicate in the jar of transforms. */
     private static JsonNode list() throws Exception {
         ArrayNode names = Tagged.JSON.arrayNode();
-        try (var jar = new JarFile(new File(Filter.class.getProtectionDomain().getCodeSource().getLocation().toURI()))) {
+        var location = Filter.class.getProtectionDomain().getCodeSource().getLocation();
+        try (var jar = new JarFile(new File(location.toURI()))) {
             for (JarEntry entry : Collections.list(jar.entries())) {
                 if (entry.getName().endsWith(".class")) {
                     Class<?> found = Class.forName(entry.getName().replace(".class", "").replace('/', '.'));
-                    boolean fits = Transformation.class.isAssignableFrom(found) || Predicate.class.isAssignableFrom(found);
+                    boolean fits = Transformation.class.isAssignableFrom(found)
+                            || Predicate.class.isAssignableFrom(found);
                     if (fits && !Modifier.isAbstract(found.getModifiers())) {
                         names.add(found.getName());
                     }

@@ -1,5 +1,6 @@
 //! The kit against real brokers, where a bug in it would make the product's tests lie.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use klamm_testkit::*;
@@ -20,8 +21,11 @@ fn awkward_records() -> Vec<Record> {
 }
 
 #[test]
-fn java_helpers_compile_without_warnings() {
+fn the_java_source_passes_its_linters() {
+    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     assert!(compile_java_helpers().join("Produce.class").exists());
+    assert_javac_accepts(&crates.join("klamm-jvm/java"));
+    assert_checkstyle_accepts(&crates, &crates.join("../checkstyle.xml"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Gives the registry the Java plugins that a file asks for, and `klamm java-host`.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use klamm_api::{SettingError, Settings};
@@ -27,7 +28,8 @@ pub async fn resolve(resources: &Resources, file: &mut File) -> Result<Option<Di
 /// `None` if the file has no plugins to discover. No JVM is started then.
 async fn attach(resources: &Resources, file: &File) -> Result<Option<Discovered>, SettingError> {
     let mut settings = JavaSettings::parse(&file.settings)?;
-    let (places, warnings) = locations(&settings.plugin_path);
+    let (mut places, warnings) = locations(&settings.plugin_path);
+    places.retain(|place| !(is_built_in(place) && settings.preferred.is_empty()));
     for warning in warnings {
         warn!("{}", file.notice(PATH, warning));
     }
@@ -63,6 +65,13 @@ async fn attach(resources: &Resources, file: &File) -> Result<Option<Discovered>
     let plugins = listed(&found.plugins, &hosts.settings.preferred);
     resources.registry().attach(Arc::new(Java(hosts)), plugins);
     Ok(Some(found))
+}
+
+/// Kafka's quick start names the jar of the file connectors, which Klamm has without Java.
+fn is_built_in(location: &Path) -> bool {
+    let name = location.file_name().and_then(|name| name.to_str());
+    let version = name.and_then(|name| name.strip_prefix("connect-file-")?.strip_suffix(".jar"));
+    version.is_some_and(|own| own.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// Each class once for each of its kinds. Discovery gives the highest version first.

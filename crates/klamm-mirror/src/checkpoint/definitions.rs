@@ -47,6 +47,8 @@ pub(crate) fn all() -> Vec<Definition> {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
     use crate::checkpoint::CheckpointConfig;
     use crate::checkpoint::config::tests::settings;
@@ -64,8 +66,10 @@ mod tests {
             }
             let [listed, bare] = [listed, bare].map(|settings| {
                 let own = CheckpointConfig::parse(&settings).unwrap();
+                let groups = ["g", "connect-g", "console-consumer-1", "__g"];
+                let selected = own.groups.select(groups.map(Into::into).into());
                 (
-                    ["g", "connect-g", "console-consumer-1", "__g"].map(|g| own.groups.selects(g)),
+                    selected.now_or_never().unwrap().unwrap(),
                     [own.refresh_interval, own.emit_interval, own.sync_interval],
                     own.topic.replication_factor,
                 )

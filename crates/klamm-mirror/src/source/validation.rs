@@ -73,7 +73,15 @@ pub(crate) fn malformed(partition: &SourcePartition, needs: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
+
+    /// Without Java classes there is nothing to wait for.
+    fn mistake(settings: &Settings) -> Option<SettingError> {
+        let found = super::mistake(settings, &Java::default()).now_or_never();
+        found.unwrap()
+    }
 
     #[test]
     fn a_mistake_is_blamed_once_on_the_key_that_was_written() {

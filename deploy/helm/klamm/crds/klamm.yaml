@@ -652,6 +652,48 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 required:
                 - type
+              plugins:
+                type: array
+                description: Java plugins. With any, the default image is the one with a JRE.
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9][-_a-z0-9]*$
+                    artifacts:
+                      type: array
+                      description: Their jars share one class loader.
+                      items:
+                        type: object
+                        properties:
+                          type:
+                            type: string
+                            enum:
+                            - image
+                            - volume
+                          pullPolicy:
+                            type: string
+                          reference:
+                            type: string
+                            description: An image that holds only the jars. The cluster must have image volumes.
+                          subPath:
+                            type: string
+                            description: The folder of the image or volume that has the jars.
+                          volume:
+                            type: string
+                            description: The name of one of template.pod.volumes.
+                        required:
+                        - type
+                        x-kubernetes-validations:
+                        - message: the type image needs reference, and the type volume needs volume
+                          rule: "self.type == 'image' ? has(self.reference) : has(self.volume)"
+                      maxItems: 20
+                  required:
+                  - name
+                  - artifacts
+                maxItems: 100
               rack:
                 type: object
                 description: Sets client.rack, for reading from followers.
@@ -2197,10 +2239,46 @@ spec:
                 type: string
               plugins:
                 type: array
-                description: Ignored.
+                description: Java plugins. With any, the default image is the one with a JRE.
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9][-_a-z0-9]*$
+                    artifacts:
+                      type: array
+                      description: Their jars share one class loader.
+                      items:
+                        type: object
+                        properties:
+                          type:
+                            type: string
+                            enum:
+                            - image
+                            - volume
+                          pullPolicy:
+                            type: string
+                          reference:
+                            type: string
+                            description: An image that holds only the jars. The cluster must have image volumes.
+                          subPath:
+                            type: string
+                            description: The folder of the image or volume that has the jars.
+                          volume:
+                            type: string
+                            description: The name of one of template.pod.volumes.
+                        required:
+                        - type
+                        x-kubernetes-validations:
+                        - message: the type image needs reference, and the type volume needs volume
+                          rule: "self.type == 'image' ? has(self.reference) : has(self.volume)"
+                      maxItems: 20
+                  required:
+                  - name
+                  - artifacts
+                maxItems: 100
               rack:
                 type: object
                 description: Sets client.rack, for reading from followers.
