@@ -115,6 +115,11 @@ impl Hosts {
     fn seat(&self, place: Place) -> Result<Seat> {
         let classes = self.classes().map_err(Error::new)?;
         let class_path = self.toolchain.class_path(Some(&classes)).map_err(Error::new)?;
+        if matches!(place, Place::Connector { .. }) {
+            let all = lock(&self.state).jvms.clone();
+            let own = all.iter().filter(|(other, _)| *other == place);
+            own.for_each(|(_, jvm)| jvm.settle());
+        }
         let mut state = lock(&self.state);
         let is_recent = |at: Instant| at.elapsed() < KILL_MEMORY;
         state.jvms.retain(|(_, jvm)| jvm.ending().is_none_or(|own| own.killed_at.is_some_and(is_recent)));
@@ -134,7 +139,7 @@ impl Hosts {
         let java = |dir: &Path| {
             let mut command = Command::new(&self.toolchain.java);
             command.args(self.options(heap_bytes, matches!(place, Place::Utility(_))));
-            command.args(["java.io.tmpdir", "klamm.dir"].map(|own| format!("-D{own}={}", dir.display())));
+            command.args(["java.io.tmpdir", "dev.klamm.dir"].map(|own| format!("-D{own}={}", dir.display())));
             command.arg("-cp").arg(&class_path).arg(MAIN_CLASS).args(&self.settings.worker_file);
             command
         };

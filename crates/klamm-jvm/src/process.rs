@@ -61,6 +61,13 @@ struct State {
     ending: Option<Ending>,
 }
 
+impl State {
+    fn has_given_up(&self, is_interrupted: bool) -> bool {
+        let mut given_up = self.sessions.values().flatten();
+        given_up.any(|(_, own)| *own == is_interrupted)
+    }
+}
+
 #[derive(Clone)]
 pub struct Ending {
     pub cause: String,
@@ -133,10 +140,17 @@ impl Jvm {
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
-    /// `None` if the JVM is ending.
+    /// Waits until each plugin that is stopping has stopped or has been interrupted, which takes at most the grace.
+    pub fn settle(&self) {
+        drop(self.wait(self.timing.grace + EXIT_PATIENCE, |state| {
+            state.is_ending || state.has_hung_up || !state.has_given_up(false)
+        }));
+    }
+
+    /// `None` if the JVM is ending, or holds a plugin that will not stop. That may own what its successor needs.
     pub fn seat(self: &Arc<Self>) -> Option<Seat> {
         let mut state = self.state();
-        if state.is_ending || state.has_hung_up {
+        if state.is_ending || state.has_hung_up || state.has_given_up(true) {
             return None;
         }
         state.next_session += 1;
@@ -250,6 +264,7 @@ impl Jvm {
                     return Err("was killed, since a plugin in it did not stop".into());
                 }
                 drop(state);
+                self.changed.notify_all();
                 self.order("interrupt", json!(id));
                 state = self.state();
             } else {
