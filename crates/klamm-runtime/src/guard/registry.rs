@@ -329,7 +329,7 @@ impl Registry {
         };
         let is_short_for = |class: &&str| {
             class
-                .rsplit(['.', '$'])
+                .rsplit('.')
                 .next()
                 .and_then(|simple| simple.strip_prefix(name))
                 .is_some_and(|rest| suffixes.contains(&rest))

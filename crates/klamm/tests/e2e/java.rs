@@ -9,6 +9,7 @@ mod policies;
 mod sinks;
 mod sources;
 mod stages;
+mod validation;
 
 use std::path::Path;
 

@@ -3,23 +3,26 @@
 use std::path::PathBuf;
 use std::{fs, thread};
 
-use klamm_testkit::{Isolation, PATIENCE, Worker, java_plugin, unique, wait_for, wait_until};
+use klamm_testkit::{Isolation, PATIENCE, Reply, Worker, java_plugin, unique, wait_for, wait_until};
 use serde_json::{Value, json};
 
 use super::java_lines;
 use crate::troubles::assert_mentions;
 use crate::worker::guard::beside_a_healthy_connector;
+use crate::worker::numbers::Numbers;
 use crate::worker::rig::{Inspect, Rig, in_lanes, list, merged, side_by_side, text};
 
 /// Each case starts a JVM, which keeps a core busy.
 const LANES: usize = 3;
 /// The label of the calls that serve no running connector.
 const UNNAMED: &str = "unnamed";
+const OVERDUE: &str = "within 12000 ms";
 
 #[rustfmt::skip]
 pub fn faulty() -> PathBuf {
     java_plugin("faulty", &[
         ("Faults.java", include_str!("plugins/faults/Faults.java")),
+        ("EvenSink.java", include_str!("plugins/faults/EvenSink.java")),
         ("FaultySource.java", include_str!("plugins/faults/FaultySource.java")),
         ("FaultyTask.java", include_str!("plugins/faults/FaultyTask.java")),
         ("FaultyProvider.java", include_str!("plugins/faults/FaultyProvider.java")),
@@ -57,7 +60,7 @@ impl<'a> Victim<'a> {
         self.worker.create(&self.name, &self.config(more));
     }
 
-    fn update(&self, more: Value) -> klamm_testkit::Reply {
+    fn update(&self, more: Value) -> Reply {
         let path = format!("/connectors/{}/config", self.name);
         self.worker.ask("PUT", &path, &self.config(more))
     }
@@ -198,7 +201,7 @@ fn a_connector_that_hangs_is_killed() {
                 scope.spawn(move || {
                     let reply = victim.update(json!({}));
                     assert!(reply.status >= 400, "{reply}");
-                    assert_mentions(&reply.message(), &["12"]);
+                    assert_mentions(&reply.message(), &[OVERDUE]);
                 });
                 wait_until("the call to hang", || strikes() > before);
             }
@@ -252,7 +255,7 @@ fn a_provider_that_throws_or_hangs_fails_only_its_connector() {
             side_by_side(&["update", "restart", "rebalance"], |step| match *step {
                 "update" => assert!(victim.update(provided.clone()).status >= 400),
                 "restart" => drop(restart()),
-                _ => drop(crate::worker::numbers::Numbers::run(&rig, &worker, json!({}))),
+                _ => drop(Numbers::run(&rig, &worker, json!({}))),
             });
             victim.wait_for_failure("connector", words);
             victim.wait_for_failure("task.", words);
@@ -264,7 +267,7 @@ fn a_provider_that_throws_or_hangs_fails_only_its_connector() {
         victim.wait_for_text("second-secret");
 
         let strike = victim.strike("provider.get", "block");
-        assert_contained("12", "third-secret");
+        assert_contained(OVERDUE, "third-secret");
         fs::remove_file(strike).unwrap();
         wait_for_end(victim.process("struck"));
         restart();

@@ -70,6 +70,7 @@ fn each_connector_gets_the_right_copies_and_judges_its_own_settings() {
         assert_eq!(text(&rig.kafka.wait_for_records(&name, 1)[0].value), *expected);
     });
     slips_are_warned_of_and_offsets_altered(&rig, &worker);
+    a_sink_judges_its_offsets(&rig, &worker);
 }
 
 fn plugins_are_described(worker: &Worker) {
@@ -161,4 +162,20 @@ fn slips_are_warned_of_and_offsets_altered(rig: &Rig, worker: &Worker) {
     assert_eq!(altered, "The offsets for this connector have been altered successfully");
     worker.order("PUT", &name, "resume");
     assert_mentions(&text(&rig.kafka.wait_for_records(&name, 2)[1].value), &["offset={row=7}"]);
+}
+
+fn a_sink_judges_its_offsets(rig: &Rig, worker: &Worker) {
+    let name = unique("even");
+    rig.kafka.create_topic(&name, 1, &[]);
+    let config = json!({"connector.class": "EvenSink", "topics": name});
+    let body = json!({"name": name, "config": config, "initial_state": "STOPPED"});
+    worker.ask("POST", "/connectors", &body).expect(201);
+    worker.wait_for_states(&name, "STOPPED", &[]);
+    let alter = |offset: i64| {
+        let partition = json!({"kafka_topic": name, "kafka_partition": 0});
+        let offsets = json!({"offsets": [{"partition": partition, "offset": {"kafka_offset": offset}}]});
+        worker.ask("PATCH", &format!("/connectors/{name}/offsets"), &offsets)
+    };
+    assert_mentions(&alter(3).message(), &[&format!("odd in {{{name}-0=3}}")]);
+    assert_mentions(&alter(4).expect(200).message(), &["altered successfully"]);
 }

@@ -37,7 +37,8 @@ final class Configured<T> {
 
     /** Builds the {@code class} that a service was opened for. */
     static <T> Plugin<T> create(Class<T> type, Plugins plugins, JsonNode args) {
-        return plugins.create(type, args.path("class").asText(), null, args.path("version").textValue());
+        String connector = args.path("connectorClass").textValue();
+        return plugins.create(type, args.path("class").asText(), connector, args.path("version").textValue());
     }
 
     /** The settings that a service was opened with, for its plugin alone. */

@@ -1,7 +1,8 @@
 package dev.klamm.host;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.databind.JsonNode;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
@@ -9,7 +10,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.common.metrics.PluginMetrics;
-import org.apache.kafka.connect.json.JsonConverter;
 import org.apache.kafka.connect.sink.SinkConnectorContext;
 import org.apache.kafka.connect.source.SourceConnectorContext;
 import org.apache.kafka.connect.storage.OffsetStorageReader;
@@ -51,32 +51,15 @@ final class InstanceContext implements SourceConnectorContext, SinkConnectorCont
 
     @Override
     public <T> Map<Map<String, T>, Map<String, Object>> offsets(Collection<Map<String, T>> partitions) {
+        SourcePositions positions = new SourcePositions();
+        List<Map<String, T>> asked = new ArrayList<>(partitions);
+        List<String> keys = asked.stream().map(own -> new String(positions.partition(own), UTF_8)).toList();
+        JsonNode stored = peer.ask("offsets", Message.of(keys)).json();
         Map<Map<String, T>, Map<String, Object>> offsets = new HashMap<>();
-        List<Map<String, T>> ordered = new ArrayList<>(partitions);
-        // Stored keys are compared as bytes, so they must come from the converter that wrote them.
-        try (JsonConverter converter = new JsonConverter()) {
-            converter.configure(Map.of("schemas.enable", "false"), true);
-            List<String> keys = ordered.stream()
-                    .map(partition -> converter.fromConnectData(null, null, partition))
-                    .map(key -> key == null ? "null" : new String(key, StandardCharsets.UTF_8))
-                    .toList();
-            JsonNode stored = peer.ask("offsets", Message.of(keys)).json();
-            for (int i = 0; i < ordered.size(); i++) {
-                offsets.put(ordered.get(i), decode(converter, stored.get(i).textValue()));
-            }
+        for (int i = 0; i < asked.size(); i++) {
+            String text = stored.get(i).textValue();
+            offsets.put(asked.get(i), positions.read(text == null ? null : text.getBytes(UTF_8)));
         }
         return offsets;
-    }
-
-    private static Map<String, Object> decode(JsonConverter converter, String text) {
-        Object value = text == null
-                ? null
-                : converter.toConnectData(null, text.getBytes(StandardCharsets.UTF_8)).value();
-        if (!(value instanceof Map<?, ?> fields)) {
-            return null;
-        }
-        Map<String, Object> offset = new HashMap<>();
-        fields.forEach((name, field) -> offset.put((String) name, field));
-        return offset;
     }
 }

@@ -42,7 +42,7 @@ enum Kind {
 
     /** Whether {@code alias} is the simple name of a class of this kind, with or without the kind's suffix. */
     boolean isAlias(String alias, String className) {
-        String simple = className.substring(Math.max(className.lastIndexOf('.'), className.lastIndexOf('$')) + 1);
+        String simple = className.substring(className.lastIndexOf('.') + 1);
         return simple.equals(alias) || simple.equals(alias + suffix);
     }
 }

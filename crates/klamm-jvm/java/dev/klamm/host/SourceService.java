@@ -87,10 +87,7 @@ final class SourceService implements Service {
     private Message start(Map<String, String> settings, String boundaries) throws Exception {
         chain = new Chain(plugins, args, why -> peer.tell("waiting", Message.of(Collections.singletonMap("why", why))));
         task = plugins.create(
-                SourceTask.class,
-                settings.get("task.class"),
-                args.path("connectorClass").textValue(),
-                args.path("settings").path("connector.plugin.version").textValue());
+                SourceTask.class, settings.get("task.class"), args.path("connectorClass").textValue(), null);
         SourceCallbacks callbacks = new SourceCallbacks(task);
         boolean listens = callbacks.listens();
         commitsEachPoll = boundaries.equals("poll");
