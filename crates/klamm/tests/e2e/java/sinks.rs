@@ -122,7 +122,9 @@ impl Scribe {
 
     #[track_caller]
     fn trace(&self, worker: &Worker) -> String {
-        let status = worker.wait_for_states(&self.name, "RUNNING", &["FAILED"]);
+        let status = worker.wait_for_status(&self.name, "the task to fail", |status| {
+            status["tasks"][0]["state"] == "FAILED"
+        });
         status["tasks"][0]["trace"].as_str().unwrap().to_owned()
     }
 
@@ -325,5 +327,5 @@ fn a_task_that_fails_names_the_place_and_commits_nothing_beyond_it() {
     throwing.produce(&["die", "commit"]);
     throwing.wait_committed(7);
     throwing.dir.write("notes.go", "");
-    assert_mentions(&throwing.trace(&worker), &["JVM"]);
+    assert_mentions(&throwing.trace(&worker), &["JVM", "has exited with 3"]);
 }
