@@ -42,9 +42,9 @@ mod data;
 mod definition;
 mod error;
 #[allow(missing_docs, reason = "only `host` shows these")]
-mod foreign;
-#[allow(missing_docs, reason = "only `host` shows these")]
 mod examined;
+#[allow(missing_docs, reason = "only `host` shows these")]
+mod foreign;
 #[doc(hidden)]
 pub mod host;
 mod position;

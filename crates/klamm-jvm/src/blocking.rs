@@ -25,7 +25,12 @@ impl Blocking {
     pub fn open(hosts: &Hosts, scope: &Scope, opening: Opening) -> Result<Self> {
         let (seat, socket) = hosts.connect(scope, opening, true)?;
         let patience = hosts.settings.call_timeout;
-        let mut own = Self { socket: BufReader::new(socket), seat, patience, broken: None };
+        let mut own = Self {
+            socket: BufReader::new(socket),
+            seat,
+            patience,
+            broken: None,
+        };
         own.set_deadline(patience)?;
         own.reply("its construction").map(|_| own)
     }
@@ -46,7 +51,11 @@ impl Blocking {
     pub fn call(&mut self, op: &str, message: impl Into<Message>) -> Result<Message> {
         self.broken.clone().map_or(Ok(()), Err)?;
         let mut frame = Frame::request(Kind::Call, 0, ("", op), message.into()).encode()?;
-        match self.socket.get_ref().write_all(&frame.copy_to_bytes(frame.remaining())) {
+        match self
+            .socket
+            .get_ref()
+            .write_all(&frame.copy_to_bytes(frame.remaining()))
+        {
             Ok(()) => self.reply(op),
             Err(error) => Err(self.break_off(op, &error)),
         }
@@ -63,9 +72,10 @@ impl Blocking {
         self.seat.give_up();
         _ = self.socket.get_ref().shutdown(std::net::Shutdown::Both);
         let cause = match error.kind() {
-            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
-                Error::new(format!("a Java plugin did not return from {op} within {} ms", self.patience.as_millis()))
-            }
+            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => Error::new(format!(
+                "a Java plugin did not return from {op} within {} ms",
+                self.patience.as_millis()
+            )),
             _ => self.seat.jvm.explain(error),
         };
         self.broken.insert(cause).clone()

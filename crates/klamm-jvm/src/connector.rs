@@ -72,7 +72,10 @@ impl Connector for JavaConnector {
     }
 
     async fn defines_transactions(&mut self, settings: &Settings) -> Result<bool> {
-        Ok(self.ask("definesTransactions", settings, Value::Null).await? == true)
+        Ok(self
+            .ask("definesTransactions", settings, Value::Null)
+            .await?
+            == true)
     }
 
     async fn alter_source_offsets(
@@ -94,7 +97,8 @@ impl Connector for JavaConnector {
         settings: &Settings,
         offsets: &[(TopicPartition, Option<i64>)],
     ) -> Result<bool> {
-        let change = |(own, offset): &(TopicPartition, _)| json!([&**own.topic(), own.partition(), offset]);
+        let change =
+            |(own, offset): &(TopicPartition, _)| json!([&**own.topic(), own.partition(), offset]);
         let changes = offsets.iter().map(change).collect();
         Ok(self.ask("alterSink", settings, changes).await? == true)
     }
@@ -112,13 +116,22 @@ impl Connector for JavaConnector {
     async fn task_settings(&mut self, _: &Settings, max_tasks: usize) -> Result<Vec<Settings>> {
         let running = self.running.as_ref();
         let running = running.ok_or_else(|| Error::new("the connector has not started"))?;
-        let tasks = running.session.call("tasks", json!({"max": max_tasks})).await?;
+        let tasks = running
+            .session
+            .call("tasks", json!({"max": max_tasks}))
+            .await?;
         // A null value reads like an absent one.
         let settings = |task: &Value| {
             let entries = task.as_object().into_iter().flatten();
             Settings::from_iter(entries.filter_map(|(key, value)| Some((key, value.as_str()?))))
         };
-        Ok(tasks.json.as_array().into_iter().flatten().map(settings).collect())
+        Ok(tasks
+            .json
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(settings)
+            .collect())
     }
 
     async fn stop(&mut self) -> Result<()> {

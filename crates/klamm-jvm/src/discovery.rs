@@ -56,7 +56,11 @@ pub fn discover(
     locations: &[PathBuf],
     mode: &str,
 ) -> Result<Discovered, String> {
-    let mut surveyor = Surveyor { hosts, mode, service: None };
+    let mut surveyor = Surveyor {
+        hosts,
+        mode,
+        service: None,
+    };
     let (mut all, mut listed) = (Discovered::default(), Vec::new());
     let libs = hosts.toolchain.jars.first().and_then(|jar| jar.parent());
     let libs = libs.unwrap_or(Path::new(""));
@@ -92,19 +96,28 @@ impl Discovered {
             let lack = format!("has no service manifest for {names}");
             if mode == "hybrid_fail" {
                 let location = location.display();
-                return Err(format!("{location} {lack}, which plugin.discovery=hybrid_fail forbids"));
+                return Err(format!(
+                    "{location} {lack}, which plugin.discovery=hybrid_fail forbids"
+                ));
             }
             self.warn(location, &format!("{lack}, so only a scan finds them"));
         }
         if let Some(names) = names(survey.missed) {
-            self.warn(location, &format!("has no service manifest for {names}, so discovery has missed them"));
+            self.warn(
+                location,
+                &format!("has no service manifest for {names}, so discovery has missed them"),
+            );
         }
         if let Some(causes) = names(survey.unreadable) {
             self.warn(location, &format!("is damaged: {causes}"));
         }
         let clashes = survey.clashes.into_iter();
         (self.clashes).extend(clashes.map(|clash| (location.into(), clash)));
-        self.plugins.extend(survey.plugins.into_iter().map(|own| Found { location: location.into(), ..own }));
+        self.plugins
+            .extend(survey.plugins.into_iter().map(|own| Found {
+                location: location.into(),
+                ..own
+            }));
         Ok(())
     }
 
@@ -129,7 +142,12 @@ impl Surveyor<'_> {
         archives: &[PathBuf],
         files: &[PathBuf],
     ) -> Result<Result<Survey, String>, String> {
-        if archives.iter().map(PathBuf::as_path).chain([path]).any(|own| own.to_str().is_none()) {
+        if archives
+            .iter()
+            .map(PathBuf::as_path)
+            .chain([path])
+            .any(|own| own.to_str().is_none())
+        {
             return Ok(Err("a path in it is not UTF-8".into()));
         }
         let slot = Slot::new(self.hosts, path, self.mode, files);
@@ -146,7 +164,10 @@ impl Surveyor<'_> {
         } else if began.elapsed() >= limit {
             // The JVM would be killed later, in the middle of another location. This call fails when it has gone.
             _ = self.open().map(|mut own| own.call("halt", Value::Null));
-            return Ok(Err(format!("its plugins did not load within {} ms", limit.as_millis())));
+            return Ok(Err(format!(
+                "its plugins did not load within {} ms",
+                limit.as_millis()
+            )));
         }
         let survey = reply.and_then(|own| serde_json::from_value(own.json).map_err(Error::new));
         if let Ok(Err(error)) = survey.as_ref().map(|survey| slot.write(survey)) {

@@ -61,7 +61,13 @@ impl Frame {
         let mut field = |name| self.message.json.get_mut(name).map(Value::take);
         let (op, json) = (field("op"), field("args").unwrap_or_default());
         let op = op.as_ref().and_then(Value::as_str).unwrap_or_default();
-        (op.into(), Message { json, ..self.message })
+        (
+            op.into(),
+            Message {
+                json,
+                ..self.message
+            },
+        )
     }
 
     pub fn into_outcome(self) -> Result<Message> {
@@ -124,19 +130,30 @@ impl Head {
         let (id, json_length) = (head.get_u32(), head.get_u32() as usize);
         match json_length.saturating_add(head.get_u32() as usize) {
             length if length > MAX_FRAME_BYTES => Err(invalid(too_large(length))),
-            length => Ok(Self { kind, id, json_length, length }),
+            length => Ok(Self {
+                kind,
+                id,
+                json_length,
+                length,
+            }),
         }
     }
 
     fn finish(self, mut bytes: Bytes) -> io::Result<Frame> {
         let json = serde_json::from_slice(&bytes.split_to(self.json_length));
         let json = json.map_err(|_| invalid("a frame that is not JSON".into()))?;
-        Ok(Frame { kind: self.kind, id: self.id, message: Message { json, bytes } })
+        Ok(Frame {
+            kind: self.kind,
+            id: self.id,
+            message: Message { json, bytes },
+        })
     }
 }
 
 fn too_large(length: usize) -> String {
-    format!("a message of {length} bytes, where at most {MAX_FRAME_BYTES} can pass between Klamm and a JVM")
+    format!(
+        "a message of {length} bytes, where at most {MAX_FRAME_BYTES} can pass between Klamm and a JVM"
+    )
 }
 
 fn invalid(cause: String) -> io::Error {
@@ -149,20 +166,31 @@ mod tests {
 
     #[test]
     fn a_frame_reads_back_and_a_damaged_one_is_an_error() {
-        let message = Message { json: json!([1]), bytes: "abc".into() };
-        let mut encoded = Frame::request(Kind::Tell, 7, ("", "go"), message).encode().unwrap();
+        let message = Message {
+            json: json!([1]),
+            bytes: "abc".into(),
+        };
+        let mut encoded = Frame::request(Kind::Tell, 7, ("", "go"), message)
+            .encode()
+            .unwrap();
         let whole = encoded.copy_to_bytes(encoded.remaining());
         let frame = Frame::read(&mut &whole[..]).unwrap();
         assert_eq!((frame.kind, frame.id), (Kind::Tell, 7));
         let (op, message) = frame.into_request();
-        assert_eq!((&*op, message.json, &*message.bytes), ("go", json!([1]), &b"abc"[..]));
+        assert_eq!(
+            (&*op, message.json, &*message.bytes),
+            ("go", json!([1]), &b"abc"[..])
+        );
         for end in 0..whole.len() {
             assert!(Frame::read(&mut &whole[..end]).is_err());
         }
         for at in [0, 5, 9, HEAD_BYTES] {
             let mut damaged = whole.to_vec();
             damaged[at] = 0xff;
-            assert_eq!(Frame::read(&mut &damaged[..]).unwrap_err().kind(), io::ErrorKind::InvalidData);
+            assert_eq!(
+                Frame::read(&mut &damaged[..]).unwrap_err().kind(),
+                io::ErrorKind::InvalidData
+            );
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::{JavaSettings, Toolchain, lock, toolchain};
 
 /// Iceberg's sink finds the worker's file only after a main class with this name.
 const MAIN_CLASS: &str = "dev.klamm.host.ConnectDistributed";
-/// Long enough for a task that restarts to find its JVM.
+/// Long enough for its last log events to arrive.
 const CONNECTOR_LINGER: Duration = Duration::from_secs(2);
 const UTILITY_LINGER: Duration = Duration::from_secs(20);
 /// How long the supervisor may take to ask about a kill.
@@ -65,7 +65,15 @@ impl Hosts {
             Some(dir) => (dir, None),
             None => tempfile::tempdir().map(|own| (own.path().to_owned(), Some(own)))?,
         };
-        Ok(Arc::new(Self { settings, toolchain, cache, _spare_cache: spare, classes: Mutex::default(), state: Mutex::default(), providers: Default::default() }))
+        Ok(Arc::new(Self {
+            settings,
+            toolchain,
+            cache,
+            _spare_cache: spare,
+            classes: Mutex::default(),
+            state: Mutex::default(),
+            providers: Default::default(),
+        }))
     }
 
     pub fn cache_dir(&self) -> &Path {
@@ -83,7 +91,9 @@ impl Hosts {
         state.levels = levels.clone();
         let running = Vec::from_iter(state.jvms.iter().map(|(_, jvm)| jvm.clone()));
         drop(state);
-        running.iter().for_each(|jvm| jvm.order("levels", levels.clone()));
+        running
+            .iter()
+            .for_each(|jvm| jvm.order("levels", levels.clone()));
     }
 
     pub(crate) fn was_killed(&self, connector: &str, since: Instant) -> bool {
@@ -94,7 +104,12 @@ impl Hosts {
     }
 
     /// Blocks while a JVM starts. The first frame from the socket says whether the service was built.
-    pub(crate) fn connect(&self, scope: &Scope, opening: Opening, is_inline: bool) -> Result<(Seat, UnixStream)> {
+    pub(crate) fn connect(
+        &self,
+        scope: &Scope,
+        opening: Opening,
+        is_inline: bool,
+    ) -> Result<(Seat, UnixStream)> {
         let place = match (&scope.connector, opening.service) {
             (_, own @ ("provider" | "policy" | "discovery")) => Place::Utility(own),
             (None, _) => Place::Utility("validation"),
@@ -104,17 +119,28 @@ impl Hosts {
             },
         };
         let seat = self.seat(place)?;
-        let mut args = Some(opening.args).filter(Value::is_object).unwrap_or(json!({}));
+        let mut args = Some(opening.args)
+            .filter(Value::is_object)
+            .unwrap_or(json!({}));
         (args["connector"], args["task"]) = (json!(scope.connector), json!(scope.task));
-        (args["connectorClass"], args["settings"]) = (json!(scope.class), scope.settings.iter().collect());
+        (args["connectorClass"], args["settings"]) =
+            (json!(scope.class), scope.settings.iter().collect());
         let open = json!({"session": seat.id, "thread": opening.thread, "inline": is_inline, "args": args});
-        let socket = seat.connect(Frame::request(Kind::Call, 0, ("", opening.service), open.into()))?;
+        let socket = seat.connect(Frame::request(
+            Kind::Call,
+            0,
+            ("", opening.service),
+            open.into(),
+        ))?;
         Ok((seat, socket))
     }
 
     fn seat(&self, place: Place) -> Result<Seat> {
         let classes = self.classes().map_err(Error::new)?;
-        let class_path = self.toolchain.class_path(Some(&classes)).map_err(Error::new)?;
+        let class_path = self
+            .toolchain
+            .class_path(Some(&classes))
+            .map_err(Error::new)?;
         if matches!(place, Place::Connector { .. }) {
             let all = lock(&self.state).jvms.clone();
             let own = all.iter().filter(|(other, _)| *other == place);
@@ -122,7 +148,10 @@ impl Hosts {
         }
         let mut state = lock(&self.state);
         let is_recent = |at: Instant| at.elapsed() < KILL_MEMORY;
-        state.jvms.retain(|(_, jvm)| jvm.ending().is_none_or(|own| own.killed_at.is_some_and(is_recent)));
+        state.jvms.retain(|(_, jvm)| {
+            jvm.ending()
+                .is_none_or(|own| own.killed_at.is_some_and(is_recent))
+        });
         let mut own = state.jvms.iter().filter(|(other, _)| *other == place);
         if let Some(seat) = own.find_map(|(_, jvm)| jvm.seat()) {
             return Ok(seat);
@@ -132,43 +161,82 @@ impl Hosts {
                 self.check_room(&state, name, *heap_bytes)?;
                 (name.as_str(), *heap_bytes, CONNECTOR_LINGER)
             }
-            Place::Utility("discovery") => ("discovery", self.settings.heap_bytes, CONNECTOR_LINGER),
+            Place::Utility("discovery") => {
+                ("discovery", self.settings.heap_bytes, CONNECTOR_LINGER)
+            }
             Place::Utility(purpose) => (*purpose, self.settings.heap_bytes, UTILITY_LINGER),
         };
-        let timing = Timing { grace: self.settings.grace, kill_after: self.settings.kill_after, linger };
+        let timing = Timing {
+            grace: self.settings.grace,
+            kill_after: self.settings.kill_after,
+            linger,
+            is_reused: matches!(place, Place::Utility(_)),
+        };
         let java = |dir: &Path| {
             let mut command = Command::new(&self.toolchain.java);
             command.args(self.options(heap_bytes, matches!(place, Place::Utility(_))));
-            command.args(["java.io.tmpdir", "dev.klamm.dir"].map(|own| format!("-D{own}={}", dir.display())));
-            command.arg("-cp").arg(&class_path).arg(MAIN_CLASS).args(&self.settings.worker_file);
+            command.args(
+                ["java.io.tmpdir", "dev.klamm.dir"].map(|own| format!("-D{own}={}", dir.display())),
+            );
+            command
+                .arg("-cp")
+                .arg(&class_path)
+                .arg(MAIN_CLASS)
+                .args(&self.settings.worker_file);
             command
         };
         let hello = json!({"catalog": state.catalog, "levels": state.levels});
         let jvm = Jvm::start(name, timing, java, hello);
-        let jvm = jvm.map_err(|error| Error::new(format!("cannot start {}: {error}", self.toolchain.java.display())))?;
-        let seat = jvm.seat().ok_or_else(|| jvm.explain(&std::io::ErrorKind::BrokenPipe.into()));
+        let jvm = jvm.map_err(|error| {
+            Error::new(format!(
+                "cannot start {}: {error}",
+                self.toolchain.java.display()
+            ))
+        })?;
+        let seat = jvm
+            .seat()
+            .ok_or_else(|| jvm.explain(&std::io::ErrorKind::BrokenPipe.into()));
         state.jvms.push((place, jvm));
         seat
     }
 
     fn options(&self, heap_bytes: usize, is_utility: bool) -> Vec<String> {
         let own = &self.settings.options;
-        let mut all = vec!["-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData", "-Xms16m", "-Djava.awt.headless=true"];
+        let mut all = vec![
+            "-XX:+ExitOnOutOfMemoryError",
+            "-XX:-UsePerfData",
+            "-Xms16m",
+            "-Djava.awt.headless=true",
+        ];
         // It has the least overhead, and a JVM refuses to start with two.
-        let has_collector = own.iter().any(|own| own.starts_with("-XX:+Use") && own.ends_with("GC"));
+        let has_collector = own
+            .iter()
+            .any(|own| own.starts_with("-XX:+Use") && own.ends_with("GC"));
         all.extend((!has_collector).then_some("-XX:+UseSerialGC"));
         all.extend(is_utility.then_some("-XX:TieredStopAtLevel=1"));
         let heap = format!("-Xmx{}k", heap_bytes >> 10);
-        all.into_iter().map(String::from).chain(own.clone()).chain([heap]).collect()
+        all.into_iter()
+            .map(String::from)
+            .chain(own.clone())
+            .chain([heap])
+            .collect()
     }
 
     fn check_room(&self, state: &State, connector: &str, wanted: usize) -> Result<()> {
         let others = state.jvms.iter().filter_map(|(place, jvm)| match place {
-            Place::Connector { name, heap_bytes } if name != connector && jvm.ending().is_none() => Some(heap_bytes),
+            Place::Connector { name, heap_bytes }
+                if name != connector && jvm.ending().is_none() =>
+            {
+                Some(heap_bytes)
+            }
             _ => None,
         });
         let taken: usize = others.sum();
-        match self.settings.total_heap_bytes.filter(|total| taken.saturating_add(wanted) > *total) {
+        match self
+            .settings
+            .total_heap_bytes
+            .filter(|total| taken.saturating_add(wanted) > *total)
+        {
             Some(total) => Err(Error::new(format!(
                 "its {HEAP} of {} MiB does not fit: other connectors have {} of the {} MiB in klamm.java.total.heap.bytes",
                 wanted >> 20,
@@ -183,7 +251,9 @@ impl Hosts {
         let mut known = lock(&self.classes);
         match known.as_ref().filter(|dir| dir.is_dir()) {
             Some(dir) => Ok(dir.clone()),
-            None => Ok(known.insert(self.toolchain.host_classes(&self.cache)?).clone()),
+            None => Ok(known
+                .insert(self.toolchain.host_classes(&self.cache)?)
+                .clone()),
         }
     }
 }

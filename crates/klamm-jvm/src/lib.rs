@@ -48,7 +48,9 @@ pub struct Java(pub Arc<Hosts>);
 
 impl Foreign for Java {
     fn connector(&self, class: &str, scope: &Scope) -> Result<Box<dyn Connector>> {
-        Ok(Box::new(connector::JavaConnector::new(&self.0, class, scope)))
+        Ok(Box::new(connector::JavaConnector::new(
+            &self.0, class, scope,
+        )))
     }
 
     fn source_task(&self, _class: &str, scope: &Scope) -> Result<Box<dyn SourceTask>> {

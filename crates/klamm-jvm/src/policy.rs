@@ -35,7 +35,8 @@ impl JavaMirrorClasses {
 
     /// Waits on a thread of its own, so that the caller can copy records meanwhile, and stop at any time.
     async fn call(&self, op: &'static str, request: Value) -> Result<Value> {
-        let (mut link, (answer, answered)) = (self.0.clone().lock_owned().await, oneshot::channel());
+        let (mut link, (answer, answered)) =
+            (self.0.clone().lock_owned().await, oneshot::channel());
         let thread = std::thread::Builder::new().name("mirror-classes".into());
         thread.spawn(move || _ = answer.send(link.call(op, request)))?;
         let outcome = answered.await.map_err(Error::new)?;

@@ -26,8 +26,11 @@ const WATCHDOG: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf -- "$1"; kill 
 const START_PATIENCE: Duration = Duration::from_secs(120);
 /// How long a JVM that has closed its sockets may take to exit, and so to tell why.
 const EXIT_PATIENCE: Duration = Duration::from_secs(3);
-/// A JVM's last words explain an early exit.
+/// How long a successor waits for the effect of an interrupt, before it takes another JVM.
+const INTERRUPT_PATIENCE: Duration = Duration::from_secs(2);
+/// A JVM's own last words explain its exit. What a plugin prints may be secret, and stays out of the status.
 const KEPT_OUTPUT: usize = 1000;
+const OUT_OF_MEMORY: &str = "Terminating due to java.lang.OutOfMemoryError";
 
 #[derive(Clone, Copy)]
 pub struct Timing {
@@ -35,6 +38,8 @@ pub struct Timing {
     pub kill_after: Duration,
     /// How long it stays without sessions.
     pub linger: Duration,
+    /// Whether it takes new sessions meanwhile. Otherwise the first such ends it, and what plugins have left behind.
+    pub is_reused: bool,
 }
 
 pub struct Jvm {
@@ -44,7 +49,28 @@ pub struct Jvm {
     timing: Timing,
     state: Mutex<State>,
     changed: Condvar,
-    control: Mutex<Option<UnixStream>>,
+    control: Mutex<Control>,
+}
+
+enum Control {
+    /// With the first thing that the JVM will hear.
+    Starting(Value),
+    Open(UnixStream),
+}
+
+impl Control {
+    /// A JVM that does not read its control socket is killed in the end, so nothing is lost if this fails.
+    fn order(&mut self, op: &str, args: Value) {
+        match self {
+            Self::Starting(hello) => hello[op] = args,
+            Self::Open(socket) => {
+                if let Ok(mut frame) = Frame::request(Kind::Tell, 0, ("", op), args.into()).encode()
+                {
+                    _ = socket.write_all(&frame.copy_to_bytes(frame.remaining()));
+                }
+            }
+        }
+    }
 }
 
 #[derive(Default)]
@@ -62,9 +88,9 @@ struct State {
 }
 
 impl State {
-    fn has_given_up(&self, is_interrupted: bool) -> bool {
+    fn has_interrupted(&self) -> bool {
         let mut given_up = self.sessions.values().flatten();
-        given_up.any(|(_, own)| *own == is_interrupted)
+        given_up.any(|(_, is_interrupted)| *is_interrupted)
     }
 }
 
@@ -89,15 +115,35 @@ struct Children {
 
 impl Jvm {
     /// `java` gets the JVM's private directory, and gives the command. `hello` is the first thing that the JVM hears.
-    pub fn start(name: &str, timing: Timing, java: impl FnOnce(&std::path::Path) -> Command, hello: Value) -> io::Result<Arc<Self>> {
-        let dir = tempfile::Builder::new().prefix("klamm-jvm-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir()?;
+    pub fn start(
+        name: &str,
+        timing: Timing,
+        java: impl FnOnce(&std::path::Path) -> Command,
+        hello: Value,
+    ) -> io::Result<Arc<Self>> {
+        let dir = tempfile::Builder::new()
+            .prefix("klamm-jvm-")
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir()?;
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", WATCHDOG, "klamm-watchdog"]).arg(dir.path()).process_group(0);
-        let mut watchdog = shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        shell
+            .args(["-c", WATCHDOG, "klamm-watchdog"])
+            .arg(dir.path())
+            .process_group(0);
+        let mut watchdog = shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
         let spawned = io::pipe().and_then(|(output, input)| {
             let mut command = java(dir.path());
-            command.process_group(watchdog.id().cast_signed()).stdin(Stdio::null());
-            Ok((command.stdout(input.try_clone()?).stderr(input).spawn()?, output))
+            command
+                .process_group(watchdog.id().cast_signed())
+                .stdin(Stdio::null());
+            Ok((
+                command.stdout(input.try_clone()?).stderr(input).spawn()?,
+                output,
+            ))
         });
         let (java, output) = spawned.inspect_err(|_| _ = watchdog.wait())?;
         info!(jvm = name, pid = java.id(), "started a JVM");
@@ -107,13 +153,21 @@ impl Jvm {
             timing,
             state: Mutex::default(),
             changed: Condvar::new(),
-            control: Mutex::default(),
+            control: Mutex::new(Control::Starting(hello)),
         });
-        let children = Children { java, watchdog, _dir: dir };
-        jvm.spawn("jvm-supervisor", move |jvm| jvm.supervise(children, hello))?;
+        let children = Children {
+            java,
+            watchdog,
+            _dir: dir,
+        };
+        jvm.spawn("jvm-supervisor", move |jvm| jvm.supervise(children))?;
         jvm.spawn("jvm-output", move |jvm| {
             logs::drain(&jvm.name, output, |line| {
-                let kept = &mut jvm.state().last_output;
+                let mut state = jvm.state();
+                if state.is_listening && !line.starts_with(OUT_OF_MEMORY) {
+                    return;
+                }
+                let kept = &mut state.last_output;
                 *kept = format!("{kept} {line}");
                 kept.drain(..kept.ceil_char_boundary(kept.len().saturating_sub(KEPT_OUTPUT)));
             });
@@ -121,9 +175,16 @@ impl Jvm {
         Ok(jvm)
     }
 
-    fn spawn(self: &Arc<Self>, name: &str, work: impl FnOnce(Arc<Self>) + Send + 'static) -> io::Result<()> {
+    fn spawn(
+        self: &Arc<Self>,
+        name: &str,
+        work: impl FnOnce(Arc<Self>) + Send + 'static,
+    ) -> io::Result<()> {
         let own = self.clone();
-        thread::Builder::new().name(name.into()).spawn(move || work(own)).map(drop)
+        thread::Builder::new()
+            .name(name.into())
+            .spawn(move || work(own))
+            .map(drop)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -136,28 +197,48 @@ impl Jvm {
     }
 
     fn wait(&self, limit: Duration, until: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
-        let waited = self.changed.wait_timeout_while(self.state(), limit, |state| !until(state));
+        let waited = self
+            .changed
+            .wait_timeout_while(self.state(), limit, |state| !until(state));
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
-    /// Waits until each plugin that is stopping has stopped or has been interrupted, which takes at most the grace.
+    /// Waits until each plugin that is stopping has stopped, or has ignored an interrupt.
     pub fn settle(&self) {
-        drop(self.wait(self.timing.grace + EXIT_PATIENCE, |state| {
-            state.is_ending || state.has_hung_up || !state.has_given_up(false)
+        let latest = self
+            .state()
+            .sessions
+            .values()
+            .flatten()
+            .map(|(since, _)| *since)
+            .max();
+        let patience = self.timing.grace + INTERRUPT_PATIENCE;
+        let left = latest.map_or(Duration::ZERO, |since| {
+            patience.saturating_sub(since.elapsed())
+        });
+        drop(self.wait(left, |state| {
+            state.is_ending || state.has_hung_up || state.sessions.values().all(Option::is_none)
         }));
     }
 
     /// `None` if the JVM is ending, or holds a plugin that will not stop. That may own what its successor needs.
     pub fn seat(self: &Arc<Self>) -> Option<Seat> {
         let mut state = self.state();
-        if state.is_ending || state.has_hung_up || state.has_given_up(true) {
+        if !self.timing.is_reused && state.next_session > 0 && state.sessions.is_empty() {
+            state.is_ending = true;
+            self.changed.notify_all();
+        }
+        if state.is_ending || state.has_hung_up || state.has_interrupted() {
             return None;
         }
         state.next_session += 1;
         let id = state.next_session;
         state.sessions.insert(id, None);
         state.idle_since = None;
-        Some(Seat { jvm: self.clone(), id })
+        Some(Seat {
+            jvm: self.clone(),
+            id,
+        })
     }
 
     pub fn ending(&self) -> Option<Ending> {
@@ -166,21 +247,22 @@ impl Jvm {
 
     /// Waits a moment for the reason why a socket has broken.
     pub fn explain(&self, error: &io::Error) -> Error {
-        let state = self.wait(EXIT_PATIENCE * 2, |state| state.ending.is_some() || error.kind() == io::ErrorKind::InvalidData);
-        let cause = state.ending.as_ref().map_or_else(|| format!("has broken off: {error}"), |own| own.cause.clone());
+        let state = self.wait(EXIT_PATIENCE * 2, |state| {
+            state.ending.is_some() || error.kind() == io::ErrorKind::InvalidData
+        });
+        let cause = state.ending.as_ref().map_or_else(
+            || format!("has broken off: {error}"),
+            |own| own.cause.clone(),
+        );
         Error::new(format!("the JVM of {} {cause}", self.name))
     }
 
-    /// A JVM that does not read its control socket is killed in the end, so nothing is lost if this fails.
     pub fn order(&self, op: &str, args: Value) {
-        let frame = Frame::request(Kind::Tell, 0, ("", op), args.into()).encode();
-        if let (Some(socket), Ok(mut frame)) = (&mut *lock(&self.control), frame) {
-            _ = socket.write_all(&frame.copy_to_bytes(frame.remaining()));
-        }
+        lock(&self.control).order(op, args);
     }
 
-    fn supervise(self: Arc<Self>, mut children: Children, hello: Value) {
-        let verdict = self.greet(&mut children.java, hello).and_then(|()| self.watch());
+    fn supervise(self: Arc<Self>, mut children: Children) {
+        let verdict = self.greet(&mut children.java).and_then(|()| self.watch());
         self.change(|state| state.is_ending = true);
         let exit = match verdict {
             Ok(()) => await_exit(&mut children.java),
@@ -196,7 +278,13 @@ impl Jvm {
                 let words = format!("has exited with {code}.{}", self.state().last_output);
                 (words, false)
             }
-            (_, Some(status)) => (format!("was killed by signal {}", status.signal().unwrap_or_default()), true),
+            (_, Some(status)) => (
+                format!(
+                    "was killed by signal {}",
+                    status.signal().unwrap_or_default()
+                ),
+                true,
+            ),
             (_, None) => ("has closed its control socket".into(), false),
         };
         match is_busy {
@@ -208,7 +296,7 @@ impl Jvm {
     }
 
     /// Opens the control socket, unless the JVM exits first. An error is the reason to kill it.
-    fn greet(self: &Arc<Self>, java: &mut Child, hello: Value) -> Result<(), String> {
+    fn greet(self: &Arc<Self>, java: &mut Child) -> Result<(), String> {
         let deadline = Instant::now() + START_PATIENCE;
         let socket = loop {
             match UnixStream::connect(&self.socket) {
@@ -217,15 +305,23 @@ impl Jvm {
                     self.change(|state| state.has_hung_up = true);
                     return Ok(());
                 }
-                Err(error) if Instant::now() > deadline => return Err(format!("did not start: {error}")),
+                Err(error) if Instant::now() > deadline => {
+                    return Err(format!("did not start: {error}"));
+                }
                 Err(_) => thread::sleep(Duration::from_millis(10)),
             }
         };
-        let set_up = socket.set_write_timeout(Some(EXIT_PATIENCE)).and_then(|()| socket.try_clone());
-        let listening = set_up.and_then(|input| self.spawn("jvm-control", move |jvm| jvm.listen(input)));
+        let set_up = socket
+            .set_write_timeout(Some(EXIT_PATIENCE))
+            .and_then(|()| socket.try_clone());
+        let listening =
+            set_up.and_then(|input| self.spawn("jvm-control", move |jvm| jvm.listen(input)));
         listening.map_err(|error| format!("cannot be heard: {error}"))?;
-        *lock(&self.control) = Some(socket);
-        self.order("hello", hello);
+        let mut control = lock(&self.control);
+        if let Control::Starting(hello) = std::mem::replace(&mut *control, Control::Open(socket)) {
+            control.order("hello", hello);
+        }
+        drop(control);
         self.change(|state| state.is_listening = true);
         Ok(())
     }
@@ -247,14 +343,28 @@ impl Jvm {
 
     /// Runs the countdowns until the JVM hangs up. An error is the reason to kill it.
     fn watch(&self) -> Result<(), String> {
-        let Timing { grace, kill_after, linger } = self.timing;
+        let Timing {
+            grace,
+            kill_after,
+            linger,
+            ..
+        } = self.timing;
         let mut state = self.state();
         while !state.has_hung_up {
             let now = Instant::now();
-            let due = |(since, is_interrupted): (Instant, bool)| since + grace + kill_after * u32::from(is_interrupted);
-            let first = state.sessions.iter().filter_map(|(id, own)| Some((due((*own)?), *id))).min();
-            let idle = state.sessions.is_empty().then(|| *state.idle_since.get_or_insert(now) + linger);
-            if idle.is_some_and(|at| at <= now) {
+            let due = |(since, is_interrupted): (Instant, bool)| {
+                since + grace + kill_after * u32::from(is_interrupted)
+            };
+            let first = state
+                .sessions
+                .iter()
+                .filter_map(|(id, own)| Some((due((*own)?), *id)))
+                .min();
+            let idle = state
+                .sessions
+                .is_empty()
+                .then(|| *state.idle_since.get_or_insert(now) + linger);
+            if state.is_ending || idle.is_some_and(|at| at <= now) {
                 state.is_ending = true;
                 return Err("has ended, since it was idle".into());
             } else if let Some((_, id)) = first.filter(|(at, _)| *at <= now) {
@@ -264,12 +374,17 @@ impl Jvm {
                     return Err("was killed, since a plugin in it did not stop".into());
                 }
                 drop(state);
-                self.changed.notify_all();
                 self.order("interrupt", json!(id));
                 state = self.state();
             } else {
-                let limit = idle.or(first.map(|(at, _)| at)).map_or(Duration::from_secs(3600), |at| at - now);
-                state = self.changed.wait_timeout(state, limit).unwrap_or_else(PoisonError::into_inner).0;
+                let limit = idle
+                    .or(first.map(|(at, _)| at))
+                    .map_or(Duration::from_secs(3600), |at| at - now);
+                state = self
+                    .changed
+                    .wait_timeout(state, limit)
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .0;
             }
         }
         Ok(())
@@ -292,7 +407,9 @@ impl Seat {
     /// Waits for the JVM to start, and sends the session's first frame. Only then does the JVM know of the session.
     pub fn connect(&self, opening: Frame) -> Result<UnixStream> {
         let jvm = &self.jvm;
-        drop(jvm.wait(START_PATIENCE * 2, |state| state.is_listening || state.ending.is_some()));
+        drop(jvm.wait(START_PATIENCE * 2, |state| {
+            state.is_listening || state.ending.is_some()
+        }));
         let connected = opening.encode().and_then(|mut frame| {
             let socket = UnixStream::connect(&jvm.socket).and_then(|mut socket| {
                 socket.set_write_timeout(Some(START_PATIENCE))?;

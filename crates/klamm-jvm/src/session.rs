@@ -56,7 +56,12 @@ struct Shared {
 
 impl Session {
     /// Needs a `LocalSet`. Blocks while a JVM starts.
-    pub async fn open(hosts: &Hosts, scope: &Scope, opening: Opening, handler: impl Handler + 'static) -> Result<Self> {
+    pub async fn open(
+        hosts: &Hosts,
+        scope: &Scope,
+        opening: Opening,
+        handler: impl Handler + 'static,
+    ) -> Result<Self> {
         let (seat, socket) = hosts.connect(scope, opening, false)?;
         socket.set_nonblocking(true)?;
         let (input, output) = UnixStream::from_std(socket)?.into_split();
@@ -78,7 +83,10 @@ impl Session {
             own.cause.replace(Some(own.seat.jvm.explain(&error)));
             own.lost.cancel();
         });
-        let session = Self { shared, _driver: Rc::new(AbortOnDropHandle::new(driver)) };
+        let session = Self {
+            shared,
+            _driver: Rc::new(AbortOnDropHandle::new(driver)),
+        };
         session.outcome(built).await.map(|_| session)
     }
 
@@ -88,7 +96,12 @@ impl Session {
     }
 
     /// The same on the service's thread of this name.
-    pub async fn call_on(&self, lane: &str, op: &str, message: impl Into<Message>) -> Result<Message> {
+    pub async fn call_on(
+        &self,
+        lane: &str,
+        op: &str,
+        message: impl Into<Message>,
+    ) -> Result<Message> {
         let shared = &self.shared;
         let id = shared.last_call.get().wrapping_add(1);
         shared.last_call.set(id);
@@ -143,7 +156,10 @@ impl Shared {
             let (kind, id) = (frame.kind, frame.id);
             if matches!(kind, Kind::Reply | Kind::Failure) {
                 let caller = self.pending.borrow_mut().remove(&id);
-                caller.into_iter().zip([frame]).for_each(|(own, frame)| _ = own.send(frame.into_outcome()));
+                caller
+                    .into_iter()
+                    .zip([frame])
+                    .for_each(|(own, frame)| _ = own.send(frame.into_outcome()));
                 continue;
             }
             let (op, message) = frame.into_request();

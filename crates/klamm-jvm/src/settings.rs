@@ -6,6 +6,8 @@ use std::time::Duration;
 use klamm_api::{SettingError, Settings};
 
 pub const HEAP: &str = "klamm.java.heap.bytes";
+const GRACE: &str = "task.shutdown.graceful.timeout.ms";
+const CALL_TIMEOUT: &str = "klamm.plugin.call.timeout.ms";
 const LEAST_HEAP: usize = 16 << 20;
 
 #[derive(Debug, Clone)]
@@ -31,6 +33,12 @@ pub struct JavaSettings {
 }
 
 impl JavaSettings {
+    pub fn reads(key: &str) -> bool {
+        key.starts_with("plugin.")
+            || key.starts_with("klamm.java.")
+            || [GRACE, CALL_TIMEOUT].contains(&key)
+    }
+
     pub fn parse(settings: &Settings) -> Result<Self, SettingError> {
         let list = |key| {
             let items = settings.list(key).unwrap_or_default().into_iter();
@@ -57,14 +65,12 @@ impl JavaSettings {
             heap_bytes: heap(settings)?.unwrap_or(512 << 20),
             total_heap_bytes: settings.bytes("klamm.java.total.heap.bytes", LEAST_HEAP)?,
             options,
-            grace: millis("task.shutdown.graceful.timeout.ms", 5_000)?,
+            grace: millis(GRACE, 5_000)?,
             kill_after: millis("klamm.java.kill.timeout.ms", 30_000)?,
-            call_timeout: millis("klamm.plugin.call.timeout.ms", 30_000)?,
+            call_timeout: millis(CALL_TIMEOUT, 30_000)?,
             worker_file: None,
         })
     }
-
-    
 }
 
 pub fn heap(settings: &Settings) -> Result<Option<usize>, SettingError> {

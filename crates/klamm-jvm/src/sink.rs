@@ -66,7 +66,8 @@ impl SinkTask for JavaSink {
                 "takesReports": host.takes_reports(),
             }),
         };
-        let session = Session::open(&self.hosts, &self.scope, opening, Context(host.clone())).await?;
+        let session =
+            Session::open(&self.hosts, &self.scope, opening, Context(host.clone())).await?;
         self.watch.spawn_local(watch(session.clone(), host));
         self.session = Some(session);
         self.call("start", Message::default()).await.map(drop)
@@ -86,7 +87,9 @@ impl SinkTask for JavaSink {
     }
 
     async fn pre_commit(&mut self, offsets: Offsets) -> Result<Offsets> {
-        let vouched = self.call("preCommit", wire::write_offsets(&offsets)).await?;
+        let vouched = self
+            .call("preCommit", wire::write_offsets(&offsets))
+            .await?;
         wire::read_offsets(&vouched.json)
     }
 

@@ -22,6 +22,8 @@ use crate::{Hosts, Message, Opening, Session};
 
 /// The JVM has its next request in hand when a poll returns, and goes on while the worker packs the records.
 const POLLS_AHEAD: usize = 2;
+/// What waits here is outside the worker's budget, so after a poll of this size none is asked for ahead.
+const LARGE_POLL_BYTES: usize = 8 << 20;
 
 pub(crate) struct JavaSource {
     hosts: Arc<Hosts>,
@@ -34,6 +36,8 @@ struct Running {
     /// What the JVM tells of the polls that were asked for, which bounds it.
     news: mpsc::UnboundedReceiver<(String, Message)>,
     asked: usize,
+    /// Of the last poll.
+    bytes: usize,
     is_winding_down: Rc<Cell<bool>>,
     polls: Polls,
     feedback: Option<JavaFeedback>,
@@ -67,6 +71,7 @@ impl SourceTask for JavaSource {
             session: session.clone(),
             news,
             asked: 0,
+            bytes: 0,
             is_winding_down: Rc::default(),
             polls: Polls::default(),
             feedback: None,
@@ -114,7 +119,9 @@ impl SourceTask for JavaSource {
 
 impl Running {
     async fn poll(&mut self) -> Result<Chained> {
-        while self.asked < POLLS_AHEAD && !self.is_winding_down.get() {
+        let is_large = std::mem::take(&mut self.bytes) >= LARGE_POLL_BYTES;
+        let wanted = if is_large { 1 } else { POLLS_AHEAD };
+        while self.asked < wanted && !self.is_winding_down.get() {
             self.session.tell("", "poll", Message::default()).await?;
             self.asked += 1;
         }
@@ -124,6 +131,7 @@ impl Running {
                 Some(news) = self.news.recv() => news,
                 error = self.session.lost() => return Err(error),
             };
+            self.bytes += message.bytes.len();
             if op == "piece" {
                 self.polls.add(message)?;
                 continue;

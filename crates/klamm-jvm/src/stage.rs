@@ -37,7 +37,12 @@ impl Stage {
         }
     }
 
-    fn configure(&mut self, service: &'static str, is_key: bool, settings: &Settings) -> Result<()> {
+    fn configure(
+        &mut self,
+        service: &'static str,
+        is_key: bool,
+        settings: &Settings,
+    ) -> Result<()> {
         let config = settings.iter().filter(|(key, _)| *key != VERSION);
         let thread = match (&self.scope.connector, self.scope.task) {
             (Some(name), Some(task)) => format!("task-thread-{name}-{task}"),

@@ -18,7 +18,13 @@ const LIBS: &str = "klamm.java.kafka.libs";
 const NEEDED: &str = "kafka-clients connect-api connect-runtime connect-json connect-transforms jackson-core \
     jackson-databind jackson-annotations slf4j-api classgraph maven-artifact";
 /// These would bind SLF4J in place of the host.
-const BINDINGS: [&str; 5] = ["log4j-slf4j", "slf4j-reload4j", "slf4j-log4j", "slf4j-simple", "logback-classic"];
+const BINDINGS: [&str; 5] = [
+    "log4j-slf4j",
+    "slf4j-reload4j",
+    "slf4j-log4j",
+    "slf4j-simple",
+    "logback-classic",
+];
 /// The host implements interfaces that earlier releases lack.
 const OLDEST_KAFKA: [u32; 2] = [4, 1];
 const OLDEST_JAVA: u32 = 17;
@@ -37,7 +43,9 @@ fn installed(name: &str) -> Option<PathBuf> {
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|own| !own.is_empty()).map(PathBuf::from)
+    env::var_os(name)
+        .filter(|own| !own.is_empty())
+        .map(PathBuf::from)
 }
 
 /// A directory that only this user can write. Where there is no such place, nothing is kept between runs.
@@ -60,7 +68,9 @@ impl Toolchain {
     }
 
     pub fn class_path(&self, first: Option<&Path>) -> Result<OsString, String> {
-        let all = first.into_iter().chain(self.jars.iter().map(PathBuf::as_path));
+        let all = first
+            .into_iter()
+            .chain(self.jars.iter().map(PathBuf::as_path));
         env::join_paths(all).map_err(|error| format!("cannot make a class path: {error}"))
     }
 
@@ -76,7 +86,10 @@ impl Toolchain {
         SOURCES.iter().for_each(|(_, text)| digest.update(text));
         let sum = digest.finalize();
         let sum = String::from_iter(sum[..8].iter().map(|byte| format!("{byte:02x}")));
-        let kafka = self.jars.iter().find_map(|jar| version(jar, "connect-runtime"));
+        let kafka = self
+            .jars
+            .iter()
+            .find_map(|jar| version(jar, "connect-runtime"));
         format!("host-{}-{sum}", kafka.unwrap_or_default())
     }
 
@@ -93,17 +106,32 @@ impl Toolchain {
                 javac.display()
             ));
         }
-        let failed = |error| format!("cannot compile the Java host in {}: {error}", parent.display());
+        let failed = |error| {
+            format!(
+                "cannot compile the Java host in {}: {error}",
+                parent.display()
+            )
+        };
         let work = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
         let work = work.map_err(failed)?;
         let (classes, log) = (work.path().join("classes"), work.path().join("log"));
         let mut command = Command::new(javac);
-        command.args(["-J-XX:TieredStopAtLevel=1", "--release", "17", "-proc:none", "-encoding", "UTF-8", "-cp"]);
+        command.args([
+            "-J-XX:TieredStopAtLevel=1",
+            "--release",
+            "17",
+            "-proc:none",
+            "-encoding",
+            "UTF-8",
+            "-cp",
+        ]);
         command.arg(self.class_path(None)?).arg("-d").arg(&classes);
         for (path, text) in SOURCES {
             let path = work.path().join(path);
             let written = fs::create_dir_all(path.parent().unwrap_or(work.path()));
-            written.and_then(|()| fs::write(&path, text)).map_err(failed)?;
+            written
+                .and_then(|()| fs::write(&path, text))
+                .map_err(failed)?;
             command.arg(path);
         }
         tracing::info!("compiling the Java host into {}", done.display());
@@ -111,7 +139,9 @@ impl Toolchain {
         command.stderr(fs::File::create(&log).map_err(failed)?);
         if !finishes(&mut command).map_err(failed)? {
             let words = fs::read_to_string(log).unwrap_or_default();
-            return Err(format!("cannot compile the Java host against these Kafka jars: {words:.2000}"));
+            return Err(format!(
+                "cannot compile the Java host against these Kafka jars: {words:.2000}"
+            ));
         }
         // Another process may have been quicker.
         match fs::rename(classes, &done) {
@@ -144,13 +174,26 @@ fn find_java(settings: &JavaSettings) -> Result<PathBuf, String> {
             ))?
         }
     };
-    let java = (java.canonicalize())
-        .map_err(|error| format!("Java plugins need a JVM, and {} is none: {error}", java.display()))?;
+    let java = (java.canonicalize()).map_err(|error| {
+        format!(
+            "Java plugins need a JVM, and {} is none: {error}",
+            java.display()
+        )
+    })?;
     let release = java.ancestors().nth(2).map(|home| home.join("release"));
     let release = release.and_then(|file| fs::read_to_string(file).ok());
-    let version = release.as_ref().and_then(|text| text.split_once("JAVA_VERSION=\"")?.1.split('"').next());
-    match version.filter(|own| numbers(own).first().is_some_and(|major| *major < OLDEST_JAVA)) {
-        Some(old) => Err(format!("Java plugins need Java {OLDEST_JAVA} or later, and {} is {old}", java.display())),
+    let version = release
+        .as_ref()
+        .and_then(|text| text.split_once("JAVA_VERSION=\"")?.1.split('"').next());
+    match version.filter(|own| {
+        numbers(own)
+            .first()
+            .is_some_and(|major| *major < OLDEST_JAVA)
+    }) {
+        Some(old) => Err(format!(
+            "Java plugins need Java {OLDEST_JAVA} or later, and {} is {old}",
+            java.display()
+        )),
         None => Ok(java),
     }
 }
@@ -161,7 +204,8 @@ fn find_jars(settings: &JavaSettings) -> Result<Vec<PathBuf>, String> {
         .or_else(|| installed("kafka").filter(|dir| dir.is_dir()))
         .ok_or("Java plugins need Kafka's jars: set this key to the folder `libs` of a Kafka release, or set KAFKA_HOME")?;
     let entries = dir.canonicalize().and_then(fs::read_dir);
-    let entries = entries.map_err(|error| format!("cannot read Kafka's jars in {}: {error}", dir.display()))?;
+    let entries = entries
+        .map_err(|error| format!("cannot read Kafka's jars in {}: {error}", dir.display()))?;
     let mut jars = Vec::from_iter(entries.filter_map(|entry| Some(entry.ok()?.path())));
     jars.retain(|jar| {
         let name = jar.file_name().unwrap_or_default().to_string_lossy();
@@ -171,7 +215,10 @@ fn find_jars(settings: &JavaSettings) -> Result<Vec<PathBuf>, String> {
     let find = |artifact| jars.iter().find_map(|jar| version(jar, artifact));
     if let Some(old) = find("connect-api").filter(|own| numbers(own)[..] < OLDEST_KAFKA[..]) {
         let [major, minor] = OLDEST_KAFKA;
-        return Err(format!("{} has the jars of Kafka {old}, and Java plugins need {major}.{minor} or later", dir.display()));
+        return Err(format!(
+            "{} has the jars of Kafka {old}, and Java plugins need {major}.{minor} or later",
+            dir.display()
+        ));
     }
     let missing = NEEDED.split_whitespace().filter(|own| find(own).is_none());
     match Vec::from_iter(missing.map(|own| format!("{own}-*.jar"))) {
@@ -182,10 +229,18 @@ fn find_jars(settings: &JavaSettings) -> Result<Vec<PathBuf>, String> {
 
 /// The version in a jar's name, if it is that artifact's.
 fn version<'a>(jar: &'a Path, artifact: &str) -> Option<&'a str> {
-    let rest = jar.file_stem()?.to_str()?.strip_prefix(artifact)?.strip_prefix('-')?;
-    rest.starts_with(|c: char| c.is_ascii_digit()).then_some(rest)
+    let rest = jar
+        .file_stem()?
+        .to_str()?
+        .strip_prefix(artifact)?
+        .strip_prefix('-')?;
+    rest.starts_with(|c: char| c.is_ascii_digit())
+        .then_some(rest)
 }
 
 fn numbers(version: &str) -> Vec<u32> {
-    version.split(['.', '-', '+']).map_while(|own| own.parse().ok()).collect()
+    version
+        .split(['.', '-', '+'])
+        .map_while(|own| own.parse().ok())
+        .collect()
 }

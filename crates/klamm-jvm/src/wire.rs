@@ -76,7 +76,9 @@ impl Reader {
     /// A number of items that follow, each of at least one byte. It is therefore safe to allocate for.
     pub fn count(&mut self) -> Result<usize> {
         let count = usize::try_from(self.int32()?).map_err(damaged)?;
-        (count <= self.0.len()).then_some(count).ok_or_else(|| damaged(()))
+        (count <= self.0.len())
+            .then_some(count)
+            .ok_or_else(|| damaged(()))
     }
 
     /// Shares the frame's memory.

@@ -22,8 +22,8 @@ use self::member::Member;
 pub use self::options::{ConsumerOptions, Subscription};
 pub use self::reader::{Chunk, Content};
 use self::reader::{Cursors, Reader};
-pub use self::view::GroupView;
 use self::view::Answerer;
+pub use self::view::GroupView;
 use crate::{Client, Error, Position, TopicPartition};
 
 /// Offsets that wait to be committed.

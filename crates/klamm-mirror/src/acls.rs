@@ -7,7 +7,10 @@ use crate::{Known, MirrorConfig};
 impl MirrorConfig {
     /// The ACLs that the target gets for those of the source.
     pub(crate) async fn remote_acls(&self, acls: &[Acl]) -> klamm_kafka::Result<Vec<Acl>> {
-        let remotes = self.classes().each(acls, |acl| self.remote_acl(acl)).await?;
+        let remotes = self
+            .classes()
+            .each(acls, |acl| self.remote_acl(acl))
+            .await?;
         Ok(remotes.into_iter().flatten().collect())
     }
 
@@ -73,7 +76,9 @@ mod tests {
             (Permission::DENY, Operation::ALL, Some(Operation::ALL)),
         ] {
             assert_eq!(
-                config().remote_acl(&acl("t", permission, operation)).unwrap(),
+                config()
+                    .remote_acl(&acl("t", permission, operation))
+                    .unwrap(),
                 remote.map(|operation| acl("A.t", permission, operation))
             );
         }

@@ -219,7 +219,9 @@ impl MirrorConfig {
             false => self.topics.verdict(topic)?,
         };
         Ok(match verdict {
-            Verdict::Mirrored if self.policy.came_from(topic, &self.target_alias)? => Verdict::Cycle,
+            Verdict::Mirrored if self.policy.came_from(topic, &self.target_alias)? => {
+                Verdict::Cycle
+            }
             Verdict::Mirrored if self.may_come_back(topic)? => Verdict::Undecided,
             verdict => verdict,
         })
@@ -278,8 +280,8 @@ impl MirrorConfig {
             return Ok(copy == topic && self.loops.iter().any(|others| others.iter().all(selects)));
         }
         // Each loop lists only the next flow. A policy that knows just its own alias would not stop the copy there.
-        let is_traced =
-            policy.traces(&self.source_alias, topic)? && policy.traces(&self.target_alias, &copy)?;
+        let is_traced = policy.traces(&self.source_alias, topic)?
+            && policy.traces(&self.target_alias, &copy)?;
         let passes_filters = policy.is_heartbeats(&copy)?;
         Ok((self.loops.iter().flatten())
             .any(|next| !(is_traced && next.shares_policy) && (passes_filters || selects(next))))
@@ -422,5 +424,9 @@ pub(crate) fn refuse_classes(settings: &Settings, key: &str) -> Result<(), Setti
     {
         return Ok(());
     }
-    Err(unsupported(settings, key, "its Kafka clients load no Java classes"))
+    Err(unsupported(
+        settings,
+        key,
+        "its Kafka clients load no Java classes",
+    ))
 }

@@ -75,12 +75,14 @@ impl TopicFilter {
         {
             return Ok(Verdict::Filtered);
         }
-        Ok(match (self.include.matches(topic), self.exclude.matches(topic)) {
-            (Ok(false), _) => Verdict::NotIncluded,
-            (_, Ok(true)) => Verdict::Excluded,
-            (Err(GaveUp), _) | (_, Err(GaveUp)) => Verdict::Undecided,
-            _ => Verdict::Mirrored,
-        })
+        Ok(
+            match (self.include.matches(topic), self.exclude.matches(topic)) {
+                (Ok(false), _) => Verdict::NotIncluded,
+                (_, Ok(true)) => Verdict::Excluded,
+                (Err(GaveUp), _) | (_, Err(GaveUp)) => Verdict::Undecided,
+                _ => Verdict::Mirrored,
+            },
+        )
     }
 }
 
@@ -101,7 +103,9 @@ pub(crate) fn named_topics(settings: &Settings) -> Vec<std::sync::Arc<str>> {
 pub(crate) fn excluded_configs(settings: &Settings) -> Result<Option<JavaRegex>, SettingError> {
     let keys = ["config.properties.exclude", "config.properties.blacklist"];
     let excluded = || pattern(settings, &keys, EXCLUDED_CONFIGS);
-    (!is_custom(settings, CONFIG_FILTER)).then(excluded).transpose()
+    (!is_custom(settings, CONFIG_FILTER))
+        .then(excluded)
+        .transpose()
 }
 
 /// The topic configs that a sync leaves as they are on the target.

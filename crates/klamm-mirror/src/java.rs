@@ -84,9 +84,14 @@ impl Classes {
             if *key == POLICY {
                 let questions = of_own_topics(settings)?;
                 let answers = java.ask(&questions).await.map_err(blame)?;
-                names.extend(questions.into_iter().zip(answers).filter_map(|(own, name)| {
-                    Some(((own.method, own.arguments.concat()), name?))
-                }));
+                names.extend(
+                    questions
+                        .into_iter()
+                        .zip(answers)
+                        .filter_map(|(own, name)| {
+                            Some(((own.method, own.arguments.concat()), name?))
+                        }),
+                );
             }
         }
         Ok(Self(Some(Arc::new(Loaded {

@@ -132,7 +132,9 @@ impl ReplicationPolicy {
     pub(crate) fn copied_from(&self, topic: &str, alias: &str) -> Known<Option<String>> {
         if !self.is_java() {
             let parts = self.split(topic).filter(|_| self.prefixes(topic));
-            return Ok(parts.and_then(|(source, original)| (source == alias).then(|| original.into())));
+            return Ok(
+                parts.and_then(|(source, original)| (source == alias).then(|| original.into()))
+            );
         }
         match self.classes.text(POLICY, "topicSource", &[topic])? {
             Some(source) if source == alias => self.classes.text(POLICY, "upstreamTopic", &[topic]),
@@ -220,7 +222,10 @@ impl ReplicationPolicy {
     /// A pattern for the names that never reach the target unchanged under [`Self::keeps_names`].
     pub(crate) fn never_kept(&self) -> String {
         let s = format!(r"\Q{}\E", self.internal_separator);
-        let renamed = if self.remote_topic(HEARTBEATS).is_ok_and(|name| name == HEARTBEATS) {
+        let renamed = if self
+            .remote_topic(HEARTBEATS)
+            .is_ok_and(|name| name == HEARTBEATS)
+        {
             ""
         } else {
             ".*heartbeats"

@@ -95,7 +95,10 @@ fn policies() {
         ("target.cluster.alias", ""),
     ]);
     assert_eq!(
-        (bare.policy.remote_topic("B.t").unwrap(), bare.verdict("B.t")),
+        (
+            bare.policy.remote_topic("B.t").unwrap(),
+            bare.verdict("B.t")
+        ),
         ("B.t".into(), Mirrored)
     );
 }
@@ -104,7 +107,10 @@ fn policies() {
 fn a_direct_flow_keeps_every_name() {
     let flow = Flow::direct("a:1", "b:1", Some("x.*"), "id");
     let config = MirrorConfig::parse(&flow.connector).unwrap();
-    assert_eq!(config.policy.remote_topic("x-heartbeats").unwrap(), "x-heartbeats");
+    assert_eq!(
+        config.policy.remote_topic("x-heartbeats").unwrap(),
+        "x-heartbeats"
+    );
     assert_eq!(
         (config.verdict("heartbeats"), config.replication_factor),
         (NotIncluded, -1)

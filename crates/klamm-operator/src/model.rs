@@ -145,14 +145,22 @@ impl Workers {
 }
 
 fn check_plugins(pods: &PodsSpec) -> Result<(), Remark> {
-    let volumes = pods.template.as_ref().and_then(|own| own.pod.as_ref()?.volumes.as_ref());
+    let volumes = pods
+        .template
+        .as_ref()
+        .and_then(|own| own.pod.as_ref()?.volumes.as_ref());
     let has = |name: &String| volumes.into_iter().flatten().any(|own| own.name == *name);
     let all = pods.plugins.as_deref().unwrap_or_default();
     for (at, plugin) in all.iter().enumerate() {
-        let mut named = plugin.artifacts.iter().filter_map(|own| own.volume.as_ref());
+        let mut named = plugin
+            .artifacts
+            .iter()
+            .filter_map(|own| own.volume.as_ref());
         let cause = match named.find(|name| !has(name)) {
             Some(name) => format!("spec.template.pod.volumes has no volume {name}"),
-            None if all[..at].iter().any(|own| own.name == plugin.name) => format!("the name {} is repeated", plugin.name),
+            None if all[..at].iter().any(|own| own.name == plugin.name) => {
+                format!("the name {} is repeated", plugin.name)
+            }
             None => continue,
         };
         return Err(Remark::invalid(&format!("spec.plugins[{at}]"), cause));

@@ -14,9 +14,9 @@ use klamm_api::{Definition, Importance, Part, SettingError, SettingType, Setting
 pub use self::common::{common, of_transforms};
 pub use self::report::{Checked, Described, Finding, Validation};
 pub(crate) use self::version::choose_version;
+use crate::PluginKind;
 use crate::config::{CONVERTERS, ConnectorConfig, blame, subscription_errors};
 use crate::guard::{Fault, Guard};
-use crate::PluginKind;
 use crate::worker::Services;
 
 /// A configuration as a request has it, where a value may be null.
@@ -222,7 +222,9 @@ impl Check<'_> {
 
     async fn connector(&mut self, kind: PluginKind, class: &str) -> Result<(), Fault> {
         let settings = self.resolved.clone();
-        let asked = self.guard.examine((kind, class, None), Some(settings.clone()));
+        let asked = self
+            .guard
+            .examine((kind, class, None), Some(settings.clone()));
         if let Some(examined) = asked.await? {
             self.adopt(examined, "");
             return Ok(());
@@ -266,7 +268,8 @@ impl Check<'_> {
         let definition = definition.with_default(installed.first().unwrap_or(&""));
         self.read(&definition);
         let key = definition.name();
-        self.validation.entry(key).value.recommended_values = installed.into_iter().map(String::from).collect();
+        self.validation.entry(key).value.recommended_values =
+            installed.into_iter().map(String::from).collect();
         if let Err(cause) = choose_version(registry, class, self.resolved.text(key)) {
             self.validation.object(owner, cause.clone());
             self.validation.object(key, cause);
@@ -321,8 +324,7 @@ impl Check<'_> {
             );
             let Some(class) = class else { continue };
             let first = self.validation.configs.len();
-            self.configure((kind, None), &class, &prefix)
-                .await?;
+            self.configure((kind, None), &class, &prefix).await?;
             let described = self.validation.configs[first..]
                 .iter_mut()
                 .filter_map(|entry| entry.definition.as_mut());
@@ -386,7 +388,8 @@ impl Check<'_> {
         if self.validation.errors().count() > errors {
             return Ok(());
         }
-        match self.guard
+        match self
+            .guard
             .try_configure((kind, part), class, self.resolved.under(prefix))
             .await
         {

@@ -16,7 +16,10 @@ pub fn assert_javac_accepts(dir: &Path) {
     javac.args(["--release", "17", "-proc:none", "-encoding", "UTF-8"]);
     javac.args(["-Xlint:all,-path", "-Werror", "-cp"]);
     javac.arg(Version::CURRENT.class_path());
-    succeed("javac", javac.arg("-d").arg(classes.path()).args(sources(dir)));
+    succeed(
+        "javac",
+        javac.arg("-d").arg(classes.path()).args(sources(dir)),
+    );
 }
 
 /// Checks every source under `dir` by the rules in that file.

@@ -65,7 +65,10 @@ impl Postgres {
         let (programs, port, dir) = (programs(), Port::claim(), ScratchDir::for_data("postgres"));
         let is_root = fs::metadata(dir.path()).is_ok_and(|made| made.uid() == 0);
         if is_root {
-            let root = dir.path().parent().expect("scratch directories have a root");
+            let root = dir
+                .path()
+                .parent()
+                .expect("scratch directories have a root");
             fs::set_permissions(root, Permissions::from_mode(0o711)).expect("cannot open the way");
             chown(dir.path(), Some(NOBODY), Some(NOBODY)).expect("cannot give a directory away");
         }
@@ -140,7 +143,10 @@ impl Drop for Postgres {
 
 fn programs() -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
-    let versions = fs::read_dir(DEBIAN_VERSIONS).into_iter().flatten().flatten();
+    let versions = fs::read_dir(DEBIAN_VERSIONS)
+        .into_iter()
+        .flatten()
+        .flatten();
     let is_complete = |dir: &Path| {
         ["initdb", "postgres", "psql"]
             .iter()

@@ -264,8 +264,6 @@ impl Process {
         reading.unwrap_or_else(|| panic!("{} is not running", self.name))
     }
 
-
-
     /// User and system time of all threads of the running process, past ones included. It comes
     /// from the process's CPU clock, since `/proc` counts in steps of 10 ms.
     #[cfg(target_os = "linux")]
@@ -273,9 +271,15 @@ impl Process {
         let read = |pid: &u32| {
             let clock = nix::time::clock_getcpuclockid(Pid::from_raw(pid.cast_signed()));
             let time = clock.and_then(nix::time::clock_gettime);
-            Duration::from(time.unwrap_or_else(|error| panic!("cannot read the CPU time of {}: {error}", self.name)))
+            Duration::from(time.unwrap_or_else(|error| {
+                panic!("cannot read the CPU time of {}: {error}", self.name)
+            }))
         };
-        [&self.pid].into_iter().chain(self.helper.get()).map(read).sum()
+        [&self.pid]
+            .into_iter()
+            .chain(self.helper.get())
+            .map(read)
+            .sum()
     }
 
     /// Panics, since only Linux shows another process's CPU clock.

@@ -64,7 +64,9 @@ impl Console {
                     .map(|(name, logger)| (name.replace('.', "::"), filter_for(logger.level)));
                 // This fails only once the subscriber is gone.
                 let _ = handle.reload(
-                    Targets::from_iter(targets).with_targets([JAVA]).with_default(filter_for(loggers["root"].level)),
+                    Targets::from_iter(targets)
+                        .with_targets([JAVA])
+                        .with_default(filter_for(loggers["root"].level)),
                 );
             },
         );

@@ -7,9 +7,7 @@ use klamm_kafka::{Client, ClientConfig, retry};
 use klamm_mirror::flows::{Companion, DEFAULT_MEMORY_BYTES};
 use klamm_mirror::source::Clients;
 use klamm_mirror::{Flow, MirrorConfig, Plan};
-use klamm_runtime::{
-    Registry, Resources, WorkerConfig, check_connector, try_plugins,
-};
+use klamm_runtime::{Registry, Resources, WorkerConfig, check_connector, try_plugins};
 
 use crate::cli::MirrorArgs;
 use crate::failure::Failure;

@@ -99,8 +99,8 @@ impl<'a> Decoder<'a> {
             schema = schema.with_doc(doc);
         }
         let set = (parameters.into_iter()).filter_map(|(name, value)| Some((name, value?)));
-        let schema = (schema.with_optional(optional).with_parameters(set))
-            .with_default(self.value(depth)?);
+        let schema =
+            (schema.with_optional(optional).with_parameters(set)).with_default(self.value(depth)?);
         let levels = self.schemas.add(&schema, below)?;
         Ok((schema, levels))
     }

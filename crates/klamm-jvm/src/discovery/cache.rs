@@ -32,7 +32,11 @@ impl Slot {
             let stamp = |own: fs::Metadata| (own.len(), own.mtime(), own.ctime(), own.ctime_nsec());
             (file, fs::metadata(file).map(stamp).ok())
         });
-        let identity = (tools.host_name(), &hosts.settings.options, Vec::from_iter(stamps));
+        let identity = (
+            tools.host_name(),
+            &hosts.settings.options,
+            Vec::from_iter(stamps),
+        );
         let name = format!("{}.json", digest(&format!("{location:?} {mode}")));
         Self {
             path: hosts.cache_dir().join("plugins").join(name),

@@ -18,10 +18,7 @@ pub fn locations(plugin_path: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
                 own.retain(|path| (path.is_dir() || is_archive(path)) && !found.contains(path));
                 found.extend(own);
             }
-            Err(error) => warnings.push(format!(
-                "plugin.path: {} is skipped: {error}",
-                entry.display()
-            )),
+            Err(error) => warnings.push(format!("{} is skipped: {error}", entry.display())),
         }
     }
     (found, warnings)

@@ -77,7 +77,12 @@ impl Converter for JavaConverter {
         self.0.call("serialize", write, |reply| reply.bytes())
     }
 
-    fn deserialize_header(&mut self, topic: &str, name: &str, bytes: Option<&Bytes>) -> Result<Data> {
+    fn deserialize_header(
+        &mut self,
+        topic: &str,
+        name: &str,
+        bytes: Option<&Bytes>,
+    ) -> Result<Data> {
         let write = |out: &mut Encoder<'_>| {
             out.text(topic);
             out.text(name);

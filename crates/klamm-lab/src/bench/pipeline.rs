@@ -5,7 +5,9 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use klamm_testkit::{Cluster, ConnectCluster, Isolation, ScratchDir, Version, Worker, kafka_libs, unique};
+use klamm_testkit::{
+    Cluster, ConnectCluster, Isolation, ScratchDir, Version, Worker, kafka_libs, unique,
+};
 use serde_json::{Value, json};
 
 use super::meter::Meter;
@@ -102,7 +104,13 @@ enum Input {
 }
 
 impl Pipeline {
-    pub const ALL: [Self; 5] = [Self::Source, Self::Sink, Self::Mirror, Self::JavaSource, Self::JavaSink];
+    pub const ALL: [Self; 5] = [
+        Self::Source,
+        Self::Sink,
+        Self::Mirror,
+        Self::JavaSource,
+        Self::JavaSink,
+    ];
 
     fn is_java(self) -> bool {
         matches!(self, Self::JavaSource | Self::JavaSink)
@@ -308,7 +316,8 @@ impl Trial<'_> {
         let name = unique("pipeline");
         worker.create(&name, &connector);
         if self.pipeline.is_java() && matches!(self.peer, Peer::Klamm(_)) {
-            let started: Value = serde_json::from_str(&worker.wait_for_line(&["started a JVM", &name]))?;
+            let started: Value =
+                serde_json::from_str(&worker.wait_for_line(&["started a JVM", &name]))?;
             worker.set_helper(started["pid"].as_u64().context("a JVM without a pid")? as u32);
         }
         let figures = watch(
@@ -476,11 +485,21 @@ fn print(outcomes: &[(Pipeline, Peer<'_>, Figures)], runs: u32) {
         outcomes.iter().filter_map(verdict),
     );
     let hosted = |&(pipeline, peer, ours): &(Pipeline, Peer<'_>, Figures)| {
-        let javas = outcomes.iter().filter(|(other, peer, _)| *other == pipeline && !matches!(peer, Peer::Klamm(_)));
-        let best = javas.map(|(.., java)| java.records_per_second).max_by(f64::total_cmp)?;
+        let javas = outcomes
+            .iter()
+            .filter(|(other, peer, _)| *other == pipeline && !matches!(peer, Peer::Klamm(_)));
+        let best = javas
+            .map(|(.., java)| java.records_per_second)
+            .max_by(f64::total_cmp)?;
         let share = against(ours.records_per_second / best, SHARE_OF_THROUGHPUT);
-        (matches!(peer, Peer::Klamm(_)) && pipeline.is_java())
-            .then(|| format!("{} | {} | {share} | {:.0}", pipeline.title(), peer.label(), ours.jvm_mib))
+        (matches!(peer, Peer::Klamm(_)) && pipeline.is_java()).then(|| {
+            format!(
+                "{} | {} | {share} | {:.0}",
+                pipeline.title(),
+                peer.label(),
+                ours.jvm_mib
+            )
+        })
     };
     print_table(
         "Java plugins, against Java's better figure (target) | Worker | Times the throughput | MiB for the connector",

@@ -56,20 +56,23 @@ impl Survey {
             })
         });
         let judged = judged.await?;
-        let topics = names.into_iter().zip(judged).map(|(name, (verdict, remote))| {
-            let found = metadata.topic(name);
-            Topic {
-                name: name.clone(),
-                remote,
-                partitions: found.as_ref().map_or(0, |topic| topic.leaders.len() as i32),
-                outlook: match (verdict, found) {
-                    (Verdict::Mirrored, Ok(_)) => Outlook::Selected,
-                    (Verdict::Mirrored, Err(error)) => Outlook::Unreadable(error),
-                    (verdict, _) => Outlook::NotSelected(verdict),
-                },
-                misfits: Vec::new(),
-            }
-        });
+        let topics = names
+            .into_iter()
+            .zip(judged)
+            .map(|(name, (verdict, remote))| {
+                let found = metadata.topic(name);
+                Topic {
+                    name: name.clone(),
+                    remote,
+                    partitions: found.as_ref().map_or(0, |topic| topic.leaders.len() as i32),
+                    outlook: match (verdict, found) {
+                        (Verdict::Mirrored, Ok(_)) => Outlook::Selected,
+                        (Verdict::Mirrored, Err(error)) => Outlook::Unreadable(error),
+                        (verdict, _) => Outlook::NotSelected(verdict),
+                    },
+                    misfits: Vec::new(),
+                }
+            });
         Ok(Self {
             topics: topics.collect(),
             source_id: metadata.cluster_id.clone(),
@@ -121,8 +124,10 @@ async fn compare(
 ) -> Result<()> {
     let names = |topic: &&mut Topic| (topic.name.clone(), topic.remote.clone());
     let (names, remotes): (Vec<_>, Vec<_>) = topics.iter().map(names).unzip();
-    let (originals, copies) =
-        tokio::try_join!(config.source_configs(source, &names), target.topic_configs(&remotes))?;
+    let (originals, copies) = tokio::try_join!(
+        config.source_configs(source, &names),
+        target.topic_configs(&remotes)
+    )?;
     for (topic, configs) in topics.into_iter().zip(originals.into_iter().zip(copies)) {
         if let (Ok(original), Ok(copy)) = configs {
             topic.misfits = fit::of_existing(config, &topic.name, &original, copy);

@@ -110,7 +110,8 @@ impl GroupFilter {
             Choice::Patterns(patterns) => groups.retain(|group| patterns.selects(group)),
             Choice::Java(java) => {
                 java.forget(GROUP_FILTER);
-                let selects = |own: &Arc<str>| java.holds(GROUP_FILTER, "shouldReplicateGroup", own);
+                let selects =
+                    |own: &Arc<str>| java.holds(GROUP_FILTER, "shouldReplicateGroup", own);
                 groups = BTreeSet::from_iter(java.filter(groups, selects).await?);
             }
         }

@@ -24,7 +24,11 @@ pub(crate) enum Way {
 impl Way {
     /// The name of `topic` on the other side, if it has one there.
     fn counterpart(self, flow: &MirrorConfig, topic: &str) -> Known<Option<Arc<str>>> {
-        let is_selected = |topic: &str| flow.topics.verdict(topic).map(|own| own == Verdict::Mirrored);
+        let is_selected = |topic: &str| {
+            flow.topics
+                .verdict(topic)
+                .map(|own| own == Verdict::Mirrored)
+        };
         let name = match self {
             Self::Forward if flow.mirrors(topic)? => Some(flow.policy.remote_topic(topic)?),
             Self::Forward => None,
@@ -160,7 +164,9 @@ impl Crossing {
         let mut asked = Vec::from_iter(self.legs.iter().map(|_| Vec::<Question<'_>>::new()));
         let groups = Vec::from_iter(groups);
         let partitions = groups.iter().flat_map(|(_, commits)| commits.keys());
-        let names = self.counterparts(partitions.map(|own| &own.topic).collect()).await;
+        let names = self
+            .counterparts(partitions.map(|own| &own.topic).collect())
+            .await;
         let mut positions = BTreeMap::new();
         for (group, commits) in groups {
             let own: &mut Vec<_> = positions.entry(group.clone()).or_default();
@@ -168,7 +174,9 @@ impl Crossing {
                 let partition = from.partition;
                 let to = |topic| TopicPartition { topic, partition };
                 match names.as_ref().map(|names| names.get(&from.topic)) {
-                    Ok(Some((leg, topic))) => asked[*leg].push((group, from, commit, to(topic.clone()))),
+                    Ok(Some((leg, topic))) => {
+                        asked[*leg].push((group, from, commit, to(topic.clone())))
+                    }
                     Ok(None) => {}
                     Err(error) => own.push(Position {
                         from: from.clone(),

@@ -138,12 +138,22 @@ pub(super) fn guard_java(edges: &[Edge], cycle: &[usize], place: usize) -> Setti
             && !routes(at(place))
             && at(place).config.target_alias == at(place + 1).config.source_alias
     });
-    let mut filter = if routes(own) { any_topic() } else { next.filter() };
+    let mut filter = if routes(own) {
+        any_topic()
+    } else {
+        next.filter()
+    };
     filter.set(SHARES_POLICY, is_shared.to_string());
     // Many cycles have this step, and need it only once.
     let kind = if is_shared { "shared" } else { "mixed" };
-    let prefix = format!("{LOOP_PREFIX}{kind}-{}.next.", cycle[(place + 1) % cycle.len()]);
-    (filter.iter().map(|(key, value)| (format!("{prefix}{key}"), value))).collect()
+    let prefix = format!(
+        "{LOOP_PREFIX}{kind}-{}.next.",
+        cycle[(place + 1) % cycle.len()]
+    );
+    (filter
+        .iter()
+        .map(|(key, value)| (format!("{prefix}{key}"), value)))
+    .collect()
 }
 
 fn any_topic() -> Settings {
@@ -172,7 +182,13 @@ impl Edge {
         }
         let mut filter = Settings::from_iter([("topics", ".*")]);
         for key in ["topics", "topics.exclude", "topics.blacklist"] {
-            filter.extend(self.layered.flow.connector.raw(key).map(|value| (key, value)));
+            filter.extend(
+                self.layered
+                    .flow
+                    .connector
+                    .raw(key)
+                    .map(|value| (key, value)),
+            );
         }
         filter
     }

@@ -119,7 +119,10 @@ impl Discovery {
     }
 
     async fn list(&self, metadata: &Metadata) -> Result<Listing> {
-        let (classes, names) = (self.config.classes(), Vec::from_iter(metadata.topic_names()));
+        let (classes, names) = (
+            self.config.classes(),
+            Vec::from_iter(metadata.topic_names()),
+        );
         classes.forget(TOPIC_FILTER);
         let verdicts = classes.each(&names, |name| self.config.judge(name)).await?;
         let mut listing = Listing {

@@ -100,7 +100,11 @@ impl Verifier {
         let on_target = target.partitions(classes, is_copy).await?;
         let on_source = (source.partitions(classes, |topic| config.mirrors(topic))).await?;
         let topics = cluster::topics(&on_source);
-        let remotes = config.policy.remote_topics(&topics).await.map_err(unnamed)?;
+        let remotes = config
+            .policy
+            .remote_topics(&topics)
+            .await
+            .map_err(unnamed)?;
         let original_of = BTreeMap::from_iter(remotes.iter().zip(&topics));
         let copy_of = BTreeMap::from_iter(topics.iter().zip(&remotes));
         let mut originals = BTreeSet::from_iter(on_source.iter().cloned());

@@ -100,7 +100,9 @@ fn plugin_volumes(workers: &Workers) -> (Value, Value) {
                 volumes.push(json!({"name": name, "image": {"reference": own.reference, "pullPolicy": own.pull_policy}}));
             }
             let path = format!("{PLUGINS}/{}/{at}", plugin.name);
-            mounts.push(json!({"name": name, "mountPath": path, "subPath": own.sub_path, "readOnly": true}));
+            mounts.push(
+                json!({"name": name, "mountPath": path, "subPath": own.sub_path, "readOnly": true}),
+            );
         }
     }
     (volumes.into(), mounts.into())

@@ -17,7 +17,8 @@ fn template(changes: Value, content: &str, running: &Value) -> Value {
         .iter()
         .map(|own| (own.secret.clone(), content.into()));
     let site = Site {
-        image: "i".into(), java_image: "j".into(),
+        image: "i".into(),
+        java_image: "j".into(),
         image_pull_policy: None,
         image_pull_secrets: Vec::new(),
         namespace: "op".into(),
@@ -112,8 +113,13 @@ fn plugins_bring_their_volumes_and_the_image_with_java() {
     let own = json!({"plugins": [{"name": "a", "artifacts": artifacts}], "template": {"pod": {"volumes": volumes}}});
     let pod = &template(own, "1", &Value::Null)["spec"];
     assert_eq!(pod["containers"][0]["image"], "j");
-    let mount = |path| items(&pod["containers"][0]["volumeMounts"]).find(|own| own["mountPath"] == path).unwrap();
-    let volume = items(&pod["volumes"]).find(|own| own["name"] == mount("/opt/klamm/plugins/a/0")["name"]);
+    let mount = |path| {
+        items(&pod["containers"][0]["volumeMounts"])
+            .find(|own| own["mountPath"] == path)
+            .unwrap()
+    };
+    let volume =
+        items(&pod["volumes"]).find(|own| own["name"] == mount("/opt/klamm/plugins/a/0")["name"]);
     assert_eq!(volume.unwrap()["image"], json!({"reference": "r"}));
     assert_eq!(mount("/opt/klamm/plugins/a/1")["subPath"], "p");
 }

@@ -86,7 +86,7 @@ impl<'a> Home<'a> {
 
     fn given(&self, warnings: &mut Vec<Remark>) -> Result<Settings, Remark> {
         let mut given = settings(self.field, self.connection.config.as_ref())?;
-        
+
         if self.kind == Kind::Mirror {
             let is_secure = |key: &str| {
                 is_connection_key(key) && key != "bootstrap.servers" && !TLS_CHOICES.contains(&key)

@@ -65,7 +65,8 @@ impl Driver {
             self.emit(started).await;
             let winding = CancellationToken::new();
             let poll = async {
-                let mut polling = std::pin::pin!(self.poll(&mut *task, &mut outbound, has_feedback));
+                let mut polling =
+                    std::pin::pin!(self.poll(&mut *task, &mut outbound, has_feedback));
                 let pausable = self.pausable(&mut polling);
                 let mut ended = self.halt.run_until_cancelled(pausable).await;
                 // Its source may not be able to serve again what has been read ahead.

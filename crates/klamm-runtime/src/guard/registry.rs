@@ -306,7 +306,9 @@ impl Registry {
     /// Every plugin's kind and class, in order.
     #[doc(hidden)]
     pub fn plugins(&self) -> impl Iterator<Item = (PluginKind, &str)> {
-        self.table().keys().map(|(kind, class)| (*kind, class.as_str()))
+        self.table()
+            .keys()
+            .map(|(kind, class)| (*kind, class.as_str()))
     }
 
     /// The class that `name` stands for: in full, by its simple name, or by that less its kind.
@@ -376,7 +378,9 @@ impl Registry {
         match factory {
             Some(Factory::Connector { connector, .. }) => {
                 let mut own = connector();
-                self.foreign().into_iter().for_each(|it| own.lend(it.clone()));
+                self.foreign()
+                    .into_iter()
+                    .for_each(|it| own.lend(it.clone()));
                 Ok(own)
             }
             _ => Err(unknown(class)),
@@ -394,7 +398,9 @@ impl Registry {
                 ..
             }) => {
                 let mut own = build();
-                self.foreign().into_iter().for_each(|it| own.lend(it.clone()));
+                self.foreign()
+                    .into_iter()
+                    .for_each(|it| own.lend(it.clone()));
                 Ok(own)
             }
             _ => Err(unknown(class)),

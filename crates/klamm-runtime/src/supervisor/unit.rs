@@ -15,15 +15,15 @@ use tracing::{error, info, warn};
 
 use super::homes::Home;
 use super::{connector, task};
+use crate::Work;
 use crate::config::ConnectorConfig;
 use crate::guard::Fault;
 use crate::launch::Ending;
 use crate::secrets::Resolved;
 use crate::status::State;
 use crate::store::{Connector, Phase};
-use crate::worker::Services;
-use crate::Work;
 use crate::validation::choose_version;
+use crate::worker::Services;
 
 /// A run of this length counts as a recovery, after which restarts are quick again.
 const HEALTHY: Duration = Duration::from_secs(60);

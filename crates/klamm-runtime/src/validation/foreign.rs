@@ -20,12 +20,14 @@ impl Check<'_> {
         // A value from a provider is shown as its placeholder, also in messages.
         let provided = raw.zip(resolved).filter(|(raw, resolved)| raw != resolved);
         let entry = self.validation.entry(key);
-        entry.value.value = finding.value.map(|value| match (&entry.definition, provided) {
-            (Some(own), _) if own.kind == "PASSWORD" => value,
-            (_, Some((placeholder, _))) => placeholder.into(),
-            (Some(_), None) => value,
-            (None, None) => shown(key, &value),
-        });
+        entry.value.value = finding
+            .value
+            .map(|value| match (&entry.definition, provided) {
+                (Some(own), _) if own.kind == "PASSWORD" => value,
+                (_, Some((placeholder, _))) => placeholder.into(),
+                (Some(_), None) => value,
+                (None, None) => shown(key, &value),
+            });
         let hide = |error: String| match provided {
             Some((placeholder, secret)) if !secret.is_empty() => error.replace(secret, placeholder),
             _ => error,

@@ -114,9 +114,8 @@ pub(crate) async fn warnings(
             .into_iter()
             .find(|(old, new)| *old == name && names.clone().any(|own| own == *new));
         // A Java connector passes many keys on unread. If the like of one is set too, it is hardly a slip.
-        let is_likely = |near: &&str| {
-            !(config.is_foreign && prefix.is_empty() && settings.raw(near).is_some())
-        };
+        let is_likely =
+            |near: &&str| !(config.is_foreign && prefix.is_empty() && settings.raw(near).is_some());
         match (renamed.map(|(_, new)| new)).or_else(|| nearest(name, names).filter(is_likely)) {
             Some(near) => Some(format!(
                 "{key} is not a known key; the nearest is {prefix}{near}"

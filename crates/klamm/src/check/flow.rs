@@ -40,7 +40,8 @@ pub async fn check_file(
         let blame = |error| plan.blame_connector(flow, &error);
         let footprint = (configured.worker).footprint(resources.registry(), &flow.connector);
         let mirror = Mirror {
-            config: (MirrorConfig::load(&flow.connector, &resources.registry().foreign().cloned()).await)
+            config: (MirrorConfig::load(&flow.connector, &resources.registry().foreign().cloned())
+                .await)
                 .map_err(blame)?,
             clients: &configured.clients,
             footprint: footprint.map_err(blame)?,

@@ -20,7 +20,9 @@ pub fn list(registry: &Registry, java: Option<&Discovered>) -> Vec<Plugin> {
             Some(java) => {
                 let all = java.plugins.iter();
                 let copies = all.filter(|own| own.class == class && own.kind == kind.name());
-                rows.extend(copies.map(|own| row(&own.version, Some(own.location.display().to_string()))));
+                rows.extend(
+                    copies.map(|own| row(&own.version, Some(own.location.display().to_string()))),
+                );
             }
         }
     }

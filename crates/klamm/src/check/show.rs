@@ -17,13 +17,15 @@ struct Tables<'a>(&'a Secrets);
 pub fn print(report: &Report, secrets: &Secrets) {
     let tables = Tables(secrets);
     report.parts.iter().for_each(|part| tables.part(part));
-    let plugins = report
-        .plugins
-        .iter()
-        .map(|plugin| {
-            let location = plugin.location.as_deref().unwrap_or("built in");
-            [format!("{:?}", plugin.kind), plugin.class.clone(), plugin.version.clone(), location.into()]
-        });
+    let plugins = report.plugins.iter().map(|plugin| {
+        let location = plugin.location.as_deref().unwrap_or("built in");
+        [
+            format!("{:?}", plugin.kind),
+            plugin.class.clone(),
+            plugin.version.clone(),
+            location.into(),
+        ]
+    });
     tables.print(["KIND", "PLUGIN", "VERSION", "FROM"], plugins, usize::MAX);
     tables.findings(&report.findings, usize::MAX);
     table::line(&format!(

@@ -6,6 +6,7 @@ mod faults;
 mod jdbc;
 mod loading;
 mod policies;
+mod registry;
 mod sinks;
 mod sources;
 mod stages;

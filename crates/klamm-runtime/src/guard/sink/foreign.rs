@@ -96,7 +96,9 @@ impl ForeignSinkHost for Host {
     }
 
     async fn committed(&self, partitions: &[TopicPartition]) -> Result<Offsets> {
-        let asked = self.group.committed(partitions.iter().map(Into::into).collect());
+        let asked = self
+            .group
+            .committed(partitions.iter().map(Into::into).collect());
         let silent = || Error::new(format!("the group {} does not answer", self.group_id));
         let committed = asked.await.ok_or_else(silent)?.map_err(Error::new)?;
         let offsets = committed.iter().map(|(own, at)| (own.into(), at.offset));

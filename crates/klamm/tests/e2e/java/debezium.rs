@@ -121,13 +121,16 @@ impl<'a> Capture<'a> {
     /// Inserts a row for each of `ids`, each in its own transaction.
     fn insert(&self, ids: std::ops::Range<usize>) {
         let insert = |id| format!("INSERT INTO orders (id, note) VALUES ({id}, 'late');");
-        self.postgres.sql("postgres", &String::from_iter(ids.map(insert)));
+        self.postgres
+            .sql("postgres", &String::from_iter(ids.map(insert)));
     }
 
     /// Waits until the connector has confirmed a change made now, which it does only from a stored offset.
     #[track_caller]
     fn wait_for_confirmation(&self, id: usize) {
-        let before = self.postgres.sql("postgres", "SELECT pg_current_wal_insert_lsn()");
+        let before = self
+            .postgres
+            .sql("postgres", "SELECT pg_current_wal_insert_lsn()");
         // A record's offset names the commit before its own.
         self.insert(id..id + 2);
         let confirmed = format!(
@@ -159,11 +162,17 @@ fn debezium_writes_what_it_writes_on_java_and_loses_no_change_in_a_handover_or_a
     postgres.sql("postgres", TABLE);
     let (shared, apart) = (cluster(), cluster());
     let (mut java, alone) = (shared.java().spawn(), klamm(&apart));
-    let (handed, own) = (Capture::create(&postgres, &java), Capture::create(&postgres, &alone));
+    let (handed, own) = (
+        Capture::create(&postgres, &java),
+        Capture::create(&postgres, &alone),
+    );
     assert_eq!(own.output(RECORDS[0]), handed.output(RECORDS[0]));
     postgres.sql("postgres", CHANGES);
     assert_eq!(own.output(RECORDS[1]), handed.output(RECORDS[1]));
-    assert_eq!(["r", "c", "u", "d"].map(|op| own.count(op)), [200, 30, 20, 20]);
+    assert_eq!(
+        ["r", "c", "u", "d"].map(|op| own.count(op)),
+        [200, 30, 20, 20]
+    );
     alone.stop();
 
     java.stop();

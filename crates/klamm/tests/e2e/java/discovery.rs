@@ -35,13 +35,18 @@ fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 fn check(plugins: &ScratchDir, more: &str) -> Value {
     let connect = ConnectCluster::on(target()).with(&java_lines(&[plugins.path()]));
-    report(0, &connect.with(more).properties(Port::claim().address()), &[])
+    report(
+        0,
+        &connect.with(more).properties(Port::claim().address()),
+        &[],
+    )
 }
 
 /// The class and version of each test plugin in a report.
 fn found(report: &Value) -> Vec<String> {
     let all = lines(&report["plugins"], "class version").into_iter();
-    all.filter_map(|line| Some(line.strip_prefix("loading.")?.into())).collect()
+    all.filter_map(|line| Some(line.strip_prefix("loading.")?.into()))
+        .collect()
 }
 
 fn warnings(report: &Value) -> String {
@@ -52,17 +57,39 @@ fn warnings(report: &Value) -> String {
 #[test]
 fn each_mode_finds_its_plugins_under_their_own_loader() {
     let declared = ["Mark 1.9", "Stamp 1.9", "TablesConnector 1.9"];
-    let all = ["Mark 1.11", "Mark 1.9", "Stamp 1.11", "Stamp 1.9", "TablesConnector 1.9"];
-    let (proper, mixed) = (install(&[bundle("1.9")]), install(&[bundle("1.9"), stages()]));
+    let all = [
+        "Mark 1.11",
+        "Mark 1.9",
+        "Stamp 1.11",
+        "Stamp 1.9",
+        "TablesConnector 1.9",
+    ];
+    let (proper, mixed) = (
+        install(&[bundle("1.9")]),
+        install(&[bundle("1.9"), stages()]),
+    );
     let lack = "stages has no service manifest for loading.Mark, loading.Stamp";
     let cases = [
         ("only_scan", mixed.path(), &all[..], None),
-        ("hybrid_warn", mixed.path(), &all, Some("only a scan finds them")),
+        (
+            "hybrid_warn",
+            mixed.path(),
+            &all,
+            Some("only a scan finds them"),
+        ),
         ("hybrid_fail", proper.path(), &declared, None),
-        ("service_load", mixed.path(), &declared, Some("discovery has missed them")),
+        (
+            "service_load",
+            mixed.path(),
+            &declared,
+            Some("discovery has missed them"),
+        ),
     ];
     in_lanes(2, &cases, |(mode, path, expected, warning)| {
-        let report = check(&mixed, &format!("plugin.discovery={mode}\nplugin.path={}", path.display()));
+        let report = check(
+            &mixed,
+            &format!("plugin.discovery={mode}\nplugin.path={}", path.display()),
+        );
         assert_eq!(found(&report), *expected);
         match warning {
             Some(words) => assert_mentions(&warnings(&report), &[lack, words]),
@@ -79,7 +106,12 @@ fn a_bad_location_costs_only_itself_and_clashing_jars_are_named() {
         let source = ("Hostile.java", include_str!("plugins/loading/Hostile.java"));
         java_plugin(&format!("a-{way}"), &[source, EDITION, ("edition", way)])
     };
-    let plugins = install(&[hostile("exit"), hostile("hang"), hostile("throw"), bundle("1.9")]);
+    let plugins = install(&[
+        hostile("exit"),
+        hostile("hang"),
+        hostile("throw"),
+        bundle("1.9"),
+    ]);
     let own = plugins.path().join("bundle-1.9");
     let is_jackson = |jar: &PathBuf| jar.to_string_lossy().contains("/jackson-core-");
     let jackson = children(&kafka_libs()).find(is_jackson).unwrap();
@@ -91,7 +123,10 @@ fn a_bad_location_costs_only_itself_and_clashing_jars_are_named() {
     fs::create_dir(plugins.path().join("empty")).unwrap();
 
     let report = check(&plugins, "klamm.plugin.call.timeout.ms=8000");
-    assert_eq!(found(&report), ["Mark 1.9", "Stamp 1.9", "TablesConnector 1.9"]);
+    assert_eq!(
+        found(&report),
+        ["Mark 1.9", "Stamp 1.9", "TablesConnector 1.9"]
+    );
     let expected = [
         "a-exit is skipped: the JVM of discovery has exited with 3",
         "a-hang is skipped: its plugins did not load within 16000 ms",
@@ -116,14 +151,20 @@ fn a_jvm_starts_only_for_jars_that_are_new() {
 
     let jar = |edition| bundle(edition).join(format!("bundle-{edition}/bundle-{edition}.jar"));
     let home = std::env::var("JAVA_HOME").unwrap_or_default();
-    worker.amend(&format!("{}\nklamm.java.home={home}", java_lines(&[plugins.path()])));
+    worker.amend(&format!(
+        "{}\nklamm.java.home={home}",
+        java_lines(&[plugins.path()])
+    ));
     for (edition, is_new) in [("1.9", true), ("1.9", false), ("1.10", true)] {
         if is_new {
             fs::copy(jar(edition), plugins.path().join("own.jar")).unwrap();
         }
         worker.start_again();
         let listed = lines(&worker.get("/connector-plugins").json(), "class version");
-        assert!(listed.contains(&format!("loading.TablesConnector {edition}")), "{listed:?}");
+        assert!(
+            listed.contains(&format!("loading.TablesConnector {edition}")),
+            "{listed:?}"
+        );
         assert_eq!(worker.log().contains(STARTED), is_new);
         worker.stop();
     }
@@ -132,13 +173,21 @@ fn a_jvm_starts_only_for_jars_that_are_new() {
 #[test]
 fn what_is_missing_or_cannot_work_is_named_at_the_start() {
     let libs = ScratchDir::new("libs");
-    for jar in children(&kafka_libs()).filter(|jar| !jar.to_string_lossy().contains("/connect-json-")) {
+    for jar in
+        children(&kafka_libs()).filter(|jar| !jar.to_string_lossy().contains("/connect-json-"))
+    {
         symlink(&jar, libs.path().join(jar.file_name().unwrap())).unwrap();
     }
     let incomplete = format!("klamm.java.kafka.libs={}", libs.path().display());
     let java = java_lines(&[&stages()]);
-    assert_refused(&format!("{java}\nklamm.java.home=/nowhere"), &["klamm.java.home", "/nowhere/bin/java"]);
-    assert_refused(&format!("{java}\n{incomplete}"), &["klamm.java.kafka.libs", "connect-json-*.jar"]);
+    assert_refused(
+        &format!("{java}\nklamm.java.home=/nowhere"),
+        &["klamm.java.home", "/nowhere/bin/java"],
+    );
+    assert_refused(
+        &format!("{java}\n{incomplete}"),
+        &["klamm.java.kafka.libs", "connect-json-*.jar"],
+    );
     for key in [
         "producer.interceptor.classes",
         "consumer.interceptor.classes",

@@ -1,9 +1,13 @@
 //! Java plugins that throw, exit, hang, leak and run out of memory, beside a connector that must not notice.
 
 use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
 use std::{fs, thread};
 
-use klamm_testkit::{Isolation, PATIENCE, Reply, Worker, java_plugin, unique, wait_for, wait_until};
+use klamm_testkit::{
+    Isolation, PATIENCE, Reply, Worker, holds_for, java_plugin, unique, wait_for, wait_until,
+};
 use serde_json::{Value, json};
 
 use super::java_lines;
@@ -98,7 +102,9 @@ impl<'a> Victim<'a> {
             let texts = Vec::from_iter(records.iter().map(|record| text(&record.value)));
             match texts.last() {
                 Some(last) if last == wanted => Ok(texts),
-                _ => Err(self.worker.get(&format!("/connectors/{}/status", self.name))),
+                _ => Err(self
+                    .worker
+                    .get(&format!("/connectors/{}/status", self.name))),
             }
         })
     }
@@ -116,6 +122,12 @@ fn is_alive(pid: u32) -> bool {
     fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
+fn signal(name: &str, pid: u32) {
+    let mut kill = Command::new("sh");
+    kill.args(["-c", &format!("kill -s {name} {pid}")]);
+    assert!(kill.status().unwrap().success());
+}
+
 fn wait_for_end(pid: u32) {
     wait_until(&format!("the JVM {pid} to end"), || !is_alive(pid));
 }
@@ -126,7 +138,12 @@ fn what_a_plugin_throws_fails_only_its_connector() {
     let mut worker = rig.start();
     let calls = "connector.new connector.initialize connector.start connector.tasks connector.stop \
         task.new task.start task.poll task.stop";
-    let thrown = |call| [(call, "throw", "IllegalStateException"), (call, "error", "NoClassDefFoundError")];
+    let thrown = |call| {
+        [
+            (call, "throw", "IllegalStateException"),
+            (call, "error", "NoClassDefFoundError"),
+        ]
+    };
     let mut cases = Vec::from_iter(calls.split(' ').flat_map(thrown));
     cases.extend([
         ("connector.start", "exit", "has exited with 7"),
@@ -137,8 +154,15 @@ fn what_a_plugin_throws_fails_only_its_connector() {
     let kept = Victim::new(&rig, &worker);
     beside_a_healthy_connector(&rig, &worker, |_| {
         let absent = kept.update(json!({"connector.class": "a.Absent"}));
-        assert_mentions(&absent.expect(400).message(), &["a.Absent", "faults.FaultySource"]);
-        for (fault, words) in [("throw", "struck in"), ("error", "struck in"), ("exit", "exited with 7")] {
+        assert_mentions(
+            &absent.expect(400).message(),
+            &["a.Absent", "faults.FaultySource"],
+        );
+        for (fault, words) in [
+            ("throw", "struck in"),
+            ("error", "struck in"),
+            ("exit", "exited with 7"),
+        ] {
             let strike = rig.write(&format!("{UNNAMED}.connector.new"), fault);
             assert_mentions(&kept.update(json!({})).expect(400).message(), &[words]);
             fs::remove_file(strike).unwrap();
@@ -176,7 +200,12 @@ fn what_a_plugin_throws_fails_only_its_connector() {
 fn a_connector_that_hangs_is_killed() {
     let rig = rig();
     let worker = rig.start();
-    let calls = ["connector.initialize", "connector.start", "connector.tasks", "connector.stop"];
+    let calls = [
+        "connector.initialize",
+        "connector.start",
+        "connector.tasks",
+        "connector.stop",
+    ];
     let cases = calls.map(|call| [(call, "block"), (call, "spin")]).concat();
     beside_a_healthy_connector(&rig, &worker, |_| {
         in_lanes(LANES, &cases, |(call, fault)| {
@@ -194,9 +223,18 @@ fn a_connector_that_hangs_is_killed() {
         // The four requests wait for their deadline together.
         thread::scope(|scope| {
             let strikes = || worker.log().matches(" struck in process ").count();
-            for (call, fault) in [("validate", "block"), ("validate", "spin"), ("config", "block"), ("config", "spin")] {
+            for (call, fault) in [
+                ("validate", "block"),
+                ("validate", "spin"),
+                ("config", "block"),
+                ("config", "spin"),
+            ] {
                 let (victim, before) = (Victim::new(&rig, &worker), strikes());
-                let label = if call == "config" { UNNAMED } else { &victim.name };
+                let label = if call == "config" {
+                    UNNAMED
+                } else {
+                    &victim.name
+                };
                 rig.write(&format!("{label}.connector.{call}"), fault);
                 scope.spawn(move || {
                     let reply = victim.update(json!({}));
@@ -219,7 +257,10 @@ fn a_task_that_hangs_holds_up_neither_its_siblings_nor_its_successor() {
         slow.strike("task.start.0", "block");
         slow.create(json!({"tasks.max": "9", "tasks": "9", "meet": "true"}));
         worker.wait_for_status(&slow.name, "eight tasks to start together", |status| {
-            list(&status["tasks"]).filter(|task| task["state"] == "RUNNING").count() == 8
+            list(&status["tasks"])
+                .filter(|task| task["state"] == "RUNNING")
+                .count()
+                == 8
         });
 
         let victim = Victim::new(&rig, &worker);
@@ -227,7 +268,9 @@ fn a_task_that_hangs_holds_up_neither_its_siblings_nor_its_successor() {
         victim.wait_for_text("old");
         slow.delete();
         let strike = victim.strike("task.stop", "block");
-        victim.update(json!({"lock": "lock", "text": "new"})).expect(200);
+        victim
+            .update(json!({"lock": "lock", "text": "new"}))
+            .expect(200);
         let old = victim.process("struck");
         fs::remove_file(strike).unwrap();
         let mut texts = victim.wait_for_text("new");
@@ -236,6 +279,17 @@ fn a_task_that_hangs_holds_up_neither_its_siblings_nor_its_successor() {
         wait_for_end(old);
         worker.wait_running(&victim.name, 1);
         wait_for_end(slow.process("struck"));
+
+        // An interrupt frees the task's thread, and the stop hangs on another.
+        let napping = Victim::new(&rig, &worker);
+        let strikes = [("task.poll", "nap"), ("task.stop", "block")]
+            .map(|(call, fault)| napping.strike(call, fault));
+        napping.create(json!({"lock": "other"}));
+        let old = napping.process("struck");
+        fs::remove_file(&strikes[0]).unwrap();
+        worker.order("POST", &napping.name, "restart?includeTasks=true");
+        wait_for_end(old);
+        napping.wait_for_text("old");
     });
 }
 
@@ -283,11 +337,20 @@ fn a_connector_s_context_and_log_reach_the_worker_and_its_jvm_dies_with_it() {
     victim.create(json!({"tasks.max": "2"}));
     victim.wait_for_text("old");
     let line = worker.wait_for_log(&format!("{} started in process", victim.name));
-    assert_mentions(&line, &["INFO", "faults.Faults", &format!("task-thread-{}-0", victim.name)]);
+    assert_mentions(
+        &line,
+        &[
+            "INFO",
+            "faults.Faults",
+            &format!("task-thread-{}-0", victim.name),
+        ],
+    );
     let polls = format!("{} polls", victim.name);
     assert!(!worker.log().contains(&polls));
     let level = json!({"level": "DEBUG"});
-    worker.ask("PUT", "/admin/loggers/faults", &level).expect(200);
+    worker
+        .ask("PUT", "/admin/loggers/faults", &level)
+        .expect(200);
     worker.wait_for_line(&["DEBUG", "faults.FaultyTask", &polls]);
 
     victim.strike("order", "grow");
@@ -295,9 +358,23 @@ fn a_connector_s_context_and_log_reach_the_worker_and_its_jvm_dies_with_it() {
     victim.strike("order", "raise");
     victim.wait_for_failure("connector", "raised on order");
 
-    victim.strike("task.poll", "spin");
-    let jvm = victim.process("struck");
-    assert!(is_alive(jvm));
+    // A connector that is created again at once has nothing of the old one.
+    let leaky = Victim::new(&rig, &worker);
+    let strike = leaky.strike("task.start", "leak");
+    leaky.create(json!({}));
+    leaky.wait_for_text("old");
+    fs::remove_file(strike).unwrap();
+    leaky.delete();
+    leaky.create(json!({"text": "new"}));
+    leaky.wait_for_text("new");
+    wait_for_end(leaky.process("struck"));
+
+    // A service manager's signal is for the worker to act on.
+    let jvm = victim.process("started");
+    signal("TERM", jvm);
+    holds_for("the JVM", Duration::from_secs(1), || is_alive(jvm));
+    // One that is stopped cannot see its worker go.
+    signal("STOP", jvm);
     worker.kill();
     wait_for_end(jvm);
 }

@@ -28,7 +28,12 @@ struct Pipeline {
 
 impl Pipeline {
     /// `converter` has the settings for keys and values alike, by what follows `converter`.
-    fn start(worker: &Worker, postgres: &Postgres, table: &'static str, converter: &[(&str, &str)]) -> Self {
+    fn start(
+        worker: &Worker,
+        postgres: &Postgres,
+        table: &'static str,
+        converter: &[(&str, &str)],
+    ) -> Self {
         let prefix = unique(table);
         let mut converters = json!({});
         for part in ["key", "value"] {
@@ -83,7 +88,9 @@ impl Pipeline {
         assert_eq!(expected.lines().count(), rows);
         wait_for(&format!("{} to match", self.table), 2 * PATIENCE, || {
             for name in self.names() {
-                let status = worker.get(&format!("/connectors/{name}/status")).to_string();
+                let status = worker
+                    .get(&format!("/connectors/{name}/status"))
+                    .to_string();
                 assert!(!status.contains("FAILED"), "{status}");
             }
             let copy = postgres.try_sql("copy", &query(self.table))?;

@@ -49,10 +49,20 @@ fn each_connector_gets_the_right_copies_and_judges_its_own_settings() {
     plugins_are_described(&worker);
     settings_are_judged(&worker);
 
-    let own = |edition| format!("connector={edition} service=Plain driver=OwnDriver offset=null task={edition}");
+    let own = |edition| {
+        format!("connector={edition} service=Plain driver=OwnDriver offset=null task={edition}")
+    };
     let cases = [
-        (json!({"connector.plugin.version": "1.9", "transforms.m.for.1.9": "x"}), "1.9", own("1.9") + " mark=x stamp=1.9"),
-        (json!({"transforms.m.for.1.10": "y"}), "1.10", own("1.10") + " mark=y stamp=1.10"),
+        (
+            json!({"connector.plugin.version": "1.9", "transforms.m.for.1.9": "x"}),
+            "1.9",
+            own("1.9") + " mark=x stamp=1.9",
+        ),
+        (
+            json!({"transforms.m.for.1.10": "y"}),
+            "1.10",
+            own("1.10") + " mark=y stamp=1.10",
+        ),
         (
             json!({"connector.class": "FaultySource", "text": "bare", "transforms.m.for.1.11": "z",
                 "value.converter.plugin.version": "[1,1.11)"}),
@@ -66,8 +76,14 @@ fn each_connector_gets_the_right_copies_and_judges_its_own_settings() {
         let base = json!({"connector.class": "Tables", "topic": name, "value.converter": "Stamp",
             "transforms": "m", "transforms.m.type": "Mark"});
         worker.create(&name, &merged(&base, more));
-        assert_eq!(worker.wait_running(&name, 1)["connector"]["version"], *version);
-        assert_eq!(text(&rig.kafka.wait_for_records(&name, 1)[0].value), *expected);
+        assert_eq!(
+            worker.wait_running(&name, 1)["connector"]["version"],
+            *version
+        );
+        assert_eq!(
+            text(&rig.kafka.wait_for_records(&name, 1)[0].value),
+            *expected
+        );
     });
     slips_are_warned_of_and_offsets_altered(&rig, &worker);
     a_sink_judges_its_offsets(&rig, &worker);
@@ -91,22 +107,39 @@ fn plugins_are_described(worker: &Worker) {
 
     let described = |path: &str| {
         let reply = worker.get(&format!("/connector-plugins/{path}"));
-        lines(&reply.expect(200).json(), "name type default_value width dependents")
+        lines(
+            &reply.expect(200).json(),
+            "name type default_value width dependents",
+        )
     };
     let own = described("Tables/config");
-    assert!(own.contains("dialect CLASS loading.TablesConnector$Plain NONE []"), "{own:?}");
-    assert!(own.contains(r#"database STRING  NONE ["table.include.list"]"#), "{own:?}");
-    assert!(own.contains("connector.plugin.version STRING 1.10 MEDIUM []"), "{own:?}");
+    assert!(
+        own.contains("dialect CLASS loading.TablesConnector$Plain NONE []"),
+        "{own:?}"
+    );
+    assert!(
+        own.contains(r#"database STRING  NONE ["table.include.list"]"#),
+        "{own:?}"
+    );
+    assert!(
+        own.contains("connector.plugin.version STRING 1.10 MEDIUM []"),
+        "{own:?}"
+    );
     assert!(!own.iter().any(|line| line.starts_with("trace.level")));
     assert!(described("Mark/config").contains("for.1.11 STRING null NONE []"));
     assert!(described("Mark/config?version=1.9").contains("for.1.9 STRING null NONE []"));
-    let refused = worker.get("/connector-plugins/Mark/config?version=2").expect(400);
+    let refused = worker
+        .get("/connector-plugins/Mark/config?version=2")
+        .expect(400);
     assert_mentions(&refused.message(), &["[1.11, 1.10, 1.9]"]);
 }
 
 fn settings_are_judged(worker: &Worker) {
     let validate = |more: Value| {
-        let config = merged(&json!({"name": "n", "connector.class": "Tables", "topic": "t"}), &more);
+        let config = merged(
+            &json!({"name": "n", "connector.class": "Tables", "topic": "t"}),
+            &more,
+        );
         let reply = worker.ask("PUT", "/connector-plugins/Tables/config/validate", &config);
         reply.expect(200).json()
     };
@@ -135,7 +168,10 @@ fn settings_are_judged(worker: &Worker) {
         (json!({"producer.override.interceptor.classes": "a.Spy"}), "producer.override.interceptor.classes", "a.Spy is not supported"),
     ];
     for (more, key, words) in refusals {
-        assert_mentions(&finding(&validate(more), key)["errors"].to_string(), &[words]);
+        assert_mentions(
+            &finding(&validate(more), key)["errors"].to_string(),
+            &[words],
+        );
     }
 }
 
@@ -159,9 +195,15 @@ fn slips_are_warned_of_and_offsets_altered(rig: &Rig, worker: &Worker) {
     assert!(refused.status >= 400, "{refused}");
     assert_mentions(&refused.message(), &["A row must be a number"]);
     let altered = alter(json!(7)).expect(200).message();
-    assert_eq!(altered, "The offsets for this connector have been altered successfully");
+    assert_eq!(
+        altered,
+        "The offsets for this connector have been altered successfully"
+    );
     worker.order("PUT", &name, "resume");
-    assert_mentions(&text(&rig.kafka.wait_for_records(&name, 2)[1].value), &["offset={row=7}"]);
+    assert_mentions(
+        &text(&rig.kafka.wait_for_records(&name, 2)[1].value),
+        &["offset={row=7}"],
+    );
 }
 
 fn a_sink_judges_its_offsets(rig: &Rig, worker: &Worker) {
@@ -173,7 +215,8 @@ fn a_sink_judges_its_offsets(rig: &Rig, worker: &Worker) {
     worker.wait_for_states(&name, "STOPPED", &[]);
     let alter = |offset: i64| {
         let partition = json!({"kafka_topic": name, "kafka_partition": 0});
-        let offsets = json!({"offsets": [{"partition": partition, "offset": {"kafka_offset": offset}}]});
+        let offsets =
+            json!({"offsets": [{"partition": partition, "offset": {"kafka_offset": offset}}]});
         worker.ask("PATCH", &format!("/connectors/{name}/offsets"), &offsets)
     };
     assert_mentions(&alter(3).message(), &[&format!("odd in {{{name}-0=3}}")]);

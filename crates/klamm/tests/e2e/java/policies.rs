@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use klamm_testkit::{
-    ConnectCluster, Isolation, Process, ScratchDir, java_plugin, kafka_libs, records, source, target,
-    unique,
+    ConnectCluster, Isolation, Process, ScratchDir, java_plugin, kafka_libs, records, source,
+    target, unique,
 };
 use serde_json::json;
 
@@ -32,7 +32,10 @@ config.property.filter.class=policies.Choosy";
 fn plugin() -> PathBuf {
     let files = [
         ("Choosy.java", include_str!("plugins/policies/Choosy.java")),
-        ("Suffixes.java", include_str!("plugins/policies/Suffixes.java")),
+        (
+            "Suffixes.java",
+            include_str!("plugins/policies/Suffixes.java"),
+        ),
     ];
     java_plugin("policies", &files)
 }
@@ -42,7 +45,9 @@ fn plugin() -> PathBuf {
 fn run(command: &str, properties: &str, args: &[&str], code: i32) -> String {
     let dir = ScratchDir::new(command);
     let mut klamm = Command::new(env!("CARGO_BIN_EXE_klamm"));
-    klamm.arg(command).arg(dir.write("mm2.properties", properties));
+    klamm
+        .arg(command)
+        .arg(dir.write("mm2.properties", properties));
     let process = Process::spawn("klamm", klamm.args(args));
     assert_eq!(process.wait().code(), Some(code), "{}", process.log());
     process.log()
@@ -87,17 +92,28 @@ fn the_mirror_its_checkpoints_and_the_commands_all_follow_a_java_policy_and_filt
     let properties = flow.properties();
     let verified = run("verify", &properties, &["--idle", "600"], 0);
     assert_mentions(&verified, &["The copy matches in 2 of 2 partitions"]);
-    assert_eq!(translated(&flow, &group, &["--to", &flow.target_alias]), [(10, true)]);
+    assert_eq!(
+        translated(&flow, &group, &["--to", &flow.target_alias]),
+        [(10, true)]
+    );
     let checked = run("check", &properties, &["--json"], 0);
     let reason = "`topic.filter.class` does not select it";
-    assert_mentions(&checked, &[&flow.remote, &name("{topic}-own-points-{A}"), reason]);
+    assert_mentions(
+        &checked,
+        &[&flow.remote, &name("{topic}-own-points-{A}"), reason],
+    );
     let absent = properties + "topic.filter.class=policies.Absent\n";
-    assert_mentions(&run("verify", &absent, &[], 2), &["topic.filter.class", "policies.Absent"]);
+    assert_mentions(
+        &run("verify", &absent, &[], 2),
+        &["topic.filter.class", "policies.Absent"],
+    );
 
     // A policy that throws holds its flow's search for topics, and nothing else.
     source.create_topic(&name("{topic}-boom"), 1, &[]);
     klamm.wait_for_status("the policy's failure", |status| {
-        status.to_string().contains("threw java.lang.IllegalStateException: no name for that")
+        status
+            .to_string()
+            .contains("threw java.lang.IllegalStateException: no name for that")
     });
     flow.produce(&records(130..140, 1));
     flow.assert_arrives(&source.read(&flow.topic, Isolation::Uncommitted));

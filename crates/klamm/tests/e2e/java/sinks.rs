@@ -99,7 +99,9 @@ impl Scribe {
     fn expect_start(&self, has_reporter: bool) -> usize {
         let (name, mut seen) = (&self.name, 0);
         let lines = [
-            &format!("start task-thread-{name}-0 configs=true metrics=true reporter={has_reporter}"),
+            &format!(
+                "start task-thread-{name}-0 configs=true metrics=true reporter={has_reporter}"
+            ),
             "refused org.apache.kafka.connect.errors.IllegalWorkerStateException: \
              cannot pause other-0, which is not assigned to this task",
             "refused java.lang.UnsupportedOperationException: Klamm does not offer Consumer.commitSync \
@@ -112,12 +114,14 @@ impl Scribe {
 
     #[track_caller]
     fn wait_committed(&self, offset: i64) {
-        wait_for(&format!("offset {offset} to be committed"), PATIENCE, || {
-            match target().committed(&format!("connect-{}", self.name), &self.name)[0] {
+        wait_for(
+            &format!("offset {offset} to be committed"),
+            PATIENCE,
+            || match target().committed(&format!("connect-{}", self.name), &self.name)[0] {
                 Some(committed) if committed == offset => Ok(()),
                 other => Err(format!("{other:?}")),
-            }
-        });
+            },
+        );
     }
 
     #[track_caller]
@@ -229,7 +233,9 @@ fn failed_and_reported_records_become_dead_letters_once() {
     assert_eq!(
         Vec::from_iter(letters.iter().map(summary)),
         [
-            format!("1 VALUE_CONVERTER {JSON} org.apache.kafka.connect.errors.DataException <{{broken>"),
+            format!(
+                "1 VALUE_CONVERTER {JSON} org.apache.kafka.connect.errors.DataException <{{broken>"
+            ),
             format!(r#"3 {reported} < "report" >"#),
             format!(r#"4 {reported} <"rebuilt">"#),
             format!(r#"5 {reported} < "keep" >"#),
@@ -255,7 +261,10 @@ fn failed_and_reported_records_become_dead_letters_once() {
     // An outage is never tolerated, and does not keep the task from its last commit.
     sink.produce(&[r#""outage""#]);
     wait_until("the status to show the cause", || {
-        worker.local(name).to_string().contains("the service is down")
+        worker
+            .local(name)
+            .to_string()
+            .contains("the service is down")
     });
     sink.order(&worker, "stop");
     sink.expect(

@@ -76,7 +76,9 @@ impl Scripted {
     }
 
     fn play(&self, lines: &str) {
-        let next = self.folder.write("next", self.read("script") + lines + "\n");
+        let next = self
+            .folder
+            .write("next", self.read("script") + lines + "\n");
         fs::rename(next, self.folder.path().join("script")).unwrap();
     }
 
@@ -119,7 +121,9 @@ impl Scripted {
     fn stored_offset(&self, cluster: &ConnectCluster) -> Option<String> {
         let key = format!(r#"["{}",{{"script":"main"}}]"#, self.name).into_bytes();
         let records = target().read(&cluster.offset_topic, Isolation::Committed);
-        let mut own = records.into_iter().filter(|own| own.key == Some(key.clone()));
+        let mut own = records
+            .into_iter()
+            .filter(|own| own.key == Some(key.clone()));
         let value = own.next_back().expect("no offset under Java's key").value;
         value.map(|json| String::from_utf8(json).unwrap())
     }
@@ -131,7 +135,9 @@ impl Scripted {
     }
 
     fn restart(&self, worker: &Worker) {
-        worker.call("POST", &self.path("/tasks/0/restart")).expect(204);
+        worker
+            .call("POST", &self.path("/tasks/0/restart"))
+            .expect(204);
     }
 }
 
@@ -151,7 +157,14 @@ fn a_task_gets_each_call_on_its_thread_and_is_not_polled_far_ahead_of_them() {
     assert_eq!(task.events("start"), [started]);
     task.play("a 1b drop c\nRETRY\n1d drop");
     task.wait_for_event("task-commits commit sees line 3", 1);
-    let heard = ["a 0@0", "1b 1@0", "drop nowhere", "c 0@1", "1d 1@1", "drop nowhere"];
+    let heard = [
+        "a 0@0",
+        "1b 1@0",
+        "drop nowhere",
+        "c 0@1",
+        "1d 1@1",
+        "drop nowhere",
+    ];
     let heard = heard.map(|event| format!("task-records record {event}"));
     task.wait_for_event(" record ", heard.len());
     assert_eq!(task.events(" record "), heard);
@@ -248,7 +261,10 @@ fn an_outage_is_waited_out_and_each_dropped_record_is_logged_with_its_offset() {
     tolerant.wait_for_event("commit sees line 2", 1);
     let values = tolerant.values(Isolation::Committed);
     assert_eq!(values, ["a", "b", "remote", "c"]);
-    assert_eq!(tolerant.events("record bad"), ["task-records record bad nowhere"]);
+    assert_eq!(
+        tolerant.events("record bad"),
+        ["task-records record bad nowhere"]
+    );
     assert_eq!(worker.log().matches("skipped offset").count(), 1);
     assert!(!waits());
 
@@ -264,7 +280,10 @@ fn an_outage_is_waited_out_and_each_dropped_record_is_logged_with_its_offset() {
     worker.wait_for_line(&["skipped offset", &large]);
 
     tolerant.play("THROW");
-    assert_mentions(&tolerant.trace(&worker), &["a scripted poll", "ScriptedTask"]);
+    assert_mentions(
+        &tolerant.trace(&worker),
+        &["a scripted poll", "ScriptedTask"],
+    );
 }
 
 #[test]
@@ -278,7 +297,8 @@ fn exactly_once_a_task_ends_its_transactions_and_hears_of_each_before_its_next_p
     polled.configure(&worker, json!({}));
     let timed = Scripted::new(&[]);
     timed.play("a drop\nb");
-    let more = json!({"transaction.boundary": "interval", "transaction.boundary.interval.ms": "300"});
+    let more =
+        json!({"transaction.boundary": "interval", "transaction.boundary.interval.ms": "300"});
     timed.configure(&worker, more);
 
     let calls = |task: &Scripted| {

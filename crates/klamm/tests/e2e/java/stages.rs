@@ -65,9 +65,13 @@ fn data_that_crosses_to_java_stages_and_back_ends_as_if_it_had_stayed_in_java() 
     let mut kept = Vec::from_iter((0..500).map(|number| format!("é{number}")));
     kept.insert(1, "outage".into());
     let all = format!("bad\nunwanted\nforeign\n{}\n", kept.join("\n"));
-    let (all, only_kept) = (dir.write("all", all), dir.write("kept", kept.join("\n") + "\n"));
+    let (all, only_kept) = (
+        dir.write("all", all),
+        dir.write("kept", kept.join("\n") + "\n"),
+    );
     let [crossed, stayed, sink] = ["crossed", "stayed", "sink"].map(unique);
-    let converters = json!({"value.converter": "stages.Tagged", "header.converter": "stages.Tagged"});
+    let converters =
+        json!({"value.converter": "stages.Tagged", "header.converter": "stages.Tagged"});
     let chain = json!({
         "errors.tolerance": "all",
         "transforms": "drop,enrich",
@@ -79,17 +83,27 @@ fn data_that_crosses_to_java_stages_and_back_ends_as_if_it_had_stayed_in_java() 
         "predicates.is.text": "unwanted",
     });
     for topic in [&crossed, &stayed] {
-        target().create_topic(topic, 1, &[("message.timestamp.after.max.ms", "9000000000000")]);
+        target().create_topic(
+            topic,
+            1,
+            &[("message.timestamp.after.max.ms", "9000000000000")],
+        );
     }
-    worker.create(&crossed, &file_source(&all, &crossed, &merged(&converters, &chain)));
+    worker.create(
+        &crossed,
+        &file_source(&all, &crossed, &merged(&converters, &chain)),
+    );
     worker.create(&stayed, &file_source(&only_kept, &stayed, &converters));
 
-    let [found, expected] = [&crossed, &stayed].map(|own| target().wait_for_records(own, kept.len()));
+    let [found, expected] =
+        [&crossed, &stayed].map(|own| target().wait_for_records(own, kept.len()));
     assert_eq!(found.len(), expected.len());
     for ((found, expected), line) in found.iter().zip(&expected).zip(&kept) {
         assert_eq!(text(&found.value), text(&expected.value));
         let length = format!("length is {}", line.chars().count());
-        let model = Record::new("").header("length", length).header("tag", "after 1");
+        let model = Record::new("")
+            .header("length", length)
+            .header("tag", "after 1");
         assert_eq!(found.headers, model.headers);
         assert_eq!(found.timestamp, Some(1_900_000_000_000));
     }
@@ -105,7 +119,10 @@ fn data_that_crosses_to_java_stages_and_back_ends_as_if_it_had_stayed_in_java() 
     });
     worker.create(&sink, &merged(&converters, &config));
     let described = kept.iter().enumerate().map(|(offset, line)| {
-        format!("{offset} {line} true length: length is {}\n", line.chars().count())
+        format!(
+            "{offset} {line} true length: length is {}\n",
+            line.chars().count()
+        )
     });
     let described = String::from_iter(described);
     let written = wait_for_text(&written, |own| own.matches('\n').count() >= kept.len());
@@ -122,7 +139,10 @@ fn a_mirror_runs_a_java_transform() {
     let flow = (Flow::new().with(&lines()))
         .with("{A}->{B}.transforms=locate\n{A}->{B}.transforms.locate.type=stages.Locate");
     flow.create_topic(2, &[]);
-    flow.produce(&[Record::tombstone("gone"), Record::new("own").header("raw", [0, 255])]);
+    flow.produce(&[
+        Record::tombstone("gone"),
+        Record::new("own").header("raw", [0, 255]),
+    ]);
     flow.produce(&records(0..100, 2));
     let klamm = flow.start();
     let originals = flow.source.read(&flow.topic, Isolation::Uncommitted);
@@ -149,7 +169,11 @@ fn a_java_provider_lasts_is_asked_again_after_its_ttl_and_holds_up_only_its_conn
     let input = dir.write("input", "one\n");
     let leased = |lease: &PathBuf| {
         let value = |key: &str| format!("${{lease:{}:{key}}}", lease.display());
-        file_source(&input, &value("text"), &json!({"batch.size": value("size")}))
+        file_source(
+            &input,
+            &value("text"),
+            &json!({"batch.size": value("size")}),
+        )
     };
     let validate = |lease: &PathBuf| {
         let config = merged(&leased(lease), &json!({"name": "other"}));

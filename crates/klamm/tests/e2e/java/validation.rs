@@ -14,7 +14,8 @@ const PATH: &str = "/connector-plugins/io.debezium.connector.postgresql.Postgres
 fn own_entries(all: &Value, name: &str, common: &Value) -> BTreeMap<String, Value> {
     let named = list(all).filter_map(|entry| Some((entry.pointer(name)?.as_str()?, entry)));
     let own = named.filter(|(key, _)| list(common).all(|other| other["name"] != *key));
-    own.map(|(key, entry)| (key.into(), entry.clone())).collect()
+    own.map(|(key, entry)| (key.into(), entry.clone()))
+        .collect()
 }
 
 #[test]
@@ -27,13 +28,18 @@ fn debezium_is_described_and_validated_as_by_a_java_worker() {
     let java = cluster("java").java().spawn();
     let klamm = cluster("klamm").klamm(env!("CARGO_BIN_EXE_klamm")).start();
     java.wait_healthy();
-    let common = klamm.get("/connector-plugins/FileStreamSource/config").json();
+    let common = klamm
+        .get("/connector-plugins/FileStreamSource/config")
+        .json();
     // With these mistakes, Debezium does not try to connect.
     let config = json!({"name": "n", "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
         "database.port": "many", "database.password": "hunter2", "snapshot.mode": "sometimes", "topic.prefix": "a b",
         "table.include.list": "a,b", "table.exclude.list": "c"});
     let answers = |worker: &Worker| {
-        let validated = worker.ask("PUT", &format!("{PATH}/validate"), &config).expect(200).json();
+        let validated = worker
+            .ask("PUT", &format!("{PATH}/validate"), &config)
+            .expect(200)
+            .json();
         [
             own_entries(&worker.get(PATH).expect(200).json(), "/name", &common),
             own_entries(&validated["configs"], "/value/name", &common),
@@ -41,7 +47,10 @@ fn debezium_is_described_and_validated_as_by_a_java_worker() {
     };
     for (expected, actual) in answers(&java).into_iter().zip(answers(&klamm)) {
         assert!(expected.len() > 100, "{expected:?}");
-        assert_eq!(Vec::from_iter(actual.keys()), Vec::from_iter(expected.keys()));
+        assert_eq!(
+            Vec::from_iter(actual.keys()),
+            Vec::from_iter(expected.keys())
+        );
         for (key, mut entry) in expected {
             // Debezium repeats a message, which Klamm shows once.
             if let Some(Value::Array(errors)) = entry.pointer_mut("/value/errors") {

@@ -77,7 +77,8 @@ final class Chain implements AutoCloseable {
         try {
             key = converter("key", true);
             value = converter("value", false);
-            header = stage(HeaderConverter.class, "header.converter", "header.converter.", Map.of("converter", "header"),
+            header = stage(HeaderConverter.class, "header.converter", "header.converter.",
+                    Map.of("converter", "header"),
                     (own, config) -> {
                         config.put("converter.type", "header");
                         own.configure(config);
@@ -117,7 +118,8 @@ final class Chain implements AutoCloseable {
         String own = "predicates." + name + ".";
         Plugin<Predicate> predicate = stage(Predicate.class, own + "type", own,
                 Map.of("transformation", alias, "predicate", name), Predicate::configure);
-        return new Link(transform, predicate, !Boolean.parseBoolean(settings.getOrDefault(prefix + "negate", "").trim()));
+        boolean negates = Boolean.parseBoolean(settings.getOrDefault(prefix + "negate", "").trim());
+        return new Link(transform, predicate, !negates);
     }
 
     private <T> Plugin<T> stage(Class<T> type, String naming, String prefix, Map<String, String> tags,
@@ -158,7 +160,8 @@ final class Chain implements AutoCloseable {
         for (int at = 0; at < links.size() && result != null; at++) {
             Link link = links.get(at);
             R input = result;
-            if (link.predicate == null || attempt(TRANSFORMATION, link.predicate, own -> own.test(input)) == link.answer) {
+            if (link.predicate == null
+                    || attempt(TRANSFORMATION, link.predicate, own -> own.test(input)) == link.answer) {
                 result = (R) attempt(TRANSFORMATION, link.transform, own -> own.apply(input));
             }
         }

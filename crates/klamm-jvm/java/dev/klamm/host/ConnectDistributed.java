@@ -29,8 +29,9 @@ public final class ConnectDistributed {
 
     /** The argument, if there is one, is for plugins to find. */
     public static void main(String[] arguments) {
-        Path address = Path.of(System.getProperty("klamm.dir"), "socket");
+        Path address = Path.of(System.getProperty("dev.klamm.dir"), "socket");
         try (ServerSocketChannel server = ServerSocketChannel.open(StandardProtocolFamily.UNIX)) {
+            Signals.leaveToWorker();
             server.bind(UnixDomainSocketAddress.of(address), BACKLOG);
             SocketChannel control = server.accept();
             JsonNode hello = Frame.read(control).args().json();

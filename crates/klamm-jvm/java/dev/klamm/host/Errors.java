@@ -4,13 +4,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.lang.reflect.InvocationTargetException;
-import java.net.SocketException;
-import java.net.SocketTimeoutException;
-import java.net.UnknownHostException;
-import java.net.http.HttpTimeoutException;
-import java.nio.channels.ClosedChannelException;
 import java.nio.charset.StandardCharsets;
-import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.kafka.common.config.ConfigException;
@@ -20,12 +14,8 @@ import org.apache.kafka.connect.errors.RetriableException;
 final class Errors {
     private static final int LONGEST_TRACE = 32 << 10;
     private static final int LONGEST_MESSAGE = 8 << 10;
-    /** Causes may form a ring. */
-    private static final int MOST_CAUSES = 32;
     /** A ConfigException keeps its key only in its message. */
     private static final Pattern KEY = Pattern.compile("(?:for configuration|required configuration) \"?([^\\s\":]+)");
-    private static final List<Class<?>> NETWORK = List.of(SocketException.class, SocketTimeoutException.class,
-            UnknownHostException.class, HttpTimeoutException.class, ClosedChannelException.class);
 
     private Errors() {}
 
@@ -34,7 +24,7 @@ final class Errors {
         Throwable thrown = caught;
         if (thrown instanceof Chain.Failure failure) {
             thrown = failure.getCause();
-            json.put("stage", failure.stage()).put("plugin", failure.plugin()).put("outage", isOutage(thrown));
+            json.put("stage", failure.stage()).put("plugin", failure.plugin()).put("outage", Outages.isOne(thrown));
         }
         if (thrown instanceof InvocationTargetException && thrown.getCause() != null) {
             thrown = thrown.getCause();
@@ -49,19 +39,6 @@ final class Errors {
     static boolean isRetriable(Throwable thrown) {
         return thrown instanceof RetriableException
                 || thrown instanceof org.apache.kafka.common.errors.RetriableException;
-    }
-
-    /** Whether something could not be reached, which is no fault of a record. */
-    static boolean isOutage(Throwable thrown) {
-        Throwable cause = thrown;
-        for (int depth = 0; cause != null && depth < MOST_CAUSES; depth++) {
-            Class<?> type = cause.getClass();
-            if (NETWORK.stream().anyMatch(own -> own.isAssignableFrom(type))) {
-                return true;
-            }
-            cause = cause.getCause();
-        }
-        return false;
     }
 
     static String trace(Throwable thrown) {

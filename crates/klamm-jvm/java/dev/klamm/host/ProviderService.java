@@ -20,7 +20,8 @@ final class ProviderService implements Service {
     public Message call(String op, Message request) throws Exception {
         Set<String> keys = new LinkedHashSet<>();
         request.json().path("keys").forEach(key -> keys.add(key.asText()));
-        ConfigData data = provider.call(own -> own.get(request.json().path("path").asText(), new LinkedHashSet<>(keys)));
+        String path = request.json().path("path").asText();
+        ConfigData data = provider.call(own -> own.get(path, new LinkedHashSet<>(keys)));
         ObjectNode reply = Json.MAPPER.createObjectNode().put("ttl", data.ttl());
         ObjectNode values = reply.putObject("values");
         keys.forEach(key -> values.put(key, data.data().get(key)));

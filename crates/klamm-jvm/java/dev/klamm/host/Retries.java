@@ -20,7 +20,8 @@ final class Retries {
 
     Retries(Map<String, String> settings, Consumer<String> waiting) {
         timeoutMs = Long.parseLong(settings.getOrDefault("errors.retry.timeout", "0").trim());
-        longestPauseMs = Math.max(10, Long.parseLong(settings.getOrDefault("errors.retry.delay.max.ms", "60000").trim()));
+        String longest = settings.getOrDefault("errors.retry.delay.max.ms", "60000");
+        longestPauseMs = Math.max(10, Long.parseLong(longest.trim()));
         this.waiting = waiting;
     }
 
@@ -32,7 +33,7 @@ final class Retries {
         try {
             for (long pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, Integer.MAX_VALUE)) {
                 long left = timeoutMs < 0 ? Long.MAX_VALUE : timeoutMs - (System.nanoTime() - since) / 1_000_000;
-                if (Errors.isOutage(last)) {
+                if (Outages.isOne(last)) {
                     since = System.nanoTime();
                     left = LONGEST_OUTAGE_PAUSE_MS;
                 } else if (!Errors.isRetriable(last) || left <= 0) {
@@ -43,6 +44,8 @@ final class Retries {
                 }
                 hasWaited = true;
                 waiting.accept(Errors.fit("a record waits for " + plugin.className() + ": " + last, 1000));
+                // A plugin may have left the flag set, which is no stop.
+                Thread.interrupted();
                 if (stopped.await(Math.min(pause, Math.min(left, longestPauseMs)), TimeUnit.MILLISECONDS)) {
                     throw new InterruptedException();
                 }

@@ -9,6 +9,7 @@ import java.util.List;
  */
 final class SourceExactlyOnce extends SourceDelivery {
     private final SourceCallbacks callbacks;
+    private final SourceTransactions timed;
     private final List<SourceLedger.Entry> open = new ArrayList<>();
     private List<SourceLedger.Entry> unheard = new ArrayList<>();
     private boolean commitIsDue;
@@ -18,8 +19,10 @@ final class SourceExactlyOnce extends SourceDelivery {
     private long committed;
     private long awaited;
 
-    SourceExactlyOnce(SourceCallbacks callbacks) {
+    /** {@code timed} is null unless the worker ends transactions by its clock. */
+    SourceExactlyOnce(SourceCallbacks callbacks, SourceTransactions timed) {
         this.callbacks = callbacks;
+        this.timed = timed;
     }
 
     @Override
@@ -67,6 +70,7 @@ final class SourceExactlyOnce extends SourceDelivery {
 
     private void callBack() {
         List<SourceLedger.Entry> entries;
+        boolean isAhead;
         synchronized (this) {
             if (!commitIsDue) {
                 return;
@@ -74,8 +78,14 @@ final class SourceExactlyOnce extends SourceDelivery {
             commitIsDue = false;
             entries = unheard;
             unheard = new ArrayList<>();
+            isAhead = timed != null && committed < polled;
         }
         callbacks.commitRecords(entries);
-        callbacks.commit();
+        if (isAhead) {
+            // To a task, commit means that all it has returned is stored. That holds once the next poll is committed.
+            timed.commitTransaction();
+        } else {
+            callbacks.commit();
+        }
     }
 }

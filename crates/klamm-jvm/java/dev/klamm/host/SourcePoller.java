@@ -50,6 +50,9 @@ final class SourcePoller {
             try {
                 pass(entry, ending, now, out);
             } catch (CancellationException stopped) {
+                if (!delivery.isWindingDown()) {
+                    throw stopped;
+                }
                 // The stop has cut the retries short, so the next start must read the record again.
                 peer.tell("ended", Message.EMPTY);
                 return false;

@@ -93,7 +93,7 @@ final class SourceService implements Service {
         commitsEachPoll = boundaries.equals("poll");
         delivery = boundaries.equals("none")
                 ? new SourceAtLeastOnce(callbacks, args.get("connector").asText() + "-" + args.get("task"))
-                : new SourceExactlyOnce(callbacks);
+                : new SourceExactlyOnce(callbacks, boundaries.equals("interval") ? transactions : null);
         poller = new SourcePoller(peer, chain, transactions, listens ? ledger : null, delivery, args.path("settings"));
         SourceContext context =
                 new SourceContext(peer, settings, boundaries.equals("connector") ? transactions : null, metrics);
@@ -143,7 +143,8 @@ final class SourceService implements Service {
         }
     }
 
-    private void stop() throws Exception {
+    /** A second caller waits for the first, so that the session lasts as long as a {@code stop} that hangs. */
+    private synchronized void stop() throws Exception {
         if (needsStop.getAndSet(false)) {
             task.run(SourceTask::stop);
         }

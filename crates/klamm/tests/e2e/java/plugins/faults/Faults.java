@@ -39,6 +39,7 @@ final class Faults {
             case "error" -> throw new NoClassDefFoundError("struck in " + call);
             case "exit" -> System.exit(7);
             case "leak" -> new Thread(() -> hang(false)).start();
+            case "nap" -> LockSupport.park();
             case "hoard" -> {
                 while (true) {
                     HOARD.add(new byte[1 << 20]);

@@ -52,6 +52,6 @@ public class FaultyTask extends SourceTask {
 
     @Override
     public void stop() {
-        Faults.strike("task.stop");
+        Faults.strike(settings.get("name"), "task.stop");
     }
 }

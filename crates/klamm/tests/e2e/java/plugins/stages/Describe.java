@@ -14,7 +14,8 @@ public class Describe implements Transformation<SinkRecord> {
         String line = ((Struct) record.value()).getString("line");
         Struct made = Sample.of(line);
         boolean same = made.equals(record.value()) && made.schema().equals(record.valueSchema());
-        String text = record.kafkaOffset() + " " + line + " " + same + " " + record.headers().lastWithName("length").value();
+        String text = record.kafkaOffset() + " " + line + " " + same + " "
+                + record.headers().lastWithName("length").value();
         return record.newRecord(record.topic(), record.kafkaPartition(), null, null, Schema.STRING_SCHEMA, text, null);
     }
 

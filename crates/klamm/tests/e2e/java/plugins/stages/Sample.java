@@ -34,7 +34,8 @@ final class Sample {
                 .field("time", Time.SCHEMA)
                 .field("instant", Timestamp.SCHEMA)
                 .field("inners", SchemaBuilder.array(inner).build())
-                .field("lists", SchemaBuilder.map(Schema.INT32_SCHEMA, SchemaBuilder.array(Time.SCHEMA).build()).build())
+                .field("lists", SchemaBuilder.map(Schema.INT32_SCHEMA,
+                        SchemaBuilder.array(Time.SCHEMA).build()).build())
                 .build();
         return new Struct(schema).put("line", line).put("flag", true).put("int8", Byte.MIN_VALUE)
                 .put("int16", Short.MIN_VALUE).put("int32", Integer.MIN_VALUE).put("int64", Long.MIN_VALUE)

@@ -8,7 +8,10 @@ import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.errors.DataException;
 import org.apache.kafka.connect.json.JsonConverter;
 
-/** Kafka's JSON, with a header that it needs back. It makes a line's {@link Sample} itself, which then never leaves Java. */
+/**
+ * Kafka's JSON, with a header that it needs back. It makes a line's {@link Sample} itself, which then never leaves
+ * Java.
+ */
 public class Tagged extends JsonConverter {
     @Override
     public byte[] fromConnectData(String topic, Headers headers, Schema schema, Object value) {
