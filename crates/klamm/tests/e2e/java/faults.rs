@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::java_lines;
 use crate::troubles::assert_mentions;
-use crate::worker::guard::beside_a_healthy_connector;
+use crate::worker::guard::{all_cores, beside_a_healthy_connector};
 use crate::worker::numbers::Numbers;
 use crate::worker::rig::{Inspect, Rig, in_lanes, list, merged, side_by_side, text};
 
@@ -198,6 +198,7 @@ fn what_a_plugin_throws_fails_only_its_connector() {
 
 #[test]
 fn a_connector_that_hangs_is_killed() {
+    let _cores = all_cores();
     let rig = rig();
     let worker = rig.start();
     let calls = [

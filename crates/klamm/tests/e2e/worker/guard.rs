@@ -3,7 +3,7 @@
 mod cases;
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -19,9 +19,6 @@ use crate::troubles::assert_mentions;
 const DEADLINE: Duration = Duration::from_secs(4);
 /// What the median read must stay under. A busy machine may delay single ones for longer.
 const USUAL_READ: Duration = Duration::from_secs(1);
-
-/// Held by a test whose plugins spin. Two of them at once would starve the broker of every test.
-static ALL_CORES: Mutex<()> = Mutex::new(());
 
 #[test]
 fn an_error_fails_only_its_connector() {
@@ -40,13 +37,13 @@ fn a_blocked_call_fails_only_its_connector() {
 
 #[test]
 fn a_spinning_call_fails_only_its_connector() {
-    let _cores = ALL_CORES.lock().unwrap_or_else(PoisonError::into_inner);
+    let _cores = all_cores();
     strike_everywhere(Fault::Spin, cores() + 6);
 }
 
 #[test]
 fn more_spinners_than_cores_leave_the_worker_in_its_group() {
-    let _cores = ALL_CORES.lock().unwrap_or_else(PoisonError::into_inner);
+    let _cores = all_cores();
     let (rig, spinners) = (Rig::new(), cores() * 2 + 1);
     let worker = rig.start();
     let numbers = Numbers::run(&rig, &worker, json!({"tasks.max": spinners.to_string()}));
@@ -60,6 +57,12 @@ fn more_spinners_than_cores_leave_the_worker_in_its_group() {
         });
         worker.wait_running(&numbers.name, spinners);
     });
+}
+
+/// Held by a test whose plugins spin. Two of them at once would starve the broker of every test.
+pub fn all_cores() -> MutexGuard<'static, ()> {
+    static CORES: Mutex<()> = Mutex::new(());
+    CORES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn cores() -> usize {
