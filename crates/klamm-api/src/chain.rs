@@ -54,6 +54,11 @@ pub trait Transform {
     ///
     /// If the record's values fit their schemas before, they must do so afterwards.
     fn apply(&mut self, record: &mut Record) -> Result<Verdict>;
+
+    #[doc(hidden)]
+    fn batching(&mut self) -> Option<&mut dyn crate::host::Batching> {
+        None
+    }
 }
 
 /// Chooses the records that a transform is applied to.
@@ -86,6 +91,11 @@ pub trait Predicate {
 
     /// Whether the record, as earlier transforms left it, is chosen.
     fn test(&mut self, record: &Record) -> Result<bool>;
+
+    #[doc(hidden)]
+    fn batching(&mut self) -> Option<&mut dyn crate::host::Batching> {
+        None
+    }
 }
 
 /// Turns values into the bytes that Kafka stores, and back.
@@ -169,5 +179,10 @@ pub trait Converter {
     /// Whether bytes come out as they went in, so that a [`Batch`](crate::Batch) may bypass this converter.
     fn keeps_bytes(&self) -> bool {
         false
+    }
+
+    #[doc(hidden)]
+    fn batching(&mut self) -> Option<&mut dyn crate::host::Batching> {
+        None
     }
 }

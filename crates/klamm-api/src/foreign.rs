@@ -73,3 +73,12 @@ pub struct Thrown {
     /// Connect's name for the stage that threw it, such as `VALUE_CONVERTER`, and that plugin's class.
     pub stage: Option<(String, String)>,
 }
+
+/// A stage whose calls cost less together. Each is made twice: once to ask, and once for its result.
+pub trait Batching {
+    /// Until [`send`](Self::send), each call is only noted, and fails. All must be of one method.
+    fn gather(&mut self);
+
+    /// Returns how many of those calls were made. The caller repeats them in order, up to the first failure.
+    fn send(&mut self) -> usize;
+}

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 pub use crate::budget::{MemoryPool, Reserve};
 pub use crate::chained::{Boundaries, Chained, Fate, Landed, boundaries, set_waiting};
 pub use crate::examined::{Examined, Judged, Subject};
-pub use crate::foreign::{Foreign, MirrorClasses, Question, Scope, Thrown};
+pub use crate::foreign::{Batching, Foreign, MirrorClasses, Question, Scope, Thrown};
 use crate::{
     Boundary, Budget, ConnectorContext, Error, Record, Report, Result, Route, SerializedRecord,
     SinkContext, SinkRecord, SourceContext, SourceOffset, SourcePartition, TopicPartition,

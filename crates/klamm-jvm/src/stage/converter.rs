@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_api::host::Scope;
+use klamm_api::host::{Batching, Scope};
 use klamm_api::{Bytes, Converter, Data, Part, Result, Settings, Text};
 
 use super::Stage;
@@ -26,6 +26,10 @@ impl Converter for JavaConverter {
             _ => "converter",
         };
         self.0.configure(service, part == Part::Key, settings)
+    }
+
+    fn batching(&mut self) -> Option<&mut dyn Batching> {
+        Some(&mut self.0)
     }
 
     fn serialize(&mut self, topic: &str, data: &Data) -> Result<Option<Bytes>> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_api::host::Scope;
+use klamm_api::host::{Batching, Scope};
 use klamm_api::{Predicate, Record, Result, Settings, Transform, Verdict};
 
 use super::Stage;
@@ -23,6 +23,10 @@ impl Transform for JavaTransform {
         own.remove("predicate");
         own.remove("negate");
         self.0.configure("transform", false, &own)
+    }
+
+    fn batching(&mut self) -> Option<&mut dyn Batching> {
+        Some(&mut self.0)
     }
 
     fn apply(&mut self, record: &mut Record) -> Result<Verdict> {
@@ -51,6 +55,10 @@ impl JavaPredicate {
 impl Predicate for JavaPredicate {
     fn configure(&mut self, settings: &Settings) -> Result<()> {
         self.0.configure("predicate", false, settings)
+    }
+
+    fn batching(&mut self) -> Option<&mut dyn Batching> {
+        Some(&mut self.0)
     }
 
     fn test(&mut self, record: &Record) -> Result<bool> {

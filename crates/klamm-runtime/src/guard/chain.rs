@@ -1,9 +1,13 @@
 //! A task's transforms and converters, on the task's thread.
 
+mod window;
+
 use std::rc::Rc;
 
 use klamm_api::{Bytes, Converter, Data, Predicate, Record, SerializedRecord, Transform, Verdict};
 
+use self::window::MayBatch;
+pub(super) use self::window::{Progress, WINDOW};
 use super::calls::{Owned, Step, Steps};
 use super::{Calls, Fault, Registry};
 use crate::config::{CONVERTERS, ChainConfig, PluginConfig};
@@ -20,6 +24,7 @@ struct Stage<T: ?Sized> {
     name: &'static str,
     class: Rc<str>,
     plugin: Owned<T>,
+    batches: bool,
 }
 
 struct Link {
@@ -34,9 +39,11 @@ pub(super) struct Chain {
     header: Stage<dyn Converter>,
     /// Whether whole batches may bypass the chain.
     pub keeps_bytes: bool,
+    /// Whether records should come in windows, since some stage is in Java.
+    pub has_windows: bool,
 }
 
-impl<T: ?Sized> Stage<T> {
+impl<T: MayBatch + ?Sized> Stage<T> {
     fn new(
         name: &'static str,
         calls: &Calls,
@@ -52,6 +59,7 @@ impl<T: ?Sized> Stage<T> {
         Ok(Self {
             name,
             class: wanted.class.as_str().into(),
+            batches: calls.call("configure", || Ok(plugin.batches().is_some()))?,
             plugin,
         })
     }
@@ -115,10 +123,20 @@ impl Chain {
             keeps_bytes &= calls.call("keeps_bytes", || Ok(stage.plugin.keeps_bytes()))?;
             Ok::<_, Fault>(stage)
         };
+        let key = converter(0, "KEY_CONVERTER")?;
+        let value = converter(1, "VALUE_CONVERTER")?;
+        let header = converter(2, "HEADER_CONVERTER")?;
+        let batches = |link: &Link| {
+            link.transform.batches || link.condition.as_ref().is_some_and(|(own, _)| own.batches)
+        };
         Ok(Self {
-            key: converter(0, "KEY_CONVERTER")?,
-            value: converter(1, "VALUE_CONVERTER")?,
-            header: converter(2, "HEADER_CONVERTER")?,
+            has_windows: key.batches
+                || value.batches
+                || header.batches
+                || links.iter().any(batches),
+            key,
+            value,
+            header,
             links,
             keeps_bytes,
         })

@@ -1,5 +1,7 @@
 //! A source's records on their way through the chain, on the task's thread.
 
+mod windows;
+
 use std::sync::Arc;
 
 use klamm_api::host::{Fate, take_position, thrown};
@@ -65,6 +67,9 @@ pub(super) struct Outbound {
     calls: Calls,
 }
 
+/// The offset up to which an opened batch is done with, and whether more of it is left.
+type Ending = (i64, Result<bool, Fault>);
+
 /// A record that is being worked on.
 struct Passing {
     record: Record,
@@ -99,6 +104,9 @@ impl Outbound {
         let steps = calls.steps();
         lot.records.reserve(records.len());
         lot.trail.reserve(records.len());
+        if self.chain.has_windows {
+            return self.typed_in_windows(&steps, records, lot).await;
+        }
         for mut record in records {
             let origin = Origin::of(take_position(&mut record));
             let mut passing = self.begin(record);
@@ -157,24 +165,23 @@ impl Outbound {
     ) -> Result<bool, Fault> {
         let (calls, route) = (self.calls.clone(), batch.route());
         let (steps, name, mut last) = (calls.steps(), Arc::<str>::from(route.name()), None);
-        let damaged = |at: i64, cause: &dyn std::fmt::Display| {
-            Fault::Runtime(format!(
-                "cannot open the batch at offset {at} of {}: {cause}",
-                route.name()
-            ))
-        };
         let (through, outcome) = loop {
             let next = opened.next_offset();
             if lot.footprint >= LOT_BYTES {
                 break (next, Ok(true));
             }
-            let record = match opened.read(&mut self.decoder, Data::bytes) {
-                Ok(Some(record)) => record,
-                Ok(None) if opened.has_remains() => {
-                    break (next, Err(damaged(next, &"it is not whole")));
+            if self.chain.has_windows {
+                match self
+                    .opened_window(&steps, batch, opened, lot, &mut last)
+                    .await
+                {
+                    Ok(()) => continue,
+                    Err(ending) => break ending,
                 }
-                Ok(None) => break (batch.offsets().end, Ok(false)),
-                Err(error) => break (next, Err(damaged(next, &error))),
+            }
+            let record = match self.read(batch, opened) {
+                Ok(record) => record,
+                Err(ending) => break ending,
             };
             let offset = opened.next_offset() - 1;
             let (origin, mut passing) = (
@@ -198,6 +205,22 @@ impl Outbound {
         let receipt = lot.receipt.insert(Receipt::new(route, through));
         last.into_iter().for_each(|last| receipt.pass(last));
         outcome
+    }
+
+    #[inline]
+    fn read(&mut self, batch: &Batch, opened: &mut Opened) -> Result<Record, Ending> {
+        let next = opened.next_offset();
+        let damaged = |cause: &dyn std::fmt::Display| {
+            let name = batch.route().name();
+            let text = format!("cannot open the batch at offset {next} of {name}: {cause}");
+            (next, Err(Fault::Runtime(text)))
+        };
+        match opened.read(&mut self.decoder, Data::bytes) {
+            Ok(Some(record)) => Ok(record),
+            Ok(None) if opened.has_remains() => Err(damaged(&"it is not whole")),
+            Ok(None) => Err((batch.offsets().end, Ok(false))),
+            Err(error) => Err(damaged(&error)),
+        }
     }
 
     #[inline]

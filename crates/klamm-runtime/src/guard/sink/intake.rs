@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_api::host::{keep_stored, set_provenance};
+use klamm_api::host::{Provenance, keep_stored, set_provenance};
 use klamm_api::{Offsets, Permit, Record, SerializedRecord, SinkRecord, TopicPartition};
 use klamm_kafka::{Chunk, Content};
 use klamm_records::Decoder;
@@ -14,7 +14,7 @@ use super::host::{Host, origin};
 use super::ledger::Ledger;
 use crate::guard::Fault;
 use crate::guard::calls::Steps;
-use crate::guard::chain::{Chain, Failure};
+use crate::guard::chain::{Chain, Failure, Progress, WINDOW};
 use crate::guard::opened::{self, Opened};
 
 /// One `put` gets no more records once they come to this much, however small they were when fetched.
@@ -27,13 +27,68 @@ struct Current {
     opened: Opened,
     /// A record that waits for another attempt.
     stuck: Option<Passing>,
+    /// The rest of a window, and what ended it if that was damage.
+    ahead: VecDeque<Result<Passing, Fault>>,
     permit: Option<Permit>,
+}
+
+impl Current {
+    /// The leader epoch of the last record that was reached.
+    fn epoch(&self) -> Option<i32> {
+        let ahead = self.ahead.front().and_then(|own| own.as_ref().ok());
+        let next = self.stuck.as_ref().or(ahead);
+        next.map_or_else(|| self.opened.epoch(), |own| own.provenance.leader_epoch)
+    }
+
+    #[inline]
+    fn read(&mut self, decoder: &mut Decoder) -> Result<Option<Passing>, Fault> {
+        let stored = self.opened.read(decoder, |bytes| bytes).map_err(|error| {
+            let place = origin(&self.partition, self.opened.next_offset());
+            Fault::Runtime(format!("cannot open the batch at {place}: {error}"))
+        })?;
+        Ok(stored.map(|stored| Passing {
+            stored,
+            offset: self.opened.next_offset() - 1,
+            provenance: self.opened.provenance(),
+            converted: None,
+            progress: Progress::default(),
+        }))
+    }
+
+    /// Reads what fits the room, and makes its first attempt.
+    fn read_window(
+        &mut self,
+        decoder: &mut Decoder,
+        chain: &mut Chain,
+        steps: &Steps<'_>,
+        room: &Room,
+    ) {
+        let (mut stored, mut bytes) = (Vec::new(), 0);
+        while stored.len() < room.records.min(WINDOW) && bytes < room.bytes {
+            let read = self.read(decoder).transpose();
+            let copy = read.iter().flatten().next().map(|own| own.stored.clone());
+            self.ahead.extend(read);
+            let Some(copy) = copy else { break };
+            bytes += opened::size(&copy);
+            stored.push(copy);
+        }
+        for (passing, done) in self
+            .ahead
+            .iter_mut()
+            .flatten()
+            .zip(chain.receive_window(steps, &stored))
+        {
+            (passing.progress, passing.converted) = done;
+        }
+    }
 }
 
 struct Passing {
     stored: SerializedRecord,
+    offset: i64,
+    provenance: Provenance,
     converted: Option<Record>,
-    applied: usize,
+    progress: Progress,
 }
 
 /// What one `put` may still get.
@@ -151,7 +206,7 @@ impl Intake {
             let taken = self.take(chain, steps, &mut current, &mut room, &mut next);
             next.into_iter().for_each(|next| {
                 self.ledger
-                    .advance(&current.partition, next, current.opened.epoch())
+                    .advance(&current.partition, next, current.epoch())
             });
             self.topics.insert(current.partition.topic().clone());
             self.permits.extend(current.permit.clone());
@@ -202,6 +257,7 @@ impl Intake {
                         reading,
                         opened,
                         stuck: None,
+                        ahead: VecDeque::new(),
                         permit,
                     });
                 }
@@ -219,35 +275,23 @@ impl Intake {
         room: &mut Room,
         next: &mut Option<i64>,
     ) -> Result<Taken, Fault> {
-        let Current {
-            partition,
-            opened,
-            stuck,
-            ..
-        } = current;
-        let (keeps_stored, mut was_stuck) = (self.host.takes_originals(), stuck.is_some());
+        let (keeps_stored, mut was_stuck) = (self.host.takes_originals(), current.stuck.is_some());
         while room.is_left() {
-            let mut passing = match stuck.take() {
-                Some(passing) => passing,
-                None => match opened.read(&mut self.decoder, |bytes| bytes) {
-                    Ok(Some(stored)) => Passing {
-                        stored,
-                        converted: None,
-                        applied: 0,
-                    },
-                    Ok(None) => {
-                        *next = Some(opened.next_offset());
-                        return Ok(Taken::All);
+            let passing = match current.stuck.take() {
+                Some(passing) => Some(passing),
+                None if chain.has_windows => {
+                    if current.ahead.is_empty() {
+                        current.read_window(&mut self.decoder, chain, steps, room);
                     }
-                    Err(error) => {
-                        return Err(Fault::Runtime(format!(
-                            "cannot open the batch at {}: {error}",
-                            origin(partition, opened.next_offset())
-                        )));
-                    }
-                },
+                    current.ahead.pop_front().transpose()?
+                }
+                None => current.read(&mut self.decoder)?,
             };
-            let offset = opened.next_offset() - 1;
+            let Some(mut passing) = passing else {
+                *next = Some(current.opened.next_offset());
+                return Ok(Taken::All);
+            };
+            let (partition, offset) = (&current.partition, passing.offset);
             (room.records, room.bytes) = (
                 room.records - 1,
                 room.bytes.saturating_sub(opened::size(&passing.stored)),
@@ -256,7 +300,7 @@ impl Intake {
                 Ok(None) => {}
                 Ok(Some(record)) => {
                     let mut record = SinkRecord::new(partition.clone(), offset, record);
-                    set_provenance(&mut record, opened.provenance());
+                    set_provenance(&mut record, passing.provenance);
                     if keeps_stored {
                         keep_stored(&mut record, passing.stored);
                     }
@@ -270,7 +314,7 @@ impl Intake {
                         .borrow_mut()
                         .retry(&failure, &origin(partition, offset));
                     if let Some(pause) = pause {
-                        *stuck = Some(passing);
+                        current.stuck = Some(passing);
                         return Ok(Taken::Stuck(pause));
                     }
                     self.host
@@ -305,10 +349,13 @@ fn attempt(
     steps: &Steps<'_>,
     passing: &mut Passing,
 ) -> Result<Option<Record>, Box<Failure>> {
+    if let Some(end) = passing.progress.end.take() {
+        return end.map(|()| None);
+    }
     let record = match &mut passing.converted {
         Some(record) => record,
         fresh => fresh.insert(chain.deserialize(steps, &passing.stored)?),
     };
-    let is_kept = chain.transform(steps, record, &mut passing.applied)?;
+    let is_kept = chain.transform(steps, record, &mut passing.progress.applied)?;
     Ok(passing.converted.take().filter(|_| is_kept))
 }

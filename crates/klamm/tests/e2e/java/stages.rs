@@ -27,6 +27,7 @@ fn lines() -> String {
         "Is.java",
         "Leases.java",
         "Locate.java",
+        "Picky.java",
         "Sample.java",
         "Tagged.java"
     ];
@@ -132,6 +133,69 @@ fn data_that_crosses_to_java_stages_and_back_ends_as_if_it_had_stayed_in_java() 
     let status = worker.wait_for_states(&crossed, "RUNNING", &["FAILED"]);
     let trace = status["tasks"][0]["trace"].as_str().unwrap();
     assert_mentions(trace, &["NoClassDefFoundError", "stages/Missing"]);
+}
+
+#[test]
+fn a_failure_among_records_that_cross_together_touches_only_its_own() {
+    let (worker, dir, flow) = (worker(""), ScratchDir::new("windows"), Flow::new());
+    let kinds = ["drop-x", "drop-y", "outage-y", "outage-x", "bad-y", "bad-x"];
+    let values = Vec::from_iter((0..1200).map(|number| match kinds.get(number / 150) {
+        Some(kind) if number % 150 == 70 => format!("{kind}{number}"),
+        _ => number.to_string(),
+    }));
+    flow.create_topic(1, &[]);
+    let originals = Vec::from_iter(values.iter().map(|own| Record::new(own.as_str())));
+    (flow.source.producer().batch(100).open()).send(&flow.topic, &originals);
+
+    for tolerance in ["all", "none"] {
+        let is_bad = |own: &&String| own.starts_with("bad");
+        let reached = (values.iter()).take_while(|own| tolerance == "all" || !is_bad(own));
+        let kept = reached.filter(|own| !is_bad(own) && !own.starts_with("drop"));
+        let expected = Vec::from_iter(kept.map(|own| format!("{own} x y")));
+        let chain = json!({
+            "errors.tolerance": tolerance,
+            "transforms": "x,y",
+            "transforms.x.type": "stages.Picky",
+            "transforms.x.mark": "x",
+            "transforms.y.type": "stages.Picky",
+            "transforms.y.mark": "y",
+        });
+        let [mirror, sink] = ["mirror", "sink"].map(unique);
+        let written = dir.path().join(&sink);
+        let mirrored = json!({
+            "connector.class": "MirrorSourceConnector",
+            "source.cluster.alias": mirror,
+            "source.cluster.bootstrap.servers": flow.source.bootstrap(),
+            "target.cluster.bootstrap.servers": flow.target.bootstrap(),
+            "topics": flow.topic,
+            "replication.factor": "1",
+            "offset-syncs.topic.replication.factor": "1",
+            "heartbeats.replication.enabled": "false",
+            "key.converter": "org.apache.kafka.connect.converters.ByteArrayConverter",
+            "value.converter": "org.apache.kafka.connect.converters.ByteArrayConverter",
+        });
+        let sunk = json!({
+            "connector.class": "FileStreamSink",
+            "file": written,
+            "topics": flow.topic,
+            "consumer.override.bootstrap.servers": flow.source.bootstrap(),
+            "key.converter": "org.apache.kafka.connect.storage.StringConverter",
+            "value.converter": "org.apache.kafka.connect.storage.StringConverter",
+        });
+        worker.create(&mirror, &merged(&mirrored, &chain));
+        worker.create(&sink, &merged(&sunk, &chain));
+        for name in [&mirror, &sink].into_iter().filter(|_| tolerance == "none") {
+            let status = worker.wait_for_states(name, "RUNNING", &["FAILED"]);
+            let trace = status["tasks"][0]["trace"].as_str().unwrap();
+            assert_mentions(trace, &["a bad value", "670"]);
+        }
+        let remote = format!("{mirror}.{}", flow.topic);
+        let copy = flow.target.wait_for_records(&remote, expected.len());
+        let copy = Vec::from_iter(copy.iter().map(|own| text(&own.value)));
+        assert_eq!(copy, expected);
+        let lines = wait_for_text(&written, |own| own.matches('\n').count() >= expected.len());
+        assert_eq!(Vec::from_iter(lines.lines()), expected);
+    }
 }
 
 #[test]

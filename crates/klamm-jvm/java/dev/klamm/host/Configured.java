@@ -51,7 +51,7 @@ final class Configured<T> {
     }
 
     /** Handles one record. The worker may retry or skip it after an exception, but not after an Error. */
-    Message step(String stage, Plugin.Call<T, Message> body) throws Chain.Failure {
+    <R> R step(String stage, Plugin.Call<T, R> body) throws Chain.Failure {
         try {
             return plugin.call(body);
         } catch (Exception e) {

@@ -9,22 +9,19 @@ import org.apache.kafka.connect.storage.Converter;
 
 /** The key or value converter of a native connector. */
 final class ConverterService implements Service {
-    private final SchemaTable schemas = new SchemaTable();
+    private final StageCalls<Converter> calls;
     private final Configured<Converter> converter;
-    private final String stage;
 
     ConverterService(Plugins plugins, JsonNode args) throws Exception {
         boolean isKey = args.path("isKey").asBoolean();
-        stage = isKey ? "KEY_CONVERTER" : "VALUE_CONVERTER";
         converter = new Configured<>(Configured.create(Converter.class, plugins, args), args,
                 own -> own.configure(Configured.config(args), isKey));
+        calls = new StageCalls<>(converter, isKey ? "KEY_CONVERTER" : "VALUE_CONVERTER");
     }
 
     @Override
     public Message call(String op, Message request) throws Exception {
-        return converter.step(stage, own -> {
-            DataReader in = new DataReader(schemas, request.bytes());
-            DataWriter out = new DataWriter(schemas);
+        return calls.serve(request.bytes(), in -> {
             String topic = in.text();
             Headers headers = new RecordHeaders();
             for (int left = in.count(); left > 0; left--) {
@@ -32,13 +29,16 @@ final class ConverterService implements Service {
             }
             if (op.equals("serialize")) {
                 SchemaAndValue data = in.data();
-                out.bytes(own.fromConnectData(topic, headers, data.schema(), data.value()));
-                write(headers.toArray(), out);
-            } else {
-                SchemaAndValue data = own.toConnectData(topic, headers, in.bytes());
-                out.data(data.schema(), data.value());
+                return (own, out) -> {
+                    out.bytes(own.fromConnectData(topic, headers, data.schema(), data.value()));
+                    write(headers.toArray(), out);
+                };
             }
-            return out.finish();
+            byte[] bytes = in.bytes();
+            return (own, out) -> {
+                SchemaAndValue data = own.toConnectData(topic, headers, bytes);
+                out.data(data.schema(), data.value());
+            };
         });
     }
 

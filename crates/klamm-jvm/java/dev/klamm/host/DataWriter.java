@@ -2,6 +2,7 @@ package dev.klamm.host;
 
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.Map;
 import org.apache.kafka.connect.data.ConnectSchema;
@@ -30,8 +31,9 @@ final class DataWriter {
         return schema != null && schema.type() == type ? schema : null;
     }
 
-    Message finish() {
-        return Message.of(null, out.finish());
+    byte[] finish() {
+        ByteBuffer written = out.finish();
+        return Arrays.copyOf(written.array(), written.limit());
     }
 
     void flag(boolean flag) {

@@ -7,7 +7,7 @@ import org.apache.kafka.connect.storage.HeaderConverter;
 
 /** The header converter of a native connector. */
 final class HeaderConverterService implements Service {
-    private final SchemaTable schemas = new SchemaTable();
+    private final StageCalls<HeaderConverter> calls;
     private final Configured<HeaderConverter> converter;
 
     HeaderConverterService(Plugins plugins, JsonNode args) throws Exception {
@@ -15,24 +15,24 @@ final class HeaderConverterService implements Service {
         config.put("converter.type", "header");
         converter = new Configured<>(Configured.create(HeaderConverter.class, plugins, args), args,
                 own -> own.configure(config));
+        calls = new StageCalls<>(converter, "HEADER_CONVERTER");
     }
 
     @Override
     public Message call(String op, Message request) throws Exception {
-        return converter.step("HEADER_CONVERTER", own -> {
-            DataReader in = new DataReader(schemas, request.bytes());
-            DataWriter out = new DataWriter(schemas);
+        return calls.serve(request.bytes(), in -> {
             String topic = in.text();
             String name = in.text();
             if (op.equals("serialize")) {
                 SchemaAndValue data = in.data();
-                out.bytes(own.fromConnectHeader(topic, name, data.schema(), data.value()));
-            } else {
-                SchemaAndValue data = own.toConnectHeader(topic, name, in.bytes());
+                return (own, out) -> out.bytes(own.fromConnectHeader(topic, name, data.schema(), data.value()));
+            }
+            byte[] bytes = in.bytes();
+            return (own, out) -> {
+                SchemaAndValue data = own.toConnectHeader(topic, name, bytes);
                 data = data == null ? SchemaAndValue.NULL : data;
                 out.data(data.schema(), data.value());
-            }
-            return out.finish();
+            };
         });
     }
 

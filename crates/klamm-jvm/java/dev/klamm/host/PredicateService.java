@@ -6,7 +6,7 @@ import org.apache.kafka.connect.transforms.predicates.Predicate;
 /** A predicate of a native connector. Its interface is generic in the kind of record, which is known only now. */
 @SuppressWarnings({"rawtypes", "unchecked"})
 final class PredicateService implements Service {
-    private final SchemaTable schemas = new SchemaTable();
+    private final StageCalls<Predicate> calls;
     private final Configured<Predicate> predicate;
     private final boolean isSink;
 
@@ -14,14 +14,14 @@ final class PredicateService implements Service {
         isSink = args.path("isSink").asBoolean();
         predicate = new Configured<>(Configured.create(Predicate.class, plugins, args), args,
                 own -> own.configure(Configured.config(args)));
+        calls = new StageCalls<>(predicate, "TRANSFORMATION");
     }
 
     @Override
     public Message call(String op, Message request) throws Exception {
-        return predicate.step("TRANSFORMATION", own -> {
-            DataWriter out = new DataWriter(schemas);
-            out.flag(own.test(DataRecords.read(new DataReader(schemas, request.bytes()), isSink)));
-            return out.finish();
+        return calls.serve(request.bytes(), in -> {
+            var record = DataRecords.read(in, isSink);
+            return (own, out) -> out.flag(own.test(record));
         });
     }
 

@@ -7,7 +7,7 @@ import org.apache.kafka.connect.transforms.Transformation;
 /** A transform of a native connector. Its interface is generic in the kind of record, which is known only now. */
 @SuppressWarnings({"rawtypes", "unchecked"})
 final class TransformService implements Service {
-    private final SchemaTable schemas = new SchemaTable();
+    private final StageCalls<Transformation> calls;
     private final Configured<Transformation> transform;
     private final boolean isSink;
 
@@ -15,18 +15,20 @@ final class TransformService implements Service {
         isSink = args.path("isSink").asBoolean();
         transform = new Configured<>(Configured.create(Transformation.class, plugins, args), args,
                 own -> own.configure(Configured.config(args)));
+        calls = new StageCalls<>(transform, "TRANSFORMATION");
     }
 
     @Override
     public Message call(String op, Message request) throws Exception {
-        return transform.step("TRANSFORMATION", own -> {
-            ConnectRecord<?> result = own.apply(DataRecords.read(new DataReader(schemas, request.bytes()), isSink));
-            DataWriter out = new DataWriter(schemas);
-            out.flag(result != null);
-            if (result != null) {
-                DataRecords.write(result, out);
-            }
-            return out.finish();
+        return calls.serve(request.bytes(), in -> {
+            ConnectRecord<?> record = DataRecords.read(in, isSink);
+            return (own, out) -> {
+                ConnectRecord<?> result = own.apply(record);
+                out.flag(result != null);
+                if (result != null) {
+                    DataRecords.write(result, out);
+                }
+            };
         });
     }
 
