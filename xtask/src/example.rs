@@ -1,12 +1,12 @@
 //! The example of a custom binary, which is a package outside the workspace.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::{WORKSPACE, cargo_in, run as step};
+use crate::{WORKSPACE, cargo_in, run as step, target_dir};
 
 const MANIFEST: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
@@ -42,11 +42,4 @@ fn cargo(subcommand: &str) -> Result<Command> {
     command.args(["--config", WORKSPACE, "--target-dir"]);
     command.arg(target_dir()?);
     Ok(command)
-}
-
-/// The one that this program was built in.
-fn target_dir() -> Result<PathBuf> {
-    let own = env::current_exe()?;
-    let directory = own.ancestors().nth(2).context("no target directory")?;
-    Ok(directory.into())
 }

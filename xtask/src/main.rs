@@ -1,8 +1,9 @@
 //! Klamm's development commands.
 //!
 //! This crate builds with Rust alone, so that it can install or name a missing tool before anything
-//! needs it. The demo and the benchmark need librdkafka, and therefore live in `klamm-lab`.
+//! needs it. The demo, the benchmarks and the long runs need librdkafka, and therefore live in `klamm-lab`.
 
+mod dist;
 mod example;
 mod suites;
 mod tools;
@@ -10,6 +11,7 @@ mod tools;
 use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
@@ -22,7 +24,7 @@ const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../Cargo.toml");
 enum Task {
     /// Check formatting and lints, then run every test
     Test {
-        /// Only this: `lint`, `unit`, `kit`, `e2e`, `example`, or part of the name of end-to-end tests
+        /// Only this: `lint`, `unit`, `kit`, `e2e`, `chaos`, `example`, `dist`, or part of the name of end-to-end tests
         suite: Option<String>,
         /// Arguments for the test harness, such as `--nocapture`
         #[arg(last = true)]
@@ -42,6 +44,39 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
+    /// Measure time and memory with many partitions, groups, connectors and config records
+    #[command(disable_help_flag = true)]
+    Scale {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Mirror under seeded faults, and check every promise
+    #[command(disable_help_flag = true)]
+    Chaos {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Run for an hour, and check that memory, threads and sockets stay flat
+    #[command(disable_help_flag = true)]
+    Soak {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Feed the parsers damaged input
+    Fuzz {
+        /// For each parser
+        #[arg(long, default_value_t = 30)]
+        seconds: u32,
+        /// Decides the inputs
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+    },
+    /// Build the release archive
+    Dist {
+        /// Also run a mirror and a Java plugin from it, and from `cargo install` of the last commit
+        #[arg(long)]
+        check: bool,
+    },
 }
 
 fn main() -> ExitCode {
@@ -50,6 +85,11 @@ fn main() -> ExitCode {
         Task::Docs => suites::write_docs(),
         Task::Demo { args } => lab("demo", &args),
         Task::Bench { args } => lab("bench", &args),
+        Task::Scale { args } => lab("scale", &args),
+        Task::Chaos { args } => lab("chaos", &args),
+        Task::Soak { args } => lab("soak", &args),
+        Task::Fuzz { seconds, seed } => suites::fuzz(seconds, seed),
+        Task::Dist { check } => dist::run(check),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -91,4 +131,11 @@ fn run(what: &str, command: &mut Command) -> Result<()> {
         .with_context(|| format!("cannot start {}", command.get_program().display()))?;
     ensure!(status.success(), "{what}: failed with {status}");
     Ok(())
+}
+
+/// The target directory that this program was built in.
+fn target_dir() -> Result<PathBuf> {
+    let own = env::current_exe()?;
+    let directory = own.ancestors().nth(2).context("no target directory")?;
+    Ok(directory.into())
 }

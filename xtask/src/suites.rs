@@ -1,11 +1,11 @@
-//! `cargo xtask test` and `cargo xtask docs`.
+//! `cargo xtask test`, `fuzz` and `docs`.
 
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, example, run as step, tools};
+use crate::{cargo, dist, example, run as step, tools};
 
 /// The tests that compare the settings reference and the chart's definitions with the code.
 const REFERENCE: [&str; 2] = ["--lib", "the_generated_"];
@@ -34,13 +34,16 @@ pub fn run(suite: Option<&str>, harness: &[String]) -> Result<()> {
     match suite {
         None => lint()
             .and_then(|()| tests("all tests", &[]))
-            .and_then(|()| run_example(harness)),
+            .and_then(|()| run_example(harness))
+            .and_then(|()| run_dist(harness)),
         Some("lint") => lint(),
         Some("unit") => tests("unit tests", &["--lib", "--bins"])
             .and_then(|()| tests("documentation tests", &["--doc"])),
         Some("kit") => tests("the test kit's tests", &["--test", "kit"]),
         Some("e2e") => tests("end-to-end tests", &["--test", "e2e"]),
+        Some("chaos") => tests("a short run under faults", &["--test", "chaos"]),
         Some("example") => run_example(harness),
+        Some("dist") => run_dist(harness),
         Some(filter) => {
             let selection = ["--test", "e2e", filter];
             ensure_some_test(&selection, filter)?;
@@ -52,9 +55,13 @@ pub fn run(suite: Option<&str>, harness: &[String]) -> Result<()> {
 fn lint() -> Result<()> {
     tools::provide_components(&[("rustfmt", "fmt"), ("clippy", "clippy")])?;
     step("rustfmt", cargo("fmt").args(["--all", "--check"]))?;
-    for targets in ["--all-targets", "--test=example"] {
-        let strictly = ["--workspace", targets, "--", "-D", "warnings"];
-        step(&format!("clippy {targets}"), cargo("clippy").args(strictly))?;
+    for targets in ["--all-targets", "--test=example --test=installed"] {
+        let mut clippy = cargo("clippy");
+        clippy.arg("--workspace").args(targets.split(' '));
+        step(
+            &format!("clippy {targets}"),
+            clippy.args(["--", "-D", "warnings"]),
+        )?;
     }
     example::lint()?;
     lint_dashboard()?;
@@ -101,9 +108,26 @@ fn run_example(harness: &[String]) -> Result<()> {
     )
 }
 
+/// The archive of the tests' own binary, which spares a release build.
+fn run_dist(harness: &[String]) -> Result<()> {
+    step(
+        "building",
+        &mut cargo_test(&["--test", "installed", "--no-run"]),
+    )?;
+    dist::test_archive(&dist::pack("debug")?, harness)
+}
+
+pub fn fuzz(seconds: u32, seed: u64) -> Result<()> {
+    tools::provide(tools::TEST_KIT)?;
+    let mut tests = cargo_test(&["--lib", "--test", "records", "--test", "fuzz"]);
+    tests.args(["fuzz_", "--show-output"]);
+    tests.env("KLAMM_FUZZ_SECONDS", seconds.to_string());
+    step("fuzzing", tests.env("KLAMM_FUZZ_SEED", seed.to_string()))
+}
+
 /// Always the whole workspace: with fewer packages, Cargo picks other features for the
 /// dependencies and builds them again.
-fn cargo_test(selection: &[&str]) -> Command {
+pub fn cargo_test(selection: &[&str]) -> Command {
     let mut command = cargo("test");
     command.args(["--workspace", "--no-fail-fast"]);
     command.args(selection).arg("--");
@@ -122,7 +146,7 @@ fn ensure_some_test(selection: &[&str], filter: &str) -> Result<()> {
     ensure!(listing.status.success(), "cannot build the tests");
     ensure!(
         String::from_utf8_lossy(&listing.stdout).contains(": test"),
-        "no end-to-end test has `{filter}` in its name; the suites are lint, unit, kit, e2e and example"
+        "no end-to-end test has `{filter}` in its name; the suites are lint, unit, kit, e2e, chaos, example and dist"
     );
     Ok(())
 }

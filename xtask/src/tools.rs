@@ -71,7 +71,27 @@ pub const TEST_KIT: &[Tool] = &[
         only: None,
         is_present: || succeeds("cc", &["-E", "-include", "zlib.h", "-xc", "/dev/null"]),
     },
+    Tool {
+        name: "OpenSSL's headers",
+        packages: &["libssl-dev"],
+        only: None,
+        is_present: || {
+            succeeds(
+                "cc",
+                &["-E", "-include", "openssl/ssl.h", "-xc", "/dev/null"],
+            )
+        },
+    },
+    Tool {
+        name: "pkg-config",
+        packages: &["pkg-config"],
+        only: None,
+        is_present: || succeeds("pkg-config", &["--version"]),
+    },
 ];
+
+/// The JDK and Maven, which are all that an archive needs.
+pub const JAVA: &[Tool] = TEST_KIT.split_at(2).0;
 
 /// What runs the test of a Python client. Debian ships `venv` without the part that installs pip.
 pub const PYTHON: Tool = Tool {

@@ -41,6 +41,11 @@ impl MemoryPool {
             released: Notify::new(),
         }))
     }
+
+    /// The most that one batch may decompress to.
+    pub fn batch_limit(&self) -> usize {
+        (self.0.total / 2).max(32 << 20)
+    }
 }
 
 /// One connector's guaranteed share of the process's memory.
@@ -157,6 +162,11 @@ impl Reserve {
     /// Accounts for bytes that wait out an outage, which no reader or rebuild may have to wait for.
     pub fn park(&self, bytes: usize) -> Permit {
         self.0.grant(Purpose::Parked, bytes)
+    }
+
+    /// See [`MemoryPool::batch_limit`].
+    pub fn batch_limit(&self) -> usize {
+        MemoryPool(Arc::clone(&self.0.0.pool)).batch_limit()
     }
 }
 

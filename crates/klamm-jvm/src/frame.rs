@@ -95,8 +95,10 @@ impl Frame {
         let mut head = [0; HEAD_BYTES];
         input.read_exact(&mut head)?;
         let head = Head::parse(&head)?;
-        let mut body = vec![0; head.length];
-        input.read_exact(&mut body)?;
+        let mut body = Vec::with_capacity(head.length);
+        if input.take(head.length as u64).read_to_end(&mut body)? < head.length {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
         head.finish(body.into())
     }
 
@@ -192,5 +194,25 @@ mod tests {
                 io::ErrorKind::InvalidData
             );
         }
+    }
+
+    #[test]
+    fn fuzz_frames() {
+        let thrown = json!({"class": "java.io.IOException", "message": "why", "trace": "at", "retriable": true});
+        let samples = [Kind::Call, Kind::Failure].map(|kind| {
+            let mut frame = Frame::request(kind, 7, ("", "go"), thrown.clone().into());
+            frame.message.bytes = "abc".into();
+            if kind == Kind::Failure {
+                frame.message.json = thrown.clone();
+            }
+            let mut encoded = frame.encode().unwrap();
+            encoded.copy_to_bytes(encoded.remaining())
+        });
+        klamm_fuzz::fuzz_within(MAX_FRAME_BYTES + 4096, &samples, |mut input| {
+            Frame::read(&mut input).map(|frame| match frame.kind {
+                Kind::Call | Kind::Tell => drop(frame.into_request()),
+                _ => drop(frame.into_outcome()),
+            })
+        });
     }
 }

@@ -21,6 +21,7 @@ const MAIN_CLASS: &str = "dev.klamm.host.ConnectDistributed";
 /// Long enough for its last log events to arrive.
 const CONNECTOR_LINGER: Duration = Duration::from_secs(2);
 const UTILITY_LINGER: Duration = Duration::from_secs(20);
+const MOST_YOUNG_BYTES: usize = 128 << 20;
 /// How long the supervisor may take to ask about a kill.
 const KILL_MEMORY: Duration = Duration::from_secs(600);
 
@@ -215,8 +216,15 @@ impl Hosts {
         all.extend((!has_collector).then_some("-XX:+UseSerialGC"));
         all.extend(is_utility.then_some("-XX:TieredStopAtLevel=1"));
         let heap = format!("-Xmx{}k", heap_bytes >> 10);
+        // This collector never grows a young generation that is too small, and then copies each batch over and over.
+        let young_kib = (heap_bytes / 4).min(MOST_YOUNG_BYTES) >> 10;
+        let young = [
+            format!("-Xms{}k", young_kib * 9 / 8),
+            format!("-Xmn{young_kib}k"),
+        ];
         all.into_iter()
             .map(String::from)
+            .chain(young.into_iter().filter(|_| !has_collector && !is_utility))
             .chain(own.clone())
             .chain([heap])
             .collect()

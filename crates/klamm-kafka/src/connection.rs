@@ -11,6 +11,7 @@ use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, Str
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::Instant;
 
+use crate::decode::decode;
 use crate::peer::Peer;
 use crate::transport::{ReadHalf, WriteHalf};
 use crate::{Error, Result};
@@ -318,7 +319,7 @@ impl Reader {
         if header.correlation_id != ticket.correlation_id {
             return Err(self.peer.invalid("a reply belongs to another request"));
         }
-        R::Response::decode(&mut body, ticket.version).map_err(|error| self.peer.invalid(error))
+        decode(body, ticket.version).map_err(|error| self.peer.invalid(error))
     }
 
     /// Completes when a connection that is owed no reply ends. Cancel safe.

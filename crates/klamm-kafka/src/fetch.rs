@@ -1,27 +1,33 @@
 //! Fetching raw batches from one broker.
 
+mod session;
+
 use std::time::Duration;
 
 use bytes::Bytes;
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic, ForgottenTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
-use kafka_protocol::messages::{ApiKey, FetchRequest};
+use kafka_protocol::messages::{ApiKey, FetchRequest, FetchResponse};
 use kafka_protocol::protocol::StrBytes;
 use klamm_api::{Budget, Permit};
 use tokio::time::Instant;
 
+use self::session::{Changes, Session};
 use crate::connection::Connection;
 use crate::denial::on_topic;
 use crate::metadata::{in_request_order, topic_name};
 use crate::{
-    Client, Isolation, NodeId, Operation, Rack, Result, TopicId, TopicPartition, TransactionFilter,
+    Client, Code, Isolation, NodeId, Operation, Rack, Result, TopicId, TopicPartition,
+    TransactionFilter,
 };
 
 /// Topics are named by id from this version on, so a re-created topic cannot be read by mistake.
 const FIRST_WITH_IDS: i16 = 13;
 const FIRST_WITH_RACK: i16 = 11;
+/// Fewer cost little to name, and leave a broker's limited sessions to others.
+const LEAST_FOR_SESSION: usize = 64;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct FetchPosition {
     pub partition: TopicPartition,
     pub topic_id: Option<TopicId>,
@@ -67,6 +73,10 @@ pub struct Fetcher {
     connection: Connection,
     throttled_until: Instant,
     rack: StrBytes,
+    session: Session,
+    /// The version of the session's requests.
+    session_version: i16,
+    is_caught_up: bool,
 }
 
 impl Fetcher {
@@ -78,6 +88,9 @@ impl Fetcher {
             connection,
             throttled_until: Instant::now(),
             rack: StrBytes::default(),
+            session: Session::default(),
+            session_version: 0,
+            is_caught_up: false,
         })
     }
 
@@ -87,6 +100,12 @@ impl Fetcher {
         if self.rack.as_str() != id {
             self.rack = id.to_owned().into();
         }
+    }
+
+    /// Says whether the next fetches have no backlog to share out. The broker may then fill their replies in any
+    /// order, which lets a session leave the quiet partitions out of both request and reply.
+    pub fn set_caught_up(&mut self, is_caught_up: bool) {
+        self.is_caught_up = is_caught_up;
     }
 
     /// The shortest time that the broker has taken to answer.
@@ -104,41 +123,38 @@ impl Fetcher {
         limits: FetchLimits,
         budget: Option<&Budget>,
     ) -> Result<Fetched> {
-        if self.throttled_until > Instant::now() {
-            tokio::time::sleep_until(self.throttled_until).await;
-        }
-        self.connection.renew().await?;
-        let Connection {
-            reader,
-            writer,
-            round_trip,
-            ..
-        } = &mut self.connection;
         let newest = if positions.iter().all(|position| position.topic_id.is_some()) {
             16
         } else {
             FIRST_WITH_IDS - 1
         };
-        let version = writer.version(ApiKey::Fetch as i16, 10..=newest)?;
+        let version = (self.connection.writer).version(ApiKey::Fetch as i16, 10..=newest)?;
         let by_id = version >= FIRST_WITH_IDS;
-
-        let mut request = request(positions, limits, by_id);
-        if version >= FIRST_WITH_RACK {
-            request.rack_id = self.rack.clone();
+        let mut in_session = self.is_caught_up && positions.len() >= LEAST_FOR_SESSION;
+        if in_session && std::mem::replace(&mut self.session_version, version) != version {
+            self.session.restart();
         }
-        let started = Instant::now();
-        let ticket = writer.send(&request, version).await?;
-        let bytes = reader
-            .next_size(reader.patience() + limits.max_wait)
-            .await?;
-        *round_trip = (*round_trip).min(started.elapsed());
-        let permit = match budget {
-            Some(budget) => Some(budget.acquire(bytes).await),
-            None => None,
+        let (reply, permit, bytes) = loop {
+            let request = match in_session {
+                true => session_request(self.session.update(positions), limits, by_id),
+                false => request(positions, limits, by_id),
+            };
+            let answer = self
+                .exchange(request, version, limits.max_wait, budget)
+                .await?;
+            let is_lost = matches!(
+                Code::try_from_code(answer.0.error_code),
+                Some(
+                    Code::FetchSessionIdNotFound
+                        | Code::InvalidFetchSessionEpoch
+                        | Code::FetchSessionTopicIdError
+                )
+            );
+            if !(in_session && is_lost) {
+                break answer;
+            }
+            (self.session, in_session) = (Session::default(), false);
         };
-        let reply = reader.reply::<FetchRequest>(bytes, ticket).await?;
-        self.throttled_until =
-            Instant::now() + Duration::from_millis(reply.throttle_time_ms.max(0) as u64);
         self.client.check(reply.error_code, None)?;
 
         let asked = positions.iter().map(|position| match position.topic_id {
@@ -157,15 +173,66 @@ impl Fetcher {
                 )
             })
         });
-        let partitions = in_request_order(asked, answers)
+        let mut partitions: Vec<_> = in_request_order(asked, answers)
             .zip(positions)
             .map(|(data, asked)| self.read(data, &asked.partition.topic, limits.isolation))
             .collect();
+        if in_session {
+            self.fill_in(&reply, &mut partitions);
+        }
         Ok(Fetched {
             partitions,
             permit,
             bytes,
         })
+    }
+
+    async fn exchange(
+        &mut self,
+        mut request: FetchRequest,
+        version: i16,
+        max_wait: Duration,
+        budget: Option<&Budget>,
+    ) -> Result<(FetchResponse, Option<Permit>, usize)> {
+        if self.throttled_until > Instant::now() {
+            tokio::time::sleep_until(self.throttled_until).await;
+        }
+        self.connection.renew().await?;
+        let Connection {
+            reader,
+            writer,
+            round_trip,
+            ..
+        } = &mut self.connection;
+        if version >= FIRST_WITH_RACK {
+            request.rack_id = self.rack.clone();
+        }
+        let started = Instant::now();
+        let ticket = writer.send(&request, version).await?;
+        let bytes = reader.next_size(reader.patience() + max_wait).await?;
+        *round_trip = (*round_trip).min(started.elapsed());
+        let permit = match budget {
+            Some(budget) => Some(budget.acquire(bytes).await),
+            None => None,
+        };
+        let reply = reader.reply::<FetchRequest>(bytes, ticket).await?;
+        self.throttled_until =
+            Instant::now() + Duration::from_millis(reply.throttle_time_ms.max(0) as u64);
+        Ok((reply, permit, bytes))
+    }
+
+    /// A partition that a session's reply leaves out ends where it did, unless the reply was throttled.
+    fn fill_in(&mut self, reply: &FetchResponse, partitions: &mut [Result<FetchedPartition>]) {
+        let is_throttled = reply.throttle_time_ms > 0;
+        for (index, partition) in partitions.iter_mut().enumerate().filter(|_| !is_throttled) {
+            if let Ok(partition) = partition {
+                partition.end = self.session.end(index, partition.end);
+            }
+        }
+        self.session.answered(reply.session_id);
+        if is_throttled || partitions.iter().any(Result::is_err) {
+            self.session.restart();
+        }
     }
 
     fn read(
@@ -174,7 +241,7 @@ impl Fetcher {
         topic: &str,
         isolation: Isolation,
     ) -> Result<FetchedPartition> {
-        // A throttled fetch is answered at once, with no partitions.
+        // A throttled fetch is answered at once, with no partitions, and a session leaves out those without news.
         let Some(data) = data else {
             return Ok(FetchedPartition {
                 records: Bytes::new(),
@@ -229,4 +296,18 @@ fn request(positions: &[FetchPosition], limits: FetchLimits, by_id: bool) -> Fet
         .with_max_bytes(clamp(limits.max_bytes))
         .with_isolation_level(limits.isolation as i8)
         .with_topics(topics.collect())
+}
+
+fn session_request(changes: Changes, limits: FetchLimits, by_id: bool) -> FetchRequest {
+    let forget = |position: &FetchPosition| {
+        let topic = ForgottenTopic::default().with_partitions(vec![position.partition.partition]);
+        match position.topic_id {
+            Some(id) if by_id => topic.with_topic_id(id),
+            _ => topic.with_topic(topic_name(&position.partition.topic)),
+        }
+    };
+    request(&changes.changed, limits, by_id)
+        .with_session_id(changes.id)
+        .with_session_epoch(changes.epoch)
+        .with_forgotten_topics_data(changes.forgotten.iter().map(forget).collect())
 }

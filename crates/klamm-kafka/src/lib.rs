@@ -11,6 +11,7 @@ mod client;
 mod config;
 mod connection;
 mod consumer;
+mod decode;
 mod denial;
 mod detour;
 mod error;
@@ -55,7 +56,7 @@ pub use log::{
     LogRecord, LogTable, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log,
     rehearse_compacted,
 };
-pub use metadata::{Leader, Metadata, NodeId, Topic, TopicId, TopicPartition};
+pub use metadata::{Leader, MAX_TOPIC_BYTES, Metadata, NodeId, Topic, TopicId, TopicPartition};
 pub use offsets::{Bound, EpochEnd};
 pub use pack::Packer;
 pub use partitioner::partition_for_key;

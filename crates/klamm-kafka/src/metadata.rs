@@ -13,6 +13,9 @@ use crate::client::To;
 use crate::denial::on_topic;
 use crate::{Client, Code, Operation, Result, config};
 
+/// The longest name that Kafka allows a topic.
+pub const MAX_TOPIC_BYTES: usize = 249;
+
 pub type NodeId = i32;
 /// Tells a topic from an earlier one of the same name. Brokers have them from Kafka 2.8.
 pub type TopicId = uuid::Uuid;
@@ -235,7 +238,8 @@ pub(crate) fn in_request_order<K: Eq + std::hash::Hash, A>(
     answers: impl Iterator<Item = (K, A)>,
 ) -> impl Iterator<Item = Option<A>> {
     let mut answers: HashMap<K, A> = answers.collect();
-    asked.map(move |key| answers.remove(&key))
+    // A session's reply has few answers, which spares most look-ups.
+    asked.map(move |key| (!answers.is_empty()).then(|| answers.remove(&key))?)
 }
 
 impl TopicPartition {

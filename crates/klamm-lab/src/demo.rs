@@ -26,7 +26,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let binary = crate::build_klamm()?;
+    let binary = crate::klamm_binary(None)?;
     println!("Starting two Kafka {} clusters", Version::CURRENT);
     let (source, target) = Cluster::builder().full_speed().proxies(0).start_pair();
 

@@ -59,10 +59,15 @@ impl Feed {
         let mut wire = Wire::connect(cluster, &self.topic)?;
         let goal = self.value_bytes() + value_bytes;
         while self.value_bytes() < goal {
-            let batches = (0..self.shape.partitions).map(|partition| self.next_batch(partition));
-            wire.produce(&batches.collect::<Result<Vec<_>>>()?)?;
+            self.write_round(&mut wire)?;
         }
         wire.flush()
+    }
+
+    /// Sends one batch to each partition.
+    pub fn write_round(&mut self, wire: &mut Wire) -> Result<()> {
+        let batches = (0..self.shape.partitions).map(|partition| self.next_batch(partition));
+        wire.produce(&batches.collect::<Result<Vec<_>>>()?)
     }
 
     fn next_batch(&mut self, partition: usize) -> Result<Vec<u8>> {

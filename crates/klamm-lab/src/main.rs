@@ -1,14 +1,17 @@
-//! The demo and the benchmark. `cargo xtask` runs them once it has found the tools they need.
+//! The demo, the benchmarks and the long runs. `cargo xtask` runs them once it has found the tools they need.
 
 mod batch;
 mod bench;
 mod demo;
 mod digest;
+mod faults;
 mod feed;
 mod json;
+mod relay;
+mod scale;
 mod wire;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{env, panic, thread};
@@ -27,6 +30,14 @@ enum Task {
     Demo(demo::Options),
     /// Measure Klamm against Java's MirrorMaker 2 and Connect worker
     Bench(bench::Options),
+    /// Measure time and memory with many partitions, groups, connectors and config records
+    Scale(scale::Options),
+    /// Mirror under seeded faults, and check every promise
+    Chaos(faults::ChaosOptions),
+    /// Run for an hour, and check that memory, threads and sockets stay flat
+    Soak(faults::SoakOptions),
+    #[command(hide = true)]
+    Relay(relay::Options),
 }
 
 fn main() -> ExitCode {
@@ -42,6 +53,10 @@ fn main() -> ExitCode {
         match &task {
             Task::Demo(options) => demo::run(options),
             Task::Bench(options) => bench::run(options),
+            Task::Scale(options) => scale::run(options),
+            Task::Chaos(options) => faults::chaos(options),
+            Task::Soak(options) => faults::soak(options),
+            Task::Relay(options) => relay::run(options),
         }
     });
     if let Ok(Err(error)) = &outcome {
@@ -75,8 +90,13 @@ fn clean_up_on_interrupt() -> Result<()> {
     Ok(())
 }
 
-/// Builds `klamm` just as `cargo build --release` does, and returns its path.
-fn build_klamm() -> Result<PathBuf> {
+/// The `given` binary, or else the one that `cargo build --release` gives.
+fn klamm_binary(given: Option<&Path>) -> Result<PathBuf> {
+    if let Some(path) = given {
+        return path
+            .canonicalize()
+            .with_context(|| path.display().to_string());
+    }
     let workspace = concat!(env!("CARGO_MANIFEST_DIR"), "/../../Cargo.toml");
     let status = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
         .args(["build", "--release", "--manifest-path", workspace])

@@ -23,6 +23,7 @@ pub(crate) use self::creation::TopicCreation;
 pub(crate) use self::delivery::{Boundaries, TransactionConfig, offsets_topic};
 pub(crate) use self::errors::ErrorPolicy;
 pub(crate) use self::group::GroupConfig;
+pub use self::mode::{DISTRIBUTED_KEYS, OFFSETS_FILE};
 pub(crate) use self::mode::{Distributed, Mode};
 pub(crate) use self::sink::{SinkConfig, subscription_errors};
 pub use self::worker::WorkerConfig;

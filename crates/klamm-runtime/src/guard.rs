@@ -26,6 +26,7 @@ use klamm_api::Settings;
 use klamm_api::host::Scope;
 
 pub(crate) use self::calls::{Calls, Fault};
+pub(crate) use self::opened::explain;
 pub(crate) use self::outbound::Lot;
 pub(crate) use self::provider::ProviderConfig;
 pub use self::provider::resolve_file;

@@ -42,6 +42,7 @@ impl Launch {
             settings: self.settings.clone(),
             board: self.board.clone(),
             secrets: self.services.resources.secrets.clone(),
+            batch_limit: self.services.memory.batch_limit(),
             calls: self.calls.clone(),
             paused: self.paused.clone(),
         }

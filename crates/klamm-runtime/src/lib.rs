@@ -1,6 +1,7 @@
 //! The worker: its stores, its membership, supervision, the plugin guard and the source and sink loops.
 //! Internal to Klamm, with no stable API.
 
+mod clock;
 mod config;
 pub mod control;
 pub mod footprint;
@@ -20,7 +21,7 @@ pub mod validation;
 mod work;
 mod worker;
 
-pub use config::{WorkerConfig, check_connector, try_plugins};
+pub use config::{DISTRIBUTED_KEYS, OFFSETS_FILE, WorkerConfig, check_connector, try_plugins};
 pub use control::{Control, ControlError, Courier};
 pub use group::Signature;
 pub use guard::{ForeignPlugin, PLUGIN_VERSION, PluginKind, Registry, resolve_file};

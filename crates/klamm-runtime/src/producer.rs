@@ -33,6 +33,7 @@ pub(crate) use self::rebuild::Rebuilders;
 use self::rebuild::Rebuilt;
 pub(crate) use self::transaction::SharedTransactor;
 use self::transaction::Transaction;
+use crate::clock::roughly_after;
 use crate::status::TaskBoard;
 
 /// How often lanes that wait for a retry or for memory are looked at.
@@ -450,7 +451,7 @@ impl Producer {
 
     fn on_tick(&mut self) {
         let now = Instant::now();
-        self.tick.as_mut().reset(now + QUIET_TICK);
+        self.tick.as_mut().reset(roughly_after(QUIET_TICK));
         let silent: Vec<_> = self
             .links
             .values()

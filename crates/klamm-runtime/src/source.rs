@@ -28,6 +28,7 @@ use self::pauses::Pauses;
 use self::records::RecordPath;
 use self::topics::Topics;
 use crate::WorkerConfig;
+use crate::clock::roughly_after;
 use crate::guard::{Command, Fault, GuardedTask, TaskEvent};
 use crate::launch::{Ending, Launch, TopicTracker, WATCH_INTERVAL};
 use crate::producer::{Notice, Producer};
@@ -150,7 +151,7 @@ impl SourceLoop {
                     if now >= watch_at {
                         self.fault = self.task.overdue();
                         self.topics.forget();
-                        watch_at = now + WATCH_INTERVAL;
+                        watch_at = roughly_after(WATCH_INTERVAL);
                     }
                     self.react();
                     timer.as_mut().reset(watch_at);

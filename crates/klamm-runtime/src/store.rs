@@ -2,6 +2,8 @@
 
 mod config;
 mod file;
+#[cfg(test)]
+mod fuzz;
 mod local;
 mod log;
 mod offsets;

@@ -11,10 +11,11 @@ mod unit;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -25,6 +26,11 @@ use crate::Work;
 use crate::group::{Occupancy, Standing};
 use crate::store::{Phase, Snapshot};
 use crate::worker::{STATUS_PATIENCE, Services};
+
+/// A pass looks at every unit. With a pause in proportion, a run of changes shares passes, and its cost stays linear.
+const PAUSE_PER_UNIT: Duration = Duration::from_micros(50);
+const LEAST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// Asks for one unit to be started anew. The answer says whether it runs here, once the old run has ended.
 pub(crate) struct Order {
@@ -85,6 +91,11 @@ impl Supervisor {
             if draining && self.slots.is_empty() {
                 return clean;
             }
+            drop((snapshot, standing));
+            let pause = (PAUSE_PER_UNIT * self.slots.len() as u32).min(LONGEST_PAUSE);
+            if pause >= LEAST_PAUSE {
+                sleep(pause).await;
+            }
             tokio::select! {
                 () = stop.cancelled(), if !draining => {}
                 _ = snapshots.changed() => {}
@@ -103,7 +114,7 @@ impl Supervisor {
                         slot.waiting.retain(|other| !other.is_closed());
                         slot.waiting.push(done);
                     }
-                    None => _ = done.send(standing.work.contains(&work)),
+                    None => _ = done.send(!draining && services.standing.borrow().work.contains(&work)),
                 },
                 started = services.statuses.started_connectors() => {
                     let tasks = self.slots.iter().filter(|(work, _)| work.task.is_some() && started.contains(&work.connector));
@@ -141,8 +152,9 @@ impl Supervisor {
                 }
                 _ => slot.stop.cancel(),
             }
-            if work.task.is_none() || plan::task_version(work, snapshot) == Some(slot.spec.version)
-            {
+            let commit = plan::task_version(work, snapshot);
+            (slot.handle.commit).send_if_modified(|old| std::mem::replace(old, commit) != commit);
+            if work.task.is_none() || commit == Some(slot.spec.version) {
                 slot.current_at = snapshot.offset;
             }
             settled = settled.min(slot.current_at);
@@ -195,6 +207,9 @@ impl Supervisor {
             watch::Sender::new(wish.paused),
             stop.clone(),
         );
+        handle
+            .commit
+            .send_replace(plan::task_version(work, snapshot));
         let mut connector = snapshot.connectors[&work.connector].clone();
         // A task runs on the settings of its commit, which is what the decision to commit again compares with.
         if let Some(tasks) = connector.tasks.as_ref().filter(|_| work.task.is_some()) {

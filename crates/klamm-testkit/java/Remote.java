@@ -44,7 +44,6 @@ public final class Remote {
         request.path("settings").properties().forEach(entry -> settings.put(entry.getKey(), entry.getValue().asText()));
         String alias = request.path("alias").asText();
         return switch (request.path("call").asText()) {
-            case "checkpointTopics" -> new TreeSet<>(RemoteClusterUtils.checkpointTopics(settings));
             case "heartbeat" -> heartbeat(request);
             case "heartbeatTopics" -> new TreeSet<>(RemoteClusterUtils.heartbeatTopics(settings));
             case "remoteTopics" -> {

@@ -46,12 +46,6 @@ impl MirrorClient {
         self.names("heartbeatTopics", "")
     }
 
-    /// Sorted.
-    #[track_caller]
-    pub fn checkpoint_topics(&self) -> Vec<String> {
-        self.names("checkpointTopics", "")
-    }
-
     /// The topics that came straight from `alias`, sorted.
     #[track_caller]
     pub fn remote_topics(&self, alias: &str) -> Vec<String> {

@@ -58,6 +58,15 @@ pub struct WorkerArgs {
     /// The host name under which other workers reach this one [default: the file's `rest.advertised.host.name`]
     #[arg(long, value_name = "HOST")]
     pub advertise: Option<String>,
+    /// Under the name of one of Kafka's scripts, that name decides.
+    #[arg(skip)]
+    pub mode: Option<WorkerMode>,
+}
+
+#[derive(Clone, Copy)]
+pub enum WorkerMode {
+    Distributed,
+    Standalone,
 }
 
 /// What a command that reads a mirror's file takes beside it.

@@ -44,6 +44,7 @@ mod reference;
 mod registry;
 #[cfg_attr(not(feature = "kubernetes"), allow(dead_code))]
 mod resource;
+mod scripts;
 mod setup;
 mod signals;
 mod status;
@@ -54,11 +55,10 @@ mod worker_file;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use klamm_runtime::Resources;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::cli::{Cli, Command};
+use crate::cli::Command;
 use crate::failure::Failure;
 use crate::logging::Console;
 #[cfg(feature = "test-plugins")]
@@ -70,7 +70,10 @@ pub use crate::registry::Registry;
 ///
 /// Call it once, from `main` and outside any async runtime. It sets up the logger and the handlers for signals.
 pub fn run(extend: impl FnOnce(Registry) -> Registry) -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match scripts::parse() {
+        Ok(cli) => cli,
+        Err(code) => return code,
+    };
     let console = Console::install(cli.log_format, cli.log_level);
     let resources = Resources::new(
         extend(Registry(plugins::built_in())).0,

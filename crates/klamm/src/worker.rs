@@ -17,7 +17,7 @@ pub async fn run(args: WorkerArgs, resources: Resources) -> Result<(), Failure> 
     let mut signals = Signals::listen()
         .map_err(|error| Failure::Run(format!("cannot listen for signals: {error}")))?;
     let file = tokio::select! {
-        file = WorkerFile::load(&args.file, &resources) => file?,
+        file = WorkerFile::load(&args.file, args.mode, &resources) => file?,
         () = signals.next() => return Ok(()),
     };
     file.accepts_connectors(&args.file, &args.connectors)?;

@@ -6,8 +6,9 @@ use klamm_api::host::MemoryPool;
 use klamm_api::{SettingError, Settings};
 use klamm_config::{File, Notice};
 use klamm_http::{ApiConfig, Endpoint, HttpClient, peer_client};
-use klamm_runtime::{Resources, WorkerConfig};
+use klamm_runtime::{DISTRIBUTED_KEYS, OFFSETS_FILE, Resources, WorkerConfig};
 
+use crate::cli::WorkerMode;
 use crate::failure::Failure;
 use crate::listen::Api;
 use crate::logging::with_help;
@@ -24,7 +25,7 @@ pub const KEYS: &str = "bootstrap.servers security.protocol ssl.* sasl.* client.
     rebalance.timeout.ms scheduled.rebalance.max.delay.ms worker.sync.timeout.ms connect.protocol inter.worker.* \
     listeners.https.ssl.* rest.extension.classes klamm.auth.password.file klamm.auth.admins klamm.http.hosts \
     klamm.http.max.connections klamm.http.timeout.ms \
-    listeners admin.listeners klamm.metrics.listeners rest.advertised.host.name rest.advertised.port rest.advertised.listener config.providers \
+    listeners admin.listeners klamm.metrics.listeners klamm.metrics.listeners.https.ssl.* rest.advertised.host.name rest.advertised.port rest.advertised.listener config.providers \
     config.providers.* topic.tracking.enable topic.tracking.allow.reset topic.creation.enable \
     connector.client.config.override.policy connector.client.config.override.allowlist exactly.once.source.support \
     producer.* consumer.* admin.* klamm.memory.bytes klamm.auto.restart klamm.auto.restart.max.backoff.ms klamm.plugin.call.timeout.ms \
@@ -34,7 +35,6 @@ pub const KEYS: &str = "bootstrap.servers security.protocol ssl.* sasl.* client.
 /// Those of them that only a distributed worker reads.
 const GROUP_KEYS: &str = "config.storage.* offset.storage.* status.storage.* session.timeout.ms heartbeat.interval.ms \
     rebalance.timeout.ms scheduled.rebalance.max.delay.ms worker.sync.timeout.ms connect.protocol inter.worker.*";
-const OFFSETS_FILE: &str = "offset.storage.file.filename";
 
 pub struct WorkerFile {
     pub config: WorkerConfig,
@@ -55,9 +55,24 @@ pub struct WorkerFile {
 }
 
 impl WorkerFile {
-    pub async fn load(path: &Path, resources: &Resources) -> Result<Self, Failure> {
-        let mut warnings = Vec::new();
-        let loaded = Self::judge(&mut File::read(path)?, resources, &mut warnings).await;
+    pub async fn load(
+        path: &Path,
+        mode: Option<WorkerMode>,
+        resources: &Resources,
+    ) -> Result<Self, Failure> {
+        let (mut file, mut warnings) = (File::read(path)?, Vec::new());
+        let others: &[&str] = match mode {
+            None => &[],
+            Some(WorkerMode::Distributed) => &[OFFSETS_FILE],
+            Some(WorkerMode::Standalone) => &DISTRIBUTED_KEYS,
+        };
+        for key in others {
+            if file.settings.raw(key).is_some() {
+                warnings.push(file.notice(key, "has no effect under this script"));
+                file.settings.remove(key);
+            }
+        }
+        let loaded = Self::judge(&mut file, resources, &mut warnings).await;
         for warning in &warnings {
             tracing::warn!("{}", with_help(warning));
         }

@@ -50,3 +50,15 @@ fn a_message_that_is_cut_short_or_too_deep_or_boastful_is_an_error() {
     let error = thread.spawn(move || decode(deep.into()).unwrap_err().to_string());
     assert!(error.unwrap().join().unwrap().contains("levels deep"));
 }
+
+#[test]
+fn fuzz_data_from_a_jvm() {
+    let run = || {
+        klamm_fuzz::fuzz(&[encode(&mut Schemas::default(), &order())], |input| {
+            Decoder::new(&mut Schemas::default(), input.to_vec().into()).data()
+        })
+    };
+    // The stack of a plugin's thread.
+    let thread = std::thread::Builder::new().stack_size(16 << 20);
+    thread.spawn(run).unwrap().join().unwrap();
+}

@@ -107,3 +107,31 @@ fn boundary(bits: i64) -> Option<Boundary> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::wire::Writer;
+
+    #[test]
+    fn fuzz_polls_from_a_jvm() {
+        let mut out = Writer::default();
+        out.int8(NEW_SOURCE | NEW_TOPIC);
+        ["{}", "{}", "topic"].iter().for_each(|own| out.text(own));
+        out.int32(0);
+        out.int64(5);
+        ["key", "value"].iter().for_each(|own| out.text(own));
+        out.int32(1);
+        ["name", "header"].iter().for_each(|own| out.text(own));
+        out.int8(FAILED);
+        (["{}", r#"{"message":"why"}"#, "key", "value"].iter()).for_each(|own| out.text(own));
+        out.int8(FILTERED | 1);
+        out.text("{}");
+        klamm_fuzz::fuzz(&[out.finish()], |input| {
+            let (json, bytes) = (json!({"count": 3}), input.to_vec().into());
+            Polls::default().finish(Message { json, bytes })
+        });
+    }
+}

@@ -168,4 +168,27 @@ mod tests {
         assert_eq!(theirs.assigned_partitions[1].partitions, [1]);
         assert_eq!(decode_assignment(&bytes), Some(wish.owned));
     }
+
+    #[test]
+    fn fuzz_consumer_group_metadata() {
+        let topic: Arc<str> = "orders".into();
+        let wish = Wish {
+            topics: [topic.clone()].into(),
+            owned: [TopicPartition {
+                topic,
+                partition: 1,
+            }]
+            .into(),
+            generation: 7,
+        };
+        let samples = [
+            wish.encode(None),
+            wish.encode(Some(&wish.owned)),
+            encode_assignment(&wish.owned),
+        ];
+        klamm_fuzz::fuzz(&samples, |input| {
+            let wishes = [false, true].map(|is_sticky| Wish::decode(input, is_sticky));
+            (decode_assignment(input).is_some() || wishes != [None, None]).then_some(())
+        });
+    }
 }

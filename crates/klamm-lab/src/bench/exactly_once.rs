@@ -22,7 +22,7 @@ pub(super) fn run(bench: &Bench<'_>, mirrors: &[Mirror]) -> Result<()> {
     let modes = mirrors.iter().flat_map(|mirror| match mirror {
         Mirror::Klamm(_) => vec![(mirror, false), (mirror, true)],
         Mirror::TunedMm2 => vec![(mirror, true)],
-        Mirror::DefaultMm2 => Vec::new(),
+        Mirror::DefaultMm2 | Mirror::Librdkafka => Vec::new(),
     });
     let mut series = Vec::from_iter(modes.map(|mode| (mode, Vec::new())));
     eprintln!("{TITLE}");

@@ -3,6 +3,7 @@
 mod exactly_once;
 mod failover;
 mod floor;
+mod latency;
 mod meter;
 mod mirror;
 mod offset_map;
@@ -22,6 +23,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use self::mirror::{Build, Mirror};
 use self::pipeline::Pipeline;
+pub use self::report::print_table;
 use self::report::{Entry, Figures, Outcome};
 use self::rig::{Rig, Run};
 use self::workload::{BACKLOG_BYTES, Goal, Link, Workload};
@@ -34,11 +36,15 @@ pub struct Options {
     /// Run only this workload; repeatable
     #[arg(long = "workload", value_name = "NAME", value_parser = workload_names())]
     workloads: Vec<String>,
-    /// Runs of Klamm and of tuned MM2 for each median
+    /// Runs for each median; default MM2 runs once
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
     /// The mirrors to run; either of Java's also selects its Connect worker
-    #[arg(long, value_delimiter = ',', default_value = "klamm,tuned,default")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "klamm,tuned,default,librdkafka"
+    )]
     peers: Vec<Peer>,
     /// A further line for Klamm's properties, whose clusters are A and B; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
@@ -56,6 +62,7 @@ enum Peer {
     Klamm,
     Tuned,
     Default,
+    Librdkafka,
 }
 
 fn workload_names() -> PossibleValuesParser {
@@ -65,12 +72,13 @@ fn workload_names() -> PossibleValuesParser {
     let failover = PossibleValue::new(failover::NAME).help(failover::TITLE);
     let map = PossibleValue::new(offset_map::NAME).help(offset_map::TITLE);
     let switch = PossibleValue::new(tls_switch::NAME).help(tls_switch::TITLE);
+    let latency = PossibleValue::new(latency::NAME).help(latency::TITLE);
     let pipelines = Pipeline::ALL.map(|own| PossibleValue::new(own.name()).help(own.title()));
     PossibleValuesParser::new(
         workload::ALL
             .iter()
             .map(value)
-            .chain([exactly_once])
+            .chain([exactly_once, latency])
             .chain(pipelines)
             .chain([worker, failover, map, switch]),
     )
@@ -78,20 +86,34 @@ fn workload_names() -> PossibleValuesParser {
 
 pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark needs Linux");
-    let mirrors = options.mirrors()?;
+    let all = options.mirrors()?;
+    // The loop on librdkafka only copies.
+    let mirrors = Vec::from_iter(
+        all.iter()
+            .filter(|own| **own != Mirror::Librdkafka)
+            .cloned(),
+    );
     let pipelines = Vec::from_iter(
         Pipeline::ALL
             .into_iter()
             .filter(|own| options.includes(own.name())),
     );
     let has_exactly_once = options.includes(exactly_once::NAME);
-    if options.workloads().next().is_some() || has_exactly_once || !pipelines.is_empty() {
+    let has_latency = options.includes(latency::NAME);
+    if options.workloads().next().is_some()
+        || has_exactly_once
+        || has_latency
+        || !pipelines.is_empty()
+    {
         eprintln!("Starting and warming up two Kafka clusters");
         let bench = Bench {
             options,
             rig: Rig::start()?,
         };
-        compare_mirrors(&bench, &mirrors)?;
+        compare_mirrors(&bench, &all)?;
+        if has_latency {
+            latency::run(&bench.rig, &all, options.runs)?;
+        }
         if has_exactly_once {
             exactly_once::run(&bench, &mirrors)?;
         }
@@ -106,8 +128,8 @@ pub fn run(options: &Options) -> Result<()> {
         builds.try_for_each(|build| offset_map::run(build, options.runs))?;
     }
     if options.includes(tls_switch::NAME) {
-        let mut own = mirrors.iter().filter(|mirror| mirror.build().is_some());
-        own.try_for_each(|mirror| tls_switch::run(mirror, options.runs))?;
+        let mut builds = mirrors.iter().filter_map(Mirror::build);
+        builds.try_for_each(|build| tls_switch::run(build, options.runs))?;
     }
     if options.includes(worker::NAME) {
         worker::run(&mirrors, options.runs)?;
@@ -172,20 +194,20 @@ impl Options {
         let mut mirrors = Vec::new();
         if self.peers.contains(&Peer::Klamm) {
             for path in &self.klamm_bin {
-                let shown = path.display().to_string();
-                let binary = fs::canonicalize(path).with_context(|| shown.clone())?;
-                mirrors.push(klamm(format!("Klamm ({shown})"), binary));
+                let binary = crate::klamm_binary(Some(path))?;
+                mirrors.push(klamm(format!("Klamm ({})", path.display()), binary));
             }
             if mirrors.is_empty() {
-                mirrors.push(klamm("Klamm".to_owned(), crate::build_klamm()?));
+                mirrors.push(klamm("Klamm".to_owned(), crate::klamm_binary(None)?));
             }
         }
-        mirrors.extend(
-            self.peers
-                .contains(&Peer::Tuned)
-                .then_some(Mirror::TunedMm2),
-        );
-        mirrors.extend((self.peers.contains(&Peer::Default)).then_some(Mirror::DefaultMm2));
+        let peers = [
+            (Peer::Tuned, Mirror::TunedMm2),
+            (Peer::Default, Mirror::DefaultMm2),
+            (Peer::Librdkafka, Mirror::Librdkafka),
+        ];
+        let chosen = peers.into_iter().filter(|own| self.peers.contains(&own.0));
+        mirrors.extend(chosen.map(|own| own.1));
         Ok(mirrors)
     }
 }
@@ -209,6 +231,19 @@ impl Bench<'_> {
         let compression = backlog.value_bytes() as f64 / backlog.wire_bytes as f64;
         let records = backlog.records();
         eprintln!("  {records} records, compressed {compression:.2} to 1");
+
+        // The first copies run on cold paths of the brokers, and on memory that the machine has yet to touch.
+        for &mirror in mirrors.iter().filter(|own| own.build().is_some()).take(1) {
+            let run = Run {
+                workload,
+                mirror,
+                backlog: &backlog,
+                link: workload.link,
+                exactly_once: false,
+                profile: None,
+            };
+            self.measure(&run, ", warming up")?;
+        }
 
         // Mirrors take turns, so that a drift in the machine's speed hits all alike.
         let mut series = vec![Series::default(); mirrors.len()];

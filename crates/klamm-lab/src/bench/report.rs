@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::mirror::Mirror;
 use super::workload::{
-    BACKLOG_BYTES, Goal, MEMORY_LIMIT_MIB, SHARE_OF_UNDELAYED, TIMES_LESS_MEMORY, TIMES_SOONER,
-    Workload,
+    BACKLOG_BYTES, Goal, MEMORY_LIMIT_MIB, SHARE_OF_UNDELAYED, TIMES_FLOOR, TIMES_LESS_MEMORY,
+    TIMES_SOONER, Workload,
 };
 use crate::feed::Shape;
 
@@ -137,6 +137,38 @@ impl Outcome {
         builds.map(row).collect()
     }
 
+    fn native_rows(&self) -> Vec<String> {
+        let relay = self.entries.iter().find(|e| e.mirror == Mirror::Librdkafka);
+        let row = |entry: &Entry| {
+            let (build, ours) = (entry.mirror.build()?, entry.figures);
+            let peer = relay.map(
+                |Entry {
+                     figures: theirs, ..
+                 }| {
+                    let cpu = theirs.cpu_seconds_per_gb / ours.cpu_seconds_per_gb;
+                    let throughput = ours.megabytes_per_second / theirs.megabytes_per_second;
+                    [cpu, throughput, theirs.peak_mib / ours.peak_mib].map(|own| against(own, 1.0))
+                },
+            );
+            let times_floor = ours.cpu_seconds_per_gb / self.floor_cpu_seconds_per_gb;
+            let is_passed =
+                ours.rebuilt_megabytes < ours.passed_megabytes / 100.0 && !self.workload.tls;
+            let floor = match is_passed {
+                true => format!(
+                    "{times_floor:.2} ({TIMES_FLOOR}, {})",
+                    verdict(times_floor <= TIMES_FLOOR)
+                ),
+                false => format!("{times_floor:.2}"),
+            };
+            let peer = peer.unwrap_or_default().join(" | ");
+            Some(format!(
+                "{} | {} | {peer} | {floor}",
+                self.workload.title, build.label
+            ))
+        };
+        self.entries.iter().filter_map(row).collect()
+    }
+
     fn distance_rows(&self) -> Vec<String> {
         let row = |entry: &Entry| {
             let far = entry.figures.megabytes_per_second;
@@ -177,6 +209,11 @@ pub fn print(outcomes: &[Outcome], runs: u32) {
         "Against tuned MM2 (target) | Mirror | Times less CPU | Times the throughput | Peak MiB \
          | Times less memory | First record, times sooner",
         outcomes.iter().flat_map(Outcome::target_rows),
+    );
+    print_table(
+        "Against librdkafka and the floor (target) | Mirror | Times less CPU | Times the throughput \
+         | Times less memory | Times the floor's CPU",
+        outcomes.iter().flat_map(Outcome::native_rows),
     );
     print_table(
         "Against no delay (target) | Mirror | MB/s | MB/s with no delay | Share",

@@ -5,15 +5,11 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use klamm_testkit::{
-    Authority, Cluster, Identity, PATIENCE, mm2_properties, unique, wait_for, wait_until,
-};
+use klamm_testkit::{Authority, Cluster, Identity, PATIENCE, unique, wait_for, wait_until};
 
-use super::exactly_once;
 use super::meter::Meter;
-use super::mirror::{Mirror, Running};
+use super::mirror::{Job, Mirror, Running};
 use super::report::Figures;
-use super::tls_switch::trusting;
 use super::workload::{BACKLOG_BYTES, Link, Side, Workload};
 use crate::feed::{Feed, Shape};
 use crate::wire::Wire;
@@ -81,10 +77,8 @@ impl Rig {
     /// Has a mirror copy a backlog to an empty target, checks the copy, and removes it.
     pub fn measure(&self, run: &Run<'_>) -> Result<Figures> {
         let (mut from, mut to) = (self.source.bootstrap(), self.target.bootstrap());
-        let mut security = String::new();
         if run.workload.tls {
             (from, to) = (self.source.bootstrap_of(TLS), self.target.bootstrap_of(TLS));
-            security = trusting("", &self.authority);
         }
         let _proxy = run.link.map(|link| {
             let (cluster, address) = match link.side {
@@ -96,17 +90,13 @@ impl Rig {
             *address = proxy.bootstrap();
             proxy
         });
-        // A group of its own spares each mirror the wait for its killed predecessor's session.
-        let (topic, group) = (&run.backlog.topic, unique("bench"));
-        let properties = mm2_properties(("A", &from), ("B", &to))
- + &security
-            + &format!("A->B.topics={topic}\nA.group.id={group}\nB.group.id={group}\n")
-            // All mirrors write heartbeats. One that found that topic in mid-run would restart its tasks to copy it.
-            + "heartbeats.replication.enabled=false\n"
- + if run.exactly_once { exactly_once::PROPERTIES } else { "" };
-
-        let copy = format!("A.{topic}");
-        let (figures, running) = watch(run, &properties, Wire::connect(&self.target, &copy)?)?;
+        let job = Job {
+            authority: run.workload.tls.then_some(&self.authority),
+            exactly_once: run.exactly_once,
+            ..Job::new(run.workload, (&from, &to), &run.backlog.topic)
+        };
+        let copy = job.copy();
+        let (figures, running) = watch(run, &job, &self.target)?;
         let verify = || run.backlog.digest.verify(&self.target, &copy);
         if run.exactly_once {
             // The meter counts markers as records, and so stops a little before the last commit.
@@ -120,10 +110,11 @@ impl Rig {
     }
 }
 
-fn watch(run: &Run<'_>, properties: &str, mut wire: Wire) -> Result<(Figures, Running)> {
+fn watch(run: &Run<'_>, job: &Job<'_>, target: &Cluster) -> Result<(Figures, Running)> {
+    let mut wire = Wire::connect(target, &job.copy())?;
     let (shape, total) = (run.backlog.shape, run.backlog.records());
     let launch = Instant::now();
-    let running = run.mirror.start(properties, run.workload);
+    let running = run.mirror.start(job, target)?;
     let mut meter = Meter {
         count: Box::new(move || wire.count_records(shape.partitions)),
         partitions: shape.partitions,

@@ -5,9 +5,8 @@ use std::time::Instant;
 use anyhow::Result;
 use klamm_testkit::{Authority, Cluster, mm2_properties, records, target, unique};
 
-use super::mirror::Mirror;
+use super::mirror::Build;
 use super::report::{median, print_table};
-use super::workload::USUAL;
 
 pub const NAME: &str = "tls-switch";
 pub const TITLE: &str = "A restart after the source turns TLS on";
@@ -23,12 +22,12 @@ pub fn trusting(prefix: &str, authority: &Authority) -> String {
     )
 }
 
-pub fn run(mirror: &Mirror, runs: u32) -> Result<()> {
+pub fn run(build: &Build, runs: u32) -> Result<()> {
     eprintln!("{TITLE}");
-    let seconds = (0..runs).map(|_| measure(mirror)).collect::<Result<_>>()?;
+    let seconds = (0..runs).map(|_| measure(build)).collect::<Result<_>>()?;
     let row = format!(
         "{} | {:.2} | {TARGET_SECONDS}",
-        mirror.label(),
+        build.label,
         median(seconds)
     );
     print_table(
@@ -38,7 +37,7 @@ pub fn run(mirror: &Mirror, runs: u32) -> Result<()> {
     Ok(())
 }
 
-fn measure(mirror: &Mirror) -> Result<f64> {
+fn measure(build: &Build) -> Result<f64> {
     let authority = Authority::root();
     let identity = authority.issue("broker");
     let source = Cluster::builder()
@@ -52,17 +51,14 @@ fn measure(mirror: &Mirror) -> Result<f64> {
     let copy = format!("{alias}.{topic}");
     source.create_topic(&topic, 1, &[]);
     source.produce(&topic, &records(0..10, 1));
-    let before = mirror.start(&properties, &USUAL);
+    let before = build.start(&properties);
     target().wait_for_records(&copy, 10);
 
     source.switch_listener(LISTENER, "SSL");
     source.produce(&topic, &records(10..20, 1));
     let start = Instant::now();
     before.stop()?;
-    let after = mirror.start(
-        &(properties + &trusting(&format!("{alias}."), &authority)),
-        &USUAL,
-    );
+    let after = build.start(&(properties + &trusting(&format!("{alias}."), &authority)));
     target().wait_for_records(&copy, 20);
     let seconds = start.elapsed().as_secs_f64();
     after.stop().map(|()| seconds)

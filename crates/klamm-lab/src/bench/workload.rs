@@ -11,6 +11,8 @@ pub const BACKLOG_BYTES: u64 = 1_000_000_000;
 pub const MEMORY_LIMIT_MIB: f64 = 100.0;
 pub const TIMES_LESS_MEMORY: f64 = 8.0;
 pub const TIMES_SOONER: f64 = 5.0;
+/// The most that passing plaintext batches should cost.
+pub const TIMES_FLOOR: f64 = 2.0;
 pub const SHARE_OF_UNDELAYED: f64 = 0.5;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -102,4 +102,16 @@ mod tests {
             None
         );
     }
+
+    #[test]
+    fn fuzz_checkpoints() {
+        let sample =
+            b"\0\x01g\0\x03A.t\0\0\0\x01\t\0\0\0\0\0\0\0\0\x01\x2d\0\0\0\0\0\0\0\x65\0\x01m";
+        klamm_fuzz::fuzz(&[sample], |input| {
+            let (key, value) = klamm_fuzz::records(input).next()?;
+            let found = Checkpoint::read(key, value?)?;
+            assert_eq!(Checkpoint::read(&found.key(), &found.value()), Some(found));
+            Some(())
+        });
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use klamm_api::Settings;
 use klamm_config::{JavaRegex, Search, find_name};
+use klamm_kafka::MAX_TOPIC_BYTES;
 
 use super::layers::Layered;
 use super::routers::Router;
@@ -15,7 +16,6 @@ use crate::{MirrorConfig, Verdict};
 /// The characters of topic names, those that make readable examples first.
 pub(super) const TOPIC_ALPHABET: &str =
     "xabcdefghijklmnopqrstuvwyz0123456789-_.ABCDEFGHIJKLMNOPQRSTUVWXYZ";
-const MAX_TOPIC_LENGTH: usize = 249;
 /// A full mesh has factorially many paths; real files stay far below this.
 const MAX_PATHS: usize = 20_000;
 
@@ -300,8 +300,8 @@ impl Walk<'_> {
     fn never_stops(&self, cycle: &[usize], topic: &str) -> bool {
         [true, false].into_iter().any(|predicates_hold| {
             let (mut name, mut seen) = (topic.to_owned(), HashSet::new());
-            while name.len() <= MAX_TOPIC_LENGTH
-                && seen.len() < MAX_TOPIC_LENGTH
+            while name.len() <= MAX_TOPIC_BYTES
+                && seen.len() < MAX_TOPIC_BYTES
                 && seen.insert(name.clone())
             {
                 for edge in cycle {

@@ -392,21 +392,38 @@ fn an_idle_partition_keeps_its_place_when_all_its_records_have_expired() {
 }
 
 /// What users have stored must open in every later release.
+/// The key and the value.
+fn format_1() -> [Vec<u8>; 2] {
+    let mut lines = include_str!("../../../../fixtures/offset-map-1.hex").lines();
+    [(); 2].map(|()| klamm_fuzz::unhex(lines.next().unwrap()))
+}
+
+/// Whatever passes for a chunk must also give translations, beside any other.
+#[test]
+fn fuzz_the_offset_map() {
+    let [_, sample] = format_1();
+    let sound = Chunk::decode(&sample).unwrap();
+    klamm_fuzz::fuzz(&[sample], |input| {
+        let chunk = Chunk::decode(input)?;
+        for pair in [[&sound, &chunk], [&chunk, &sound], [&chunk, &chunk]] {
+            let stored = BTreeMap::from_iter((0..).zip(pair.map(Chunk::clone)));
+            let view = View::new(&stored, (&chunk.source, &chunk.target), &[]);
+            for position in [0, 7, 11, 300, i64::MAX - 1] {
+                let _ = (view.forward(position), view.backward(position, 0));
+            }
+        }
+        Some(())
+    });
+}
+
 #[test]
 fn format_1_is_read_and_anything_else_says_nothing() {
-    let key = b"\0\x01t\0\0\0\0\0\x03A.t\0\0\0\0\0\0\0\x07";
-    let value = [
-        &b"\0\x01\0\x04\0\x01"[..],
-        b"\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0\x05\0\0\0\0\0\0\x01\0",
-        b"\0\x01c\0\x01s\0\x01c\0\0",
-        b"\x05\x0a\x02\x01\x00\x80\x01",
-    ]
-    .concat();
+    let [key, value] = format_1();
     let read = |value: &[u8]| {
         let mut chunks = Chunks::<Chunk>::default();
         chunks.apply(
             LogRecord {
-                key: key[..].into(),
+                key: key.clone().into(),
                 value: Some(value.to_vec().into()),
             },
             None,

@@ -40,6 +40,8 @@ pub(super) struct Fetch {
     pub limits: FetchLimits,
     /// Absent while one of the partitions must stay with its leader.
     pub rack: Option<Rack>,
+    /// Whether none of the connection's partitions is known to have data.
+    pub is_caught_up: bool,
     /// Absent if a connection has to be opened first.
     pub fetcher: Option<Fetcher>,
 }
@@ -165,6 +167,7 @@ impl Feeds {
             tickets,
             positions,
             limits,
+            is_caught_up: lagging == 0,
             fetcher: feed.fetcher.take(),
         })
     }

@@ -122,14 +122,25 @@ mod tests {
     use super::*;
 
     /// What users have stored must open in every later release.
-    const FORMAT_1: &str = r#"{"version":1,
-        "current":{"position":19,"scanned":21,"epochs":[{"epoch":2,"offset":5}],"anchor":{"offset":19,"hash":7},
-            "source":{"cluster":"a","topic":null},"target":{"cluster":"b","topic":"t"}},
-        "previous":{"position":9,"scanned":12,"epochs":[],"anchor":null,
-            "source":{"cluster":"a","topic":null},"target":{"cluster":"b","topic":"t"}}}"#;
+    const FORMAT_1: &str = include_str!("../../../../fixtures/mirror-state-1.json");
 
     fn scanned(position: Option<i64>, stored: &'static str) -> Option<i64> {
         resume("t-0", position, Some(&Bytes::from(stored))).map(|mark| mark.scanned)
+    }
+
+    #[test]
+    fn format_1_opens_whole_and_is_what_is_written() {
+        let stored: Stored = serde_json::from_str(FORMAT_1).unwrap();
+        let record = MarkTopic("t".into()).record(Bytes::new(), stored.current, stored.previous);
+        assert_eq!(record.value().as_ref().unwrap(), FORMAT_1.trim_end());
+    }
+
+    #[test]
+    fn fuzz_marks() {
+        klamm_fuzz::fuzz(&[FORMAT_1], |input| {
+            let mark = resume("t-0", Some(19), Some(&input.to_vec().into()));
+            mark.filter(|own| own.anchor.is_some())
+        });
     }
 
     #[test]

@@ -127,4 +127,22 @@ mod tests {
             [(0, 0), (99_999, 99_999)]
         );
     }
+
+    #[test]
+    fn fuzz_offset_syncs() {
+        let lines = [(0, 0), (300, 100), (200, 250)].map(|(source, target)| {
+            let LogRecord { key, value } = record(&partition(), Pair { source, target });
+            [&key[..], b"\t", &value.unwrap(), b"\n"].concat()
+        });
+        klamm_fuzz::fuzz(&[lines.concat()], |input| {
+            let mut syncs = Syncs::default();
+            for (key, value) in klamm_fuzz::records(input) {
+                let (key, value) = (key.to_vec().into(), value.map(|own| own.to_vec().into()));
+                syncs.apply(LogRecord { key, value }, None);
+            }
+            let pairs = syncs.of(&partition());
+            assert!(pairs.is_sorted_by(|a, b| a.source < b.source && a.target < b.target));
+            pairs.first().copied()
+        });
+    }
 }

@@ -16,7 +16,7 @@ use super::{Error, Progress};
 use crate::java::{Classes, Known};
 
 const FETCH_BYTES: usize = 4 << 20;
-/// The most that the mirror opens.
+/// The most that a batch may decompress to.
 const MAX_BATCH_RAW_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -64,15 +64,19 @@ impl Connector {
             (field, why),
             warnings,
         );
-        let unused = [("version", spec.version.is_some())];
-        ignored::fields(
-            field,
-            &unused,
-            "a worker has one version of each plugin",
-            warnings,
-        );
         base.extend(own.iter());
         base.extend([("name", name), ("connector.class", class)]);
+        if class.starts_with("org.apache.kafka.connect.") {
+            let unused = [("version", spec.version.is_some())];
+            ignored::fields(
+                field,
+                &unused,
+                "Kafka's connectors are built into Klamm",
+                warnings,
+            );
+        } else {
+            base.extend((spec.version.as_deref()).map(|own| ("connector.plugin.version", own)));
+        }
         base.extend(spec.tasks_max.map(|most| ("tasks.max", most.to_string())));
         let restarts = spec
             .auto_restart

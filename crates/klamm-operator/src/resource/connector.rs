@@ -30,7 +30,7 @@ pub struct ConnectorSpec {
     pub list_offsets: Option<ListOffsets>,
     /// Where the annotation connector-offsets=alter finds them.
     pub alter_offsets: Option<AlterOffsets>,
-    /// Ignored.
+    /// The version of a Java connector, or a range of them.
     pub version: Option<String>,
 }
 

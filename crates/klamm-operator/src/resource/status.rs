@@ -110,3 +110,26 @@ pub struct Claim {
     /// When the resource took them up.
     pub since: Option<String>,
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn what_a_stored_status_holds_for_the_operator_opens_whole() {
+        let stored = include_str!("../../../../fixtures/operator-status-1.json");
+        let status: WorkersStatus = serde_json::from_str(stored).unwrap();
+        let (again, stored) = (
+            serde_json::to_value(status).unwrap(),
+            stored.parse::<Value>().unwrap(),
+        );
+        for field in ["storage", "autoRestartStatuses"] {
+            assert!(
+                !stored[field].is_null() && again[field] == stored[field],
+                "{field}"
+            );
+        }
+    }
+}

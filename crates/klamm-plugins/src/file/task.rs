@@ -1,7 +1,7 @@
 //! The task, which turns lines into records.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use klamm_api::{
     Data, Error, Field, Output, Record, Result, Settings, SourceContext, SourceOffset,
@@ -13,8 +13,9 @@ use super::input::Input;
 use super::lines::{Lines, MAX_LINE_BYTES, TooLong};
 use super::{FILENAME, POSITION};
 
+/// Between them, an idle poll takes half the time since the last line.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct FileStreamSourceTask(Option<Started>);
@@ -25,8 +26,7 @@ struct Started {
     partition: SourcePartition,
     input: Input,
     lines: Lines,
-    /// How long the next idle poll takes.
-    pause: Duration,
+    last_line_at: Instant,
 }
 
 impl FileStreamSourceTask {
@@ -49,7 +49,7 @@ impl SourceTask for FileStreamSourceTask {
             partition,
             input: Input::new(config.file),
             lines: Lines::at(position),
-            pause: SHORTEST_PAUSE,
+            last_line_at: Instant::now(),
         });
         Ok(())
     }
@@ -61,10 +61,10 @@ impl SourceTask for FileStreamSourceTask {
             .ok_or_else(|| Error::new("the task has not started"))?;
         let records = task.read()?;
         if records.is_empty() {
-            tokio::time::sleep(task.pause).await;
-            task.pause = (task.pause * 2).min(LONGEST_PAUSE);
+            let pause = task.last_line_at.elapsed() / 2;
+            tokio::time::sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
         } else {
-            task.pause = SHORTEST_PAUSE;
+            task.last_line_at = Instant::now();
         }
         Ok(Output::Typed(records))
     }

@@ -3,7 +3,7 @@
 use klamm_records::{Decoder, Entry, Error, HEADER_LEN, Stamp, stamped_header};
 
 use crate::java::fixtures;
-use crate::support::{Rng, entry, read_with, seal};
+use crate::support::{entry, read_with, seal};
 
 #[test]
 fn the_checksum_catches_any_flipped_bit_in_the_body() {
@@ -34,42 +34,30 @@ fn truncation_behind_a_valid_checksum_is_an_error() {
 }
 
 #[test]
-fn random_damage_behind_a_valid_checksum_never_panics() {
-    let mut decoder = Decoder::new(1 << 16);
-    for (name, sound) in fixtures() {
-        let sound = entry(&sound).bytes();
-        let expected = read_with(&mut decoder, sound);
-        for seed in 0..3000 {
-            let mut rng = Rng(seed);
-            let mut bytes = sound.to_vec();
-            for _ in 0..=rng.below(3) {
-                let at = rng.below(bytes.len());
-                match rng.below(4) {
-                    0 => bytes[at] ^= 1 << rng.below(8),
-                    1 => bytes[at..]
-                        .iter_mut()
-                        .take(rng.below(10))
-                        .for_each(|byte| *byte = 0xff),
-                    2 => bytes.insert(at, rng.next() as u8),
-                    _ => bytes[at] = [0, 1, 0x7f, 0x80][rng.below(4)],
-                }
-            }
-            if seed % 8 != 0 {
-                bytes = seal(bytes);
-            }
-            let Ok(Some(entry)) = Entry::first(&bytes) else {
-                continue;
-            };
-            if let Some(header) = entry.header() {
-                let _ = (header.marker(), header.is_dense());
-                stamped_header(entry.bytes(), Stamp::NONE);
-            }
-            if let Ok(records) = read_with(&mut decoder, entry.bytes()) {
-                let offsets = records.iter().map(|record| record.offset);
-                let bounded = offsets.chain([entry.last_offset() + 1]);
-                assert!(bounded.is_sorted_by(|a, b| a < b), "{name}, seed {seed}");
-            }
+fn fuzz_batches_and_codecs() {
+    let samples = Vec::from_iter(fixtures().map(|(_, own)| entry(&own).bytes().to_vec()));
+    klamm_fuzz::fuzz(&samples, |input| {
+        let _ = Entry::first(input).map(|own| own.map(|entry| entry.verify()));
+        // With a true length and checksum, the damage reaches the codecs and the records.
+        let sealed = if input.len() > 21 {
+            seal(input.into())
+        } else {
+            input.into()
+        };
+        let Some(entry) = Entry::first(&sealed)? else {
+            return Err(Error::Malformed("partial"));
+        };
+        if let Some(header) = entry.header() {
+            let _ = (header.marker(), header.is_dense());
+            stamped_header(entry.bytes(), Stamp::NONE);
         }
-        assert_eq!(read_with(&mut decoder, sound), expected, "{name}");
-    }
+        let records = read_with(&mut Decoder::new(1 << 16), entry.bytes())?;
+        let offsets = records.iter().map(|record| record.offset);
+        assert!(
+            offsets
+                .chain([entry.last_offset() + 1])
+                .is_sorted_by(|a, b| a < b)
+        );
+        Ok(())
+    });
 }

@@ -8,8 +8,7 @@ pub fn fixtures() -> impl Iterator<Item = (&'static str, Vec<u8>)> {
     let lines = include_str!("java.hex").lines();
     lines.filter(|line| !line.starts_with('#')).map(|line| {
         let (name, hex) = line.split_once(' ').unwrap();
-        let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
-        (name, (0..hex.len()).step_by(2).map(byte).collect())
+        (name, klamm_fuzz::unhex(hex))
     })
 }
 

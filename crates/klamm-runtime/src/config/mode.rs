@@ -12,8 +12,9 @@ use crate::group::SessionConfig;
 /// Positions are stored often, so small segments keep the part that compaction has not reached quick to read.
 const OFFSETS_SEGMENT_BYTES: usize = 16 << 20;
 
-const OFFSETS_FILE: &str = "offset.storage.file.filename";
-const DISTRIBUTED_KEYS: [&str; 4] = [
+/// The key that makes a worker standalone, and those that make it distributed.
+pub const OFFSETS_FILE: &str = "offset.storage.file.filename";
+pub const DISTRIBUTED_KEYS: [&str; 4] = [
     "group.id",
     "config.storage.topic",
     "offset.storage.topic",

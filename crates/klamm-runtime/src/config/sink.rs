@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use klamm_api::{SettingError, Settings};
 use klamm_config::JavaRegex;
+use klamm_kafka::MAX_TOPIC_BYTES;
 use klamm_kafka::{ClientConfig, ConsumerOptions, NewTopic, Reasons, Subscription};
 
 use super::{WorkerConfig, millis_or};
@@ -14,7 +15,6 @@ const TOPICS: &str = "topics";
 const REGEX: &str = "topics.regex";
 const DEAD_LETTERS: &str = "errors.deadletterqueue.topic.name";
 const OVERRIDE: &str = "consumer.override.";
-const MAX_TOPIC_BYTES: usize = 249;
 
 #[derive(Clone)]
 pub(crate) struct SinkConfig {

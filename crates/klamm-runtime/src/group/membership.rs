@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use klamm_kafka::{Backoff, Client, Code, Coordinator, Error, Join, Seat};
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tracing::{debug, info, warn};
 
 use super::leader::Leadership;
@@ -24,6 +24,10 @@ use crate::{Work, lock};
 const STOP_AT: f64 = 0.7;
 const EVICT_AT: f64 = 0.9;
 const RETRY: Duration = Duration::from_millis(200);
+/// A rebalance deals out all work. With a pause in proportion between two, a run of changes shares rebalances.
+const PAUSE_PER_CONNECTOR: Duration = Duration::from_micros(300);
+const LEAST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Membership<'a> {
@@ -345,6 +349,7 @@ impl<'a> Membership<'a> {
         if assignment.mismatch {
             return sleep(RETRY).await;
         }
+        let began = Instant::now();
         let delay = u64::try_from(assignment.delay_ms)
             .ok()
             .filter(|ms| *ms > 0)
@@ -378,6 +383,12 @@ impl<'a> Membership<'a> {
                 || has_revoked
                 || (has_settled && barrier < snapshot.commit_version)
             {
+                let pause =
+                    (PAUSE_PER_CONNECTOR * snapshot.connectors.len() as u32).min(LONGEST_PAUSE);
+                drop(snapshot);
+                if began.elapsed() + LEAST_PAUSE < pause {
+                    let _ = timeout_at(began + pause, self.called.notified()).await;
+                }
                 return;
             }
             tokio::select! {

@@ -253,4 +253,27 @@ mod tests {
             (0..bytes.len()).all(|end| Metadata::decode(&bytes[..end]) != Some(metadata.clone()))
         );
     }
+
+    #[test]
+    fn fuzz_worker_group_metadata() {
+        let extra = Some(Extra {
+            barrier: 3,
+            has_java: false,
+        });
+        let metadata = Metadata {
+            allocation: Some(Assignment {
+                extra,
+                ..assignment()
+            }),
+            is_klamm: true,
+            ..Metadata::default()
+        };
+        let samples = [Protocol::Eager, Protocol::Sessioned].map(|own| metadata.encode(own));
+        klamm_fuzz::fuzz(&samples, |input| {
+            let found = Metadata::decode(input)?;
+            let again = Metadata::decode(&found.encode(Protocol::Sessioned));
+            assert_eq!(again, Some(found));
+            Some(())
+        });
+    }
 }

@@ -7,13 +7,15 @@ use klamm_api::{Bytes, Record, SerializedRecord, Text};
 use klamm_kafka::{Fate, TransactionFilter};
 use klamm_records::{Codec, Decoder, Entry, Error, SharedRecords};
 
-/// One batch that decompresses to more than this cannot be opened.
-const MAX_RAW_BYTES: usize = 128 << 20;
 /// What a decoder keeps of its buffer from one batch to the next.
 const KEPT_BYTES: usize = 1 << 20;
 
-pub(super) fn decoder() -> Decoder {
-    Decoder::new(MAX_RAW_BYTES)
+/// Why a batch cannot be opened, with the remedy if there is one.
+pub(crate) fn explain(error: &Error) -> String {
+    match error {
+        Error::TooLarge { .. } => format!("{error}; klamm.memory.bytes must be twice their size"),
+        _ => error.to_string(),
+    }
 }
 
 pub(super) struct Opened {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use klamm_api::host::{Fate, take_position, thrown};
 use klamm_api::{Batch, Data, Error, Receipt, Record, SerializedRecord};
+use klamm_kafka::MAX_TOPIC_BYTES;
 use klamm_kafka::TransactionFilter;
 use klamm_records::{Codec, Decoder};
 
@@ -16,7 +17,6 @@ use super::tolerance::Tolerance;
 use super::{Calls, Fault, Origin, Registry, TaskLaunch};
 use crate::source::Packing;
 
-const MAX_TOPIC_BYTES: usize = 249;
 /// What a record costs in memory beyond its bytes.
 const RECORD_OVERHEAD: usize = 256;
 /// The records of fetched batches go to the producer in lots of about this much memory.
@@ -86,7 +86,7 @@ impl Outbound {
             tolerance: Tolerance::new(launch),
             logs_contents: launch.config.errors.logs_contents,
             legal_topic: None,
-            decoder: opened::decoder(),
+            decoder: Decoder::new(launch.batch_limit),
             calls: launch.calls.clone(),
         })
     }
@@ -219,7 +219,7 @@ impl Outbound {
             Ok(Some(record)) => Ok(record),
             Ok(None) if opened.has_remains() => Err(damaged(&"it is not whole")),
             Ok(None) => Err((batch.offsets().end, Ok(false))),
-            Err(error) => Err(damaged(&error)),
+            Err(error) => Err(damaged(&opened::explain(&error))),
         }
     }
 

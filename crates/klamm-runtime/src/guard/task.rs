@@ -63,6 +63,8 @@ pub(crate) struct TaskLaunch {
     pub settings: Settings,
     pub board: TaskBoard,
     pub secrets: Secrets,
+    /// The most that one batch may decompress to.
+    pub batch_limit: usize,
     /// Shows which call is running.
     pub calls: Calls,
     /// While it is true, the task is not started, and no records flow.

@@ -10,14 +10,13 @@ use klamm_records::{BatchBuilder, Codec, Decoder, Entry, Error, Record};
 use tokio::sync::Semaphore;
 
 use super::parcel::{Chunk, Cut, Parcel, Piece};
+use crate::guard::explain;
 use crate::lock;
 use crate::status::Reason;
 
 /// A merge stops once it holds this much before compression.
 const MERGE_RAW_BYTES: usize = 4 << 20;
-/// One batch that decompresses to more than this cannot be rebuilt.
-const MAX_RAW_BYTES: usize = 128 << 20;
-/// The scratch memory that a thread keeps for its next job.
+/// The scratch memory that a thread keeps for its next job, and the most that it decompresses beside other threads.
 const SCRATCH_BYTES: usize = 2 * MERGE_RAW_BYTES;
 
 #[derive(Debug)]
@@ -55,6 +54,8 @@ struct Pool {
     threads: usize,
     turns: Arc<Semaphore>,
     idle: Mutex<Vec<Tools>>,
+    /// Held by the one job that opens a larger batch.
+    large: Mutex<()>,
 }
 
 impl Rebuilders {
@@ -64,6 +65,7 @@ impl Rebuilders {
             threads,
             turns: Arc::new(Semaphore::new(threads)),
             idle: Mutex::default(),
+            large: Mutex::default(),
         }))
     }
 
@@ -83,8 +85,10 @@ impl Rebuilders {
         async move {
             let turn = Arc::clone(&pool.turns).acquire_owned().await;
             let work = move || {
-                let mut tools = lock(&pool.idle).pop().unwrap_or_else(Tools::new);
-                let rebuilt = tools.run(job, &reserve);
+                let mut tools = lock(&pool.idle)
+                    .pop()
+                    .unwrap_or_else(|| Tools::new(SCRATCH_BYTES));
+                let rebuilt = tools.run(job, &reserve, &pool.large);
                 tools.decoder.shrink_to(SCRATCH_BYTES);
                 tools.builder.shrink_to(SCRATCH_BYTES);
                 lock(&pool.idle).push(tools);
@@ -117,30 +121,40 @@ struct Shape<'a> {
 }
 
 impl Tools {
-    fn new() -> Self {
+    fn new(batch_limit: usize) -> Self {
         Self {
-            decoder: Decoder::new(MAX_RAW_BYTES),
+            decoder: Decoder::new(batch_limit),
             builder: BatchBuilder::default(),
             sources: Vec::new(),
         }
     }
 
-    fn run(&mut self, job: Job, reserve: &Reserve) -> Rebuilt {
-        let Job {
-            work,
-            max_batch_bytes,
-            ticket,
-        } = job;
+    fn build(&mut self, job: &Job, reserve: &Reserve) -> Result<Vec<Piece>, Error> {
         self.builder.clear();
         self.sources.clear();
-        let built = match &work {
+        match &job.work {
             Work::Source {
                 chunks,
                 reason,
                 codec,
-            } => self.rebuild(chunks.clone(), *reason, *codec, max_batch_bytes, reserve),
-            Work::Refused(parcel, cut) => self.cut(parcel, cut, max_batch_bytes, reserve),
-        };
+            } => self.rebuild(
+                chunks.clone(),
+                *reason,
+                *codec,
+                job.max_batch_bytes,
+                reserve,
+            ),
+            Work::Refused(parcel, cut) => self.cut(parcel, cut, job.max_batch_bytes, reserve),
+        }
+    }
+
+    fn run(&mut self, job: Job, reserve: &Reserve, large: &Mutex<()>) -> Rebuilt {
+        let mut built = self.build(&job, reserve);
+        if matches!(built, Err(Error::TooLarge { .. })) {
+            let _alone = lock(large);
+            built = Self::new(reserve.batch_limit()).build(&job, reserve);
+        }
+        let Job { work, ticket, .. } = job;
         let (pieces, failure) = match (built, work) {
             (Ok(pieces), _) => (pieces, None),
             (Err(error), Work::Source { chunks, .. }) => {
@@ -151,7 +165,7 @@ impl Tools {
         Rebuilt {
             ticket,
             pieces,
-            failure: failure.map(|error| error.to_string()),
+            failure: failure.as_ref().map(explain),
         }
     }
 

@@ -140,9 +140,7 @@ mod tests {
         707571007e0002000000026b327571007e0002000000017778";
 
     fn java(rest: &str) -> Vec<u8> {
-        let hex = format!("{JAVA_START}{rest}");
-        let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
-        (0..hex.len()).step_by(2).map(byte).collect()
+        klamm_fuzz::unhex(&format!("{JAVA_START}{rest}"))
     }
 
     fn table(key: &'static str, value: &'static str) -> LogTable {
@@ -155,6 +153,13 @@ mod tests {
         assert_eq!(decode(&java(JAVA_ONE)), Ok(table("k1", "v")));
         assert_eq!(decode(&java(JAVA_WITH_NULL)), Ok(table("k2", "w")));
         assert_eq!(encode(&table("k1", "v")), java(JAVA_ONE));
+    }
+
+    #[test]
+    fn a_stored_file_opens_and_is_what_is_written() {
+        let file = klamm_fuzz::unhex(include_str!("../../../../fixtures/offsets-file.hex"));
+        let stored = table(r#"["lines",{"filename":"in.txt"}]"#, r#"{"position":42}"#);
+        assert_eq!((encode(&stored), decode(&file)), (file.clone(), Ok(stored)));
     }
 
     #[test]
@@ -192,5 +197,13 @@ mod tests {
             let table = LogTable::from_iter(entries.into_iter().map(|(key, value)| (key.into(), value.into())));
             prop_assert_eq!(decode(&encode(&table)), Ok(table));
         }
+    }
+
+    #[test]
+    fn fuzz_the_offsets_file() {
+        let samples = [JAVA_NONE, JAVA_ONE, JAVA_WITH_NULL].map(java);
+        klamm_fuzz::fuzz(&samples, |input| {
+            decode(input).map_err(|own| format!("{own:?}"))
+        });
     }
 }

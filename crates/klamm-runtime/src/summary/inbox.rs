@@ -99,26 +99,27 @@ mod tests {
     use super::*;
 
     /// What one release writes, the next must read.
-    const FORMAT_1: [(&str, &str); 2] = [
-        (
-            r#"{"group":"g","node":"n","page":["c",3,0]}"#,
-            r#"{"version":1,"data":{"partitions":[{"source":"t-0","topic":"A.t","partition":0,"next":5,"end":9,"lag":4,"seconds":1.5,"held_at_target":"why"}]}}"#,
-        ),
-        (
-            r#"{"group":"g","node":"n","page":null}"#,
-            r#"{"version":1,"data":{"node":"n","at_ms":900,"later":true,"connectors":[{"name":"c",
-                "rate":{"records_per_second":7},"tasks":[{"id":3,"tally":{"partitions":1,"lag":4},"rows_age_ms":0,"pages":1}]}]}}"#,
-        ),
-    ];
+    const FORMAT_1: &str = include_str!("../../../../fixtures/summaries-1.tsv");
 
-    fn read(group: &str, version: &str) -> Inbox {
+    fn replay(group: &str, log: &[u8]) -> Inbox {
         let mut inbox = Inbox::new(group, "own");
-        for (key, value) in FORMAT_1 {
-            let (key, value) = (key.into(), value.replace(r#""version":1"#, version));
-            let value = Some(value.into());
+        for (key, value) in klamm_fuzz::records(log) {
+            let (key, value) = (key.to_vec().into(), value.map(|own| own.to_vec().into()));
             inbox.apply(&LogRecord { key, value }, 500);
         }
         inbox
+    }
+
+    fn read(group: &str, version: &str) -> Inbox {
+        replay(
+            group,
+            FORMAT_1.replace(r#""version":1"#, version).as_bytes(),
+        )
+    }
+
+    #[test]
+    fn fuzz_summaries() {
+        klamm_fuzz::fuzz(&[FORMAT_1], |input| replay("g", input).summaries().pop());
     }
 
     #[test]

@@ -26,11 +26,11 @@ pub(super) async fn keep_published(
 ) -> Infallible {
     let (services, name) = (&unit.services, &unit.work.connector);
     let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
-    let mut snapshots = services.configs.watch();
+    let mut commits = unit.handle.commit.subscribe();
     loop {
-        let stored = snapshots.borrow_and_update().connectors.get(name).cloned();
+        commits.mark_unchanged();
+        let stored = services.configs.snapshot().connectors.get(name).cloned();
         let tasks = wanted.borrow_and_update().clone();
-        let commit = |stored: Option<&Connector>| Some(stored?.tasks.as_ref()?.version);
         let current = stored
             .as_ref()
             .filter(|stored| stored.version == version && stored.target == TargetState::Started);
@@ -57,7 +57,7 @@ pub(super) async fn keep_published(
         }
         tokio::select! {
             _ = wanted.changed() => {}
-            _ = snapshots.wait_for(|snapshot| commit(snapshot.connectors.get(name)) != commit(stored.as_ref())) => {}
+            _ = commits.changed() => {}
         }
     }
 }

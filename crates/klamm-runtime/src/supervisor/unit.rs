@@ -37,6 +37,8 @@ pub(super) struct Handle {
     pub paused: watch::Sender<bool>,
     /// Has a task resolve its settings again, and restart if they have changed.
     pub recheck: Arc<Notify>,
+    /// The version of the connector's latest commit of tasks, so that an instance wakes for no other connector's.
+    pub commit: watch::Sender<Option<i64>>,
     failed: Arc<AtomicBool>,
 }
 
@@ -67,6 +69,7 @@ impl Unit {
         let handle = Handle {
             paused,
             recheck: Arc::default(),
+            commit: watch::Sender::default(),
             failed: Arc::default(),
         };
         (

@@ -309,6 +309,13 @@ impl Broker {
         process.expect("the broker is not running")
     }
 
+    #[track_caller]
+    pub(super) fn with_process(&self, act: fn(&Process)) {
+        act(lock(&self.process)
+            .as_ref()
+            .expect("the broker is not running"));
+    }
+
     pub(super) fn is_up(&self) -> bool {
         lock(&self.process).is_some()
     }

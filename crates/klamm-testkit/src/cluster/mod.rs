@@ -17,7 +17,7 @@ pub use self::operate::Quota;
 use crate::java::Helper;
 use crate::port::address_list;
 use crate::wait::{PATIENCE, lock, wait_for};
-use crate::{Proxy, Version};
+use crate::{Process, Proxy, Version};
 
 /// A running cluster, killed and removed on drop. Its brokers have the ids 1, 2 and so on.
 ///
@@ -82,6 +82,18 @@ impl Cluster {
     #[track_caller]
     pub fn kill_broker(&self, id: i32) {
         self.broker(id).take_process().kill();
+    }
+
+    /// Freezes a broker with SIGSTOP.
+    #[track_caller]
+    pub fn pause_broker(&self, id: i32) {
+        self.broker(id).with_process(Process::pause);
+    }
+
+    /// Thaws a paused broker.
+    #[track_caller]
+    pub fn resume_broker(&self, id: i32) {
+        self.broker(id).with_process(Process::resume);
     }
 
     /// Starts a stopped or killed broker on its old ports and data, and waits until it serves.

@@ -21,13 +21,10 @@ impl Api {
     pub const FIND_COORDINATOR: Self = Self(10);
     pub const JOIN_GROUP: Self = Self(11);
     pub const HEARTBEAT: Self = Self(12);
-    pub const LEAVE_GROUP: Self = Self(13);
     pub const SYNC_GROUP: Self = Self(14);
     pub const LIST_GROUPS: Self = Self(16);
-    pub const API_VERSIONS: Self = Self(18);
     pub const CREATE_TOPICS: Self = Self(19);
     pub const INIT_PRODUCER_ID: Self = Self(22);
-    pub const OFFSET_FOR_LEADER_EPOCH: Self = Self(23);
     pub const END_TXN: Self = Self(26);
     pub const DESCRIBE_ACLS: Self = Self(29);
     pub const CREATE_ACLS: Self = Self(30);

@@ -1,12 +1,13 @@
-//! Dead targets, rate limits, quotas and long links.
+//! Dead targets, bombs, quiet partitions, rate limits, quotas and long links.
 
 use std::time::{Duration, Instant};
 
 use klamm_testkit::{
-    Api, Klamm, Port, Quota, Record, assert_copied, source, target, unique, wait_until,
+    Api, Codec, Klamm, Port, Quota, Record, assert_copied, records, source, target, unique,
+    wait_until,
 };
 
-use crate::support::{Flow, klamm};
+use crate::support::{Flow, klamm, routes, stop};
 use crate::traffic::bulk;
 use crate::troubles::assert_no_incidents;
 
@@ -111,6 +112,62 @@ fn assert_copy_takes(flow: &Flow<'_>, bytes: usize, least: Duration) -> Klamm {
     flow.assert_arrives(&sent);
     assert_no_incidents(&klamm);
     klamm
+}
+
+#[test]
+fn a_compression_bomb_holds_its_partition_within_the_budget_until_that_is_raised() {
+    let flow = Flow::new().with("{B}.producer.compression.type=lz4");
+    flow.create_topic(2, &[]);
+    let bomb = vec![Record::new(vec![0; 1 << 20]); 90];
+    let producer = source().producer().codec(Codec::Zstd).batch(bomb.len());
+    producer.open().send(&flow.topic, &bomb);
+    flow.produce(&[Record::new("beside it").partition(1)]);
+    assert_eq!(source().stored_batches(&flow.topic, 0).len(), 1);
+
+    let klamm = flow.start();
+    let cause = "limit of 33554432 bytes; klamm.memory.bytes";
+    klamm.wait_for_status("the hold", |own| own.to_string().contains(cause));
+    assert_eq!(target().wait_for_records(&flow.remote, 1)[0].partition, 1);
+    stop(&klamm);
+    let flow = flow.with("klamm.memory.bytes=256MiB");
+    let _klamm = flow.start();
+    let copy = target().wait_for_records(&flow.remote, bomb.len() + 1);
+    assert!(
+        copy[..bomb.len()]
+            .iter()
+            .all(|own| own.value == bomb[0].value)
+    );
+}
+
+#[test]
+fn quiet_partitions_stay_out_of_fetches_and_still_get_their_records() {
+    const PARTITIONS: usize = 100;
+    let proxy = source().proxy();
+    let flow = Flow::new()
+        .source_at(proxy.bootstrap())
+        .with("refresh.topics.enabled=false");
+    flow.create_topic(PARTITIONS, &[]);
+    flow.produce(&records(0..PARTITIONS, PARTITIONS));
+    let klamm = flow.start();
+    flow.assert_mirrored();
+    for cuts in [false, true] {
+        if cuts {
+            proxy.cut_connections();
+        }
+        wait_until("replies that leave the partitions out", || {
+            let (requests, bytes) = (proxy.requests(Api::FETCH), proxy.fetched_bytes(1));
+            wait_until("two fetches", || proxy.requests(Api::FETCH) >= requests + 2);
+            proxy.fetched_bytes(1) - bytes < PARTITIONS
+        });
+        for partition in [99, 7, 7] {
+            flow.produce(&[Record::new("late").partition(partition)]);
+            flow.assert_mirrored();
+        }
+    }
+    klamm.wait_for_status("no lag", |own| {
+        routes(own).iter().all(|route| route["lag_records"] == 0)
+    });
+    assert_no_incidents(&klamm);
 }
 
 #[test]

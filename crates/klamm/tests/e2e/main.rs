@@ -31,6 +31,7 @@ mod positions;
 mod read_only;
 mod refusals;
 mod rights;
+mod scripts;
 mod security;
 mod source_loss;
 mod starting;

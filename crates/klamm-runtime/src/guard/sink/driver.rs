@@ -75,7 +75,11 @@ impl Wiring {
             wiring: &self,
             task: &mut *task,
             chain: &mut chain,
-            intake: Intake::new(Ledger::new(controls, launch.board.clone()), host.clone()),
+            intake: Intake::new(
+                Ledger::new(controls, launch.board.clone()),
+                host.clone(),
+                launch.batch_limit,
+            ),
             host,
             commit_at: Instant::now() + self.config.commit_interval,
             retry_at: None,

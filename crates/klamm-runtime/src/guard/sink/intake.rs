@@ -44,7 +44,8 @@ impl Current {
     fn read(&mut self, decoder: &mut Decoder) -> Result<Option<Passing>, Fault> {
         let stored = self.opened.read(decoder, |bytes| bytes).map_err(|error| {
             let place = origin(&self.partition, self.opened.next_offset());
-            Fault::Runtime(format!("cannot open the batch at {place}: {error}"))
+            let cause = opened::explain(&error);
+            Fault::Runtime(format!("cannot open the batch at {place}: {cause}"))
         })?;
         Ok(stored.map(|stored| Passing {
             stored,
@@ -124,14 +125,14 @@ pub(super) struct Intake {
 }
 
 impl Intake {
-    pub fn new(ledger: Ledger, host: Rc<Host>) -> Self {
+    pub fn new(ledger: Ledger, host: Rc<Host>, batch_limit: usize) -> Self {
         Self {
             ready: Vec::new(),
             topics: BTreeSet::new(),
             ledger,
             chunks: VecDeque::new(),
             current: None,
-            decoder: opened::decoder(),
+            decoder: Decoder::new(batch_limit),
             host,
             permits: Vec::new(),
         }

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use super::copies::Copies;
 use super::{Commit, Delivery, keyless, position_records};
+use crate::clock::roughly_after;
 use crate::guard::Fault;
 use crate::launch::Launch;
 use crate::producer::Producer;
@@ -57,7 +58,7 @@ impl Delivery for AtLeastOnce {
     }
 
     fn seal(&mut self, _: &mut Producer) {
-        self.commit_at = Instant::now() + self.interval;
+        self.commit_at = roughly_after(self.interval);
     }
 
     fn commit(&mut self, commit: Commit, _: &Producer) -> BoxFuture<'static, Result<(), Fault>> {

@@ -30,7 +30,7 @@ const POLL: Duration = Duration::from_millis(200);
 ///
 /// | What the Pod says | What the process sees |
 /// |---|---|
-/// | A `mountPath`, or a parent | The volume's [local directory](Self::local_path) |
+/// | A `mountPath`, or a parent | The volume's local directory |
 /// | `[::]` | The Pod's address |
 /// | `<pod>.<subdomain>.<namespace>.svc`, of this Pod | The Pod's address |
 ///
@@ -105,11 +105,6 @@ impl Kubelet {
     pub fn hold(&self) -> Hold {
         lock(&self.node).holds += 1;
         Hold(Arc::clone(&self.node))
-    }
-
-    /// Where a path in one of the Pod's volumes is on this machine.
-    pub fn local_path(&self, namespace: &str, pod: &str, path_in_container: &str) -> PathBuf {
-        volumes::local(&lock(&self.node).root_of(namespace, pod), path_in_container)
     }
 
     #[track_caller]
