@@ -76,8 +76,14 @@ pub fn pack(profile: &str) -> Result<PathBuf> {
 
     let archive = built.join(format!("{name}.tar.gz"));
     let mut tar = Command::new("tar");
-    tar.args(["--owner=0", "--group=0", "--numeric-owner", "-czf"])
-        .arg(&archive);
+    tar.args([
+        "--owner=0",
+        "--group=0",
+        "--numeric-owner",
+        "--mode=u=rwX,go=rX",
+        "-czf",
+    ])
+    .arg(&archive);
     step("the archive", tar.arg("-C").arg(&dist.0).arg(name))?;
     Ok(archive)
 }

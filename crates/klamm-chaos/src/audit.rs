@@ -51,10 +51,10 @@ impl Audit {
                     _ => HashMap::new(),
                 };
                 let acknowledged = ledger.remove(&partition).into_iter().flatten();
-                let gone = acknowledged.map(|own| own.number);
-                let compacted: HashSet<_> = gone.filter(|own| !numbers.contains(own)).collect();
+                let gone = acknowledged.filter(|own| !numbers.contains(&own.number));
+                let compacted: HashMap<_, _> = gone.map(|own| (own.number, own.offset)).collect();
                 ensure!(
-                    (compacted.iter()).all(|own| latest.get(&key(*own)) > Some(own)),
+                    (compacted.keys()).all(|own| latest.get(&key(*own)) > Some(own)),
                     "the source has lost records of {topic:?}-{partition}"
                 );
                 let history = History {
@@ -123,15 +123,21 @@ impl Audit {
                 let committed = (synced.iter())
                     .filter(|own| (own.0, own.1, own.2) == (mode, topic, partition))
                     .map(|own| own.3);
-                let history = History {
+                let mut history = History {
                     arrivals: copy.remove(&partition).unwrap_or_default(),
                     translations: written.chain(committed).collect(),
                     ..history.clone()
                 };
+                if mode == Mode::ExactlyOnce {
+                    history.require_arrivals();
+                }
                 let place = format!("{}-{partition}", topic.name());
                 history.judge(&place, &mut verdict.findings);
                 let arrived = history.arrivals.iter().filter_map(|own| own.number);
-                verdict.overtaken += history.compacted.difference(&arrived.collect()).count();
+                let arrived: HashSet<_> = arrived.collect();
+                verdict.overtaken += (history.compacted.keys())
+                    .filter(|own| !arrived.contains(own))
+                    .count();
                 verdict.records += history.required.len() + history.compacted.len();
                 verdict.translations += history.translations.len();
             }

@@ -11,8 +11,10 @@ use crate::flow::{Mode, SESSION_MS};
 use crate::rig::Rig;
 use crate::traffic::{PARTITIONS, Topic};
 
-/// The faults of a round start within this many ms of a record's arrival in every copy.
-const STAGGER_MS: u64 = 400;
+/// Each fault of a round first watches the traffic for between this many ms and twice that.
+const WATCH_MS: u64 = 300;
+/// A flow is live if one of its records has arrived this recently.
+const LIVE: Duration = Duration::from_secs(1);
 /// How long a lost message waits for a request to strike.
 const AMBUSH: Duration = Duration::from_secs(4);
 
@@ -35,22 +37,42 @@ impl<'a> Strike<'a> {
         }
     }
 
-    /// Returns the flows whose traffic it hit.
+    /// Returns the flows whose traffic it was seen to hit.
     pub fn run(mut self) -> Vec<Mode> {
-        self.wait(0, STAGGER_MS);
-        match self.card.kind {
-            Kind::NodeKill | Kind::NodePause | Kind::NodeRestart => return self.node(),
-            Kind::Partition | Kind::Delay => return self.link(),
+        let (nodes, node) = (&self.rig.nodes, self.victim());
+        let requests = || {
+            [
+                nodes.to_source.requests(Api::FETCH),
+                nodes.to_target[node].requests(Api::PRODUCE),
+            ]
+        };
+        let before = requests();
+        self.wait(WATCH_MS, 2 * WATCH_MS);
+        let [is_read, is_writing] = [0, 1].map(|side| requests()[side] > before[side]);
+        let mut live = Vec::from(Mode::ALL);
+        live.retain(|mode| is_read && self.rig.pulse.is_beating(*mode, LIVE));
+        let mut on_node = live.clone();
+        on_node.retain(|mode| is_writing && self.copying[node].contains(mode));
+
+        let (kind, is_source) = (self.card.kind, self.card.side == Side::Source);
+        match kind {
             Kind::LostReply => return self.lose(Fault::drop_reply),
             Kind::LostRequest => return self.lose(Fault::drop_request),
+            Kind::NodeKill | Kind::NodePause | Kind::NodeRestart => self.node(node),
+            Kind::Partition | Kind::Delay if is_source => self.link(&nodes.to_source),
+            Kind::Partition | Kind::Delay => self.link(&nodes.to_target[node]),
             Kind::BrokerKill | Kind::BrokerPause | Kind::BrokerRestart => self.broker(),
             Kind::LeaderMove => self.move_leaders(),
             Kind::CoordinatorMove => self.move_coordinators(),
             Kind::ConfigChange => self.change_config(),
-            Kind::Scaling => self.scale(),
+            Kind::Scaling => self.scale(node),
             Kind::NewPartition => self.rig.traffic.add_partition(&self.rig.source),
         }
-        Mode::ALL.into()
+        match kind {
+            Kind::NodeKill | Kind::NodePause | Kind::NodeRestart => on_node,
+            Kind::Partition | Kind::Delay if !is_source => on_node,
+            _ => live,
+        }
     }
 
     fn wait(&mut self, least_ms: u64, most_ms: u64) {
@@ -91,8 +113,8 @@ impl<'a> Strike<'a> {
         }
     }
 
-    fn node(&mut self) -> Vec<Mode> {
-        let (nodes, node) = (&self.rig.nodes, self.victim());
+    fn node(&mut self, node: usize) {
+        let nodes = &self.rig.nodes;
         if self.card.kind == Kind::NodePause {
             nodes.with(node, |klamm| klamm.pause());
             self.wait_around_session();
@@ -105,7 +127,6 @@ impl<'a> Strike<'a> {
             self.wait(0, SESSION_MS);
             nodes.launch(node);
         }
-        self.copying[node].clone()
     }
 
     /// The victim leads a busy partition, and has a replica of every other.
@@ -145,12 +166,7 @@ impl<'a> Strike<'a> {
         cluster.move_leader(topic, partition, to);
     }
 
-    fn link(&mut self) -> Vec<Mode> {
-        let (nodes, node) = (&self.rig.nodes, self.victim());
-        let (proxy, hit) = match self.card.side {
-            Side::Source => (&nodes.to_source, Mode::ALL.into()),
-            Side::Target => (&nodes.to_target[node], self.copying[node].clone()),
-        };
+    fn link(&mut self, proxy: &Proxy) {
         if self.card.kind == Kind::Delay {
             let [out, back] = [(); 2].map(|()| Duration::from_millis(self.rng.u64(20..1500)));
             proxy.set_delays(out, back);
@@ -161,7 +177,6 @@ impl<'a> Strike<'a> {
             self.wait_around_session();
             proxy.restore();
         }
-        hit
     }
 
     /// Each flow loses a few messages on each link, with their connections.
@@ -224,8 +239,8 @@ impl<'a> Strike<'a> {
     }
 
     /// Up to four nodes or down to one, and back.
-    fn scale(&mut self) {
-        let (nodes, stays) = (&self.rig.nodes, self.victim());
+    fn scale(&mut self, stays: usize) {
+        let nodes = &self.rig.nodes;
         if self.rng.bool() {
             nodes.launch(nodes.count());
             self.wait(1500, 3000);

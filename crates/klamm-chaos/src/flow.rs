@@ -87,7 +87,6 @@ offset.storage.replication.factor=-1
 offset.storage.partitions=3
 status.storage.replication.factor=-1
 status.storage.partitions=1
-tasks.max=3
 ";
 
 /// A node's `mm2.properties`.

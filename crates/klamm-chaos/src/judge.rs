@@ -28,8 +28,8 @@ pub struct Translation {
 pub struct History {
     /// By offset: the records that must arrive.
     pub required: Vec<Original>,
-    /// The numbers of those that compaction has removed, and that may therefore be missing.
-    pub compacted: HashSet<u64>,
+    /// By number, the offsets of those that compaction has removed, and that may therefore be missing.
+    pub compacted: HashMap<u64, i64>,
     /// By offset.
     pub arrivals: Vec<Arrival>,
     pub translations: Vec<Translation>,
@@ -75,6 +75,19 @@ impl fmt::Display for Findings {
 }
 
 impl History {
+    /// Holds the compacted records that did arrive to their order and their translations too. That fits a flow which
+    /// never repeats: a repeat may lack what was compacted meanwhile, or bring it late.
+    pub fn require_arrivals(&mut self) {
+        for number in self.arrivals.iter().filter_map(|own| own.number) {
+            // A broker may acknowledge a retry without its offset.
+            if let Some(&offset @ 0..) = self.compacted.get(&number) {
+                self.compacted.remove(&number);
+                self.required.push(Original { number, offset });
+            }
+        }
+        self.required.sort_by_key(|own| own.offset);
+    }
+
     pub fn judge(&self, name: &str, findings: &mut Findings) {
         let required: HashSet<_> = self.required.iter().map(|own| own.number).collect();
         let (mut last_copies, mut highest) = (HashMap::new(), None);
@@ -88,7 +101,7 @@ impl History {
                 findings.add(Defect::Repeated, place);
             } else if required.contains(&number) && highest > Some(number) {
                 findings.add(Defect::Reordered, place);
-            } else if !required.contains(&number) && !self.compacted.contains(&number) {
+            } else if !required.contains(&number) && !self.compacted.contains_key(&number) {
                 findings.add(Defect::Aborted, place);
             }
             highest = highest.max(Some(number));
@@ -134,13 +147,14 @@ mod tests {
             upstream,
             downstream,
         };
-        let history = History {
+        let mut history = History {
             required: (0..5).map(original).collect(),
-            compacted: [5].into(),
+            compacted: [(5, 15)].into(),
             arrivals: (0..).zip(copy).map(arrival).collect(),
             translations: translations.iter().map(translation).collect(),
         };
         let mut findings = Findings::default();
+        history.require_arrivals();
         history.judge("t-0", &mut findings);
         findings.defects().collect()
     }
@@ -160,6 +174,7 @@ mod tests {
         assert_eq!(defects(&[0, 1, 2, 3, 4, 6], &[]), [Defect::Aborted]);
         assert_eq!(defects(&[0, 2, 1, 3, 4], &[]), [Defect::Reordered]);
         assert_eq!(defects(&[0, 1, 2, 1, 2, 3, 4], &[]), [Defect::Repeated]);
+        assert_eq!(defects(&[0, 1, 2, 3, 4, 5], &[(15, 6)]), [Defect::Skipped]);
     }
 
     #[test]

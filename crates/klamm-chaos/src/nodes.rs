@@ -18,7 +18,7 @@ pub struct Nodes {
     pub to_source: Proxy,
     pub to_target: Vec<Proxy>,
     binary: PathBuf,
-    /// What the file has beyond its usual lines.
+    /// The lines of the file that a fault may change.
     edits: Mutex<String>,
     /// Gets the log of each process that has ended.
     log: Mutex<File>,
@@ -36,7 +36,7 @@ impl Nodes {
             to_source: source.proxy(),
             to_target: (0..count).map(|_| target.proxy()).collect(),
             binary: binary.into(),
-            edits: Mutex::default(),
+            edits: Mutex::new("tasks.max=3\n".into()),
             log: Mutex::new(log),
         };
         (0..count).for_each(|node| nodes.launch(node));

@@ -59,6 +59,12 @@ impl Pulse {
         Self { beats, _reader }
     }
 
+    /// Whether a record of the flow has arrived within that time.
+    pub fn is_beating(&self, mode: Mode, within: Duration) -> bool {
+        let is_own = |copy: &str| copy.starts_with(mode.source_alias());
+        (lock(&self.beats).iter()).any(|((copy, _), at)| is_own(copy) && at.elapsed() < within)
+    }
+
     /// Waits until every partition has had a record since the call, and returns how long that took.
     pub fn await_flow(&self) -> Duration {
         let start = Instant::now();

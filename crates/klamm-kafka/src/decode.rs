@@ -16,6 +16,7 @@ const HARMLESS: usize = 1 << 14;
 const ONE: u8 = 2;
 
 pub(crate) fn decode<R: Decodable + HeaderVersion>(body: Bytes, version: i16) -> Result<R, String> {
+    // ApiVersions alone keeps the old header in its flexible versions, and is asked only in version 0.
     let counts = match R::header_version(version) {
         0 => Counts::Integers,
         _ => Counts::Varints,

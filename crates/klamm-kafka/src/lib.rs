@@ -56,7 +56,9 @@ pub use log::{
     LogRecord, LogTable, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log,
     rehearse_compacted,
 };
-pub use metadata::{Leader, MAX_TOPIC_BYTES, Metadata, NodeId, Topic, TopicId, TopicPartition};
+pub use metadata::{
+    Leader, MAX_TOPIC_BYTES, Metadata, NodeId, Topic, TopicId, TopicPartition, is_topic_name,
+};
 pub use offsets::{Bound, EpochEnd};
 pub use pack::Packer;
 pub use partitioner::partition_for_key;

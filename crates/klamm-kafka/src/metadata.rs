@@ -16,6 +16,11 @@ use crate::{Client, Code, Operation, Result, config};
 /// The longest name that Kafka allows a topic.
 pub const MAX_TOPIC_BYTES: usize = 249;
 
+pub fn is_topic_name(name: &str) -> bool {
+    let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    name.len() <= MAX_TOPIC_BYTES && !["", ".", ".."].contains(&name) && name.bytes().all(is_legal)
+}
+
 pub type NodeId = i32;
 /// Tells a topic from an earlier one of the same name. Brokers have them from Kafka 2.8.
 pub type TopicId = uuid::Uuid;

@@ -276,7 +276,7 @@ impl Lab<'_> {
             .get(&format!("/connectors/file-{}/config", CONNECTORS - 1))
             .json();
         anyhow::ensure!(
-            last["file"] == (size / 4 - 1).to_string(),
+            last["file"].as_str() == Some(&(size / 4 - 1).to_string()),
             "the last config is {last}"
         );
         Ok(vec![Figures::take("the worker is healthy", &worker, start)])

@@ -14,3 +14,10 @@ pub(crate) fn roughly_after(interval: Duration) -> Instant {
     let exact = Instant::now() + interval;
     exact - Duration::from_nanos(((exact - origin).as_nanos() % step) as u64)
 }
+
+/// The pause between two passes over `count` things. With one in proportion, a run of changes shares passes, and its
+/// cost stays linear. `None` if it is too short for a timer.
+pub(crate) fn pause_for(count: usize, each: Duration) -> Option<Duration> {
+    let pause = each.saturating_mul(count.min(1 << 12) as u32);
+    (pause >= Duration::from_millis(2)).then_some(pause)
+}

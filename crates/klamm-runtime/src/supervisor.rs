@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -23,14 +23,12 @@ pub(crate) use self::homes::Homes;
 use self::plan::{Spec, Wish};
 use self::unit::{Handle, Unit};
 use crate::Work;
+use crate::clock::pause_for;
 use crate::group::{Occupancy, Standing};
 use crate::store::{Phase, Snapshot};
 use crate::worker::{STATUS_PATIENCE, Services};
 
-/// A pass looks at every unit. With a pause in proportion, a run of changes shares passes, and its cost stays linear.
 const PAUSE_PER_UNIT: Duration = Duration::from_micros(50);
-const LEAST_PAUSE: Duration = Duration::from_millis(2);
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// Asks for one unit to be started anew. The answer says whether it runs here, once the old run has ended.
 pub(crate) struct Order {
@@ -92,9 +90,10 @@ impl Supervisor {
                 return clean;
             }
             drop((snapshot, standing));
-            let pause = (PAUSE_PER_UNIT * self.slots.len() as u32).min(LONGEST_PAUSE);
-            if pause >= LEAST_PAUSE {
-                sleep(pause).await;
+            if let Some(pause) = pause_for(self.slots.len(), PAUSE_PER_UNIT) {
+                // An eviction cannot wait.
+                let mut own = services.standing.subscribe();
+                let _ = timeout(pause, own.wait_for(|now| now.evict_at.is_some())).await;
             }
             tokio::select! {
                 () = stop.cancelled(), if !draining => {}
@@ -108,19 +107,28 @@ impl Supervisor {
                         ended = self.runs.try_join_next();
                     }
                 }
-                Some(Order { work, done }) = orders.recv() => match self.slots.get_mut(&work) {
-                    Some(slot) => {
-                        slot.stop.cancel();
-                        slot.waiting.retain(|other| !other.is_closed());
-                        slot.waiting.push(done);
-                    }
-                    None => _ = done.send(!draining && services.standing.borrow().work.contains(&work)),
-                },
+                Some(first) = orders.recv() => {
+                    let others = std::iter::from_fn(|| orders.try_recv().ok());
+                    [first].into_iter().chain(others).for_each(|order| self.take(order, draining));
+                }
                 started = services.statuses.started_connectors() => {
                     let tasks = self.slots.iter().filter(|(work, _)| work.task.is_some() && started.contains(&work.connector));
                     tasks.for_each(|(_, slot)| slot.handle.recheck.notify_one());
                 }
                 () = sleep_until(evict_at.unwrap_or_else(Instant::now)), if evict_at.is_some() => {}
+            }
+        }
+    }
+
+    fn take(&mut self, Order { work, done }: Order, draining: bool) {
+        match self.slots.get_mut(&work) {
+            Some(slot) => {
+                slot.stop.cancel();
+                slot.waiting.retain(|other| !other.is_closed());
+                slot.waiting.push(done);
+            }
+            None => {
+                _ = done.send(!draining && self.services.standing.borrow().work.contains(&work))
             }
         }
     }

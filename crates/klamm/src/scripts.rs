@@ -84,8 +84,12 @@ pub fn parse() -> Result<Cli, ExitCode> {
 fn log_dir(program: &Path) -> PathBuf {
     let given = env::var_os("LOG_DIR").filter(|own| !own.is_empty());
     given.map(PathBuf::from).unwrap_or_else(|| {
-        let is_bare = program.components().count() == 1;
-        let found = env::current_exe().ok().filter(|_| is_bare);
+        let path = env::var_os("PATH").filter(|_| program.components().count() == 1);
+        let mut places = path
+            .iter()
+            .flat_map(env::split_paths)
+            .map(|own| own.join(program));
+        let found = places.find(|own| own.is_file());
         found
             .as_deref()
             .unwrap_or(program)

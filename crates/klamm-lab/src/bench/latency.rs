@@ -40,8 +40,8 @@ struct Figures {
 pub fn run(rig: &Rig, mirrors: &[Mirror], runs: u32) -> Result<()> {
     eprintln!("{TITLE}");
     let entrants = mirrors.iter().flat_map(|mirror| match mirror {
-        Mirror::Klamm(_) | Mirror::Librdkafka => vec![(mirror, 0)],
-        Mirror::TunedMm2 => vec![(mirror, 0), (mirror, 2)],
+        Mirror::Klamm(_) => vec![(mirror, 0)],
+        Mirror::TunedMm2 | Mirror::Librdkafka => vec![(mirror, 0), (mirror, 2)],
         Mirror::DefaultMm2 => Vec::new(),
     });
     let mut series = Vec::from_iter(entrants.map(|own| (own, Vec::new())));

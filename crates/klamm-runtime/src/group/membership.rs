@@ -16,6 +16,7 @@ use tracing::{debug, info, warn};
 use super::leader::Leadership;
 use super::protocol::{Assignment, Metadata, Protocol};
 use super::{Leader, Standing, Term};
+use crate::clock::pause_for;
 use crate::config::GroupConfig;
 use crate::worker::Services;
 use crate::{Work, lock};
@@ -24,10 +25,7 @@ use crate::{Work, lock};
 const STOP_AT: f64 = 0.7;
 const EVICT_AT: f64 = 0.9;
 const RETRY: Duration = Duration::from_millis(200);
-/// A rebalance deals out all work. With a pause in proportion between two, a run of changes shares rebalances.
 const PAUSE_PER_CONNECTOR: Duration = Duration::from_micros(300);
-const LEAST_PAUSE: Duration = Duration::from_millis(2);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Membership<'a> {
@@ -383,10 +381,9 @@ impl<'a> Membership<'a> {
                 || has_revoked
                 || (has_settled && barrier < snapshot.commit_version)
             {
-                let pause =
-                    (PAUSE_PER_CONNECTOR * snapshot.connectors.len() as u32).min(LONGEST_PAUSE);
+                let pause = pause_for(snapshot.connectors.len(), PAUSE_PER_CONNECTOR);
                 drop(snapshot);
-                if began.elapsed() + LEAST_PAUSE < pause {
+                if let Some(pause) = pause {
                     let _ = timeout_at(began + pause, self.called.notified()).await;
                 }
                 return;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use klamm_api::host::{Fate, take_position, thrown};
 use klamm_api::{Batch, Data, Error, Receipt, Record, SerializedRecord};
-use klamm_kafka::MAX_TOPIC_BYTES;
 use klamm_kafka::TransactionFilter;
+use klamm_kafka::{MAX_TOPIC_BYTES, is_topic_name};
 use klamm_records::{Codec, Decoder};
 
 use super::calls::Steps;
@@ -262,11 +262,7 @@ impl Outbound {
         {
             return Ok(());
         }
-        let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-        if topic.len() <= MAX_TOPIC_BYTES
-            && !["", ".", ".."].contains(&&**topic)
-            && topic.bytes().all(is_legal)
-        {
+        if is_topic_name(topic) {
             self.legal_topic = Some(topic.clone());
             return Ok(());
         }

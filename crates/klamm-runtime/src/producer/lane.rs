@@ -323,6 +323,8 @@ impl Lane {
         effects: &mut Effects,
     ) {
         match surprise {
+            // Then no broker can have expired the producer, so another writer has taken the offsets.
+            Some(Surprise::Repeated(_)) if parcel.is_recent() => {}
             Some(Surprise::Repeated(offsets)) => {
                 let cause = "an attempt whose reply was lost was stored too, because the broker had expired the \
                              producer (see producer.id.expiration.ms), unless another client wrote these offsets";

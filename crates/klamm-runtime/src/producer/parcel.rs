@@ -69,6 +69,15 @@ impl Parcel {
             .sum()
     }
 
+    /// Whether its latest timestamp is from the last minute, or later.
+    pub fn is_recent(&self) -> bool {
+        let header = Entry::first(&self.batch)
+            .ok()
+            .flatten()
+            .and_then(|own| own.header());
+        header.is_some_and(|own| own.max_timestamp() > klamm_kafka::now_ms() - 60_000)
+    }
+
     pub fn first_record(&self) -> i64 {
         self.records
             .first()

@@ -118,6 +118,8 @@ pub const WORKER: &[Note] = &[
         "Classes on `plugin.path` that go before Klamm's own plugins of the same name."),
     ("klamm.metrics.listeners", List, "",
         "Further listeners, which serve only `/metrics`, `/health` and `/alive`. The last fails only if the worker needs a restart."),
+    ("klamm.metrics.listeners.https.ssl.*", Text, "",
+        "The [TLS keys](#clients) of those listeners."),
     ("klamm.http.hosts", List, "",
         "Further names under which browsers reach the node, as `host` or `host:port`."),
     ("klamm.http.max.connections", Int, "`512`",

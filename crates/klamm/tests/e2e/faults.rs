@@ -189,6 +189,26 @@ fn a_full_window_of_lost_replies_is_stored_once() {
 }
 
 #[test]
+fn another_writers_records_during_a_retry_are_not_reported_as_repeats() {
+    let proxy = target().proxy();
+    let flow = Flow::new().target_at(proxy.bootstrap());
+    flow.create_topic(1, &[]);
+    flow.produce(&records(0..10, 1));
+    let klamm = flow.start();
+    wait_until_settled(&klamm, &[10]);
+
+    let lost = Fault::drop_request(Api::PRODUCE).until_released();
+    let lost = proxy.inject(lost.containing(DATA).times(1));
+    flow.produce(&records(10..20, 1));
+    lost.wait_for_hits(1);
+    target().produce(&flow.remote, &records(100..105, 1));
+    drop(lost);
+    wait_until_settled(&klamm, &[20]);
+    assert_eq!(target().end_offset(&flow.remote, 0), 25);
+    assert_no_incidents(&klamm);
+}
+
+#[test]
 fn a_request_that_arrives_after_its_retry_is_not_stored_again() {
     let proxy = target().proxy();
     let flow = Flow::new()

@@ -286,7 +286,7 @@ spec:
                       properties:
                         version:
                           type: string
-                          description: Ignored.
+                          description: The version of a Java connector, or a range of them.
                         tasksMax:
                           type: integer
                           format: int32
@@ -346,7 +346,7 @@ spec:
                       properties:
                         version:
                           type: string
-                          description: Ignored.
+                          description: The version of a Java connector, or a range of them.
                         tasksMax:
                           type: integer
                           format: int32
@@ -406,7 +406,7 @@ spec:
                       properties:
                         version:
                           type: string
-                          description: Ignored.
+                          description: The version of a Java connector, or a range of them.
                         tasksMax:
                           type: integer
                           format: int32
@@ -3580,7 +3580,7 @@ spec:
                 description: The connector's class.
               version:
                 type: string
-                description: Ignored.
+                description: The version of a Java connector, or a range of them.
               tasksMax:
                 type: integer
                 format: int32

@@ -5,6 +5,7 @@
 
 use klamm_api::host::Batching;
 use klamm_api::{Converter, Data, Predicate, Record, SerializedRecord, Transform, Verdict};
+use klamm_kafka::is_topic_name;
 
 use super::{Chain, Failure, Link, Stage, like};
 use crate::guard::calls::{Step, Steps};
@@ -139,6 +140,9 @@ impl Chain {
     ) -> Vec<(Progress, Option<SerializedRecord>)> {
         let mut window = Window::new(steps, records.len());
         window.transform(&mut self.links, records);
+        // No converter gets an illegal topic, for which it might register a schema.
+        let is_illegal = |at: &usize| window.is_live(*at) && !is_topic_name(records[*at].topic());
+        window.limit = (0..window.limit).find(is_illegal).unwrap_or(window.limit);
         let mut sent = Vec::from_iter(records.iter().map(|own| like(own, None, None, Vec::new())));
         let calls = window.calls(|at| records[at].headers().len());
         window.run(

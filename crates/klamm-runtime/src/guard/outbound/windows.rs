@@ -87,7 +87,7 @@ impl Outbound {
             };
             let first = match (progress.end, sent) {
                 (Some(end), _) => end.map(|()| None),
-                (None, Some(sent)) => self.check_topic(sent.topic()).map(|()| Some(sent)),
+                (None, Some(sent)) => Ok(Some(sent)),
                 (None, None) => self.attempt(steps, &mut passing),
             };
             let passed = match first {
