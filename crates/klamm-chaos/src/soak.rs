@@ -22,6 +22,7 @@ const PAGES: [&str; 3] = ["/metrics", "/klamm/v1/status", "/klamm/v1/cluster"];
 
 #[derive(Clone, Copy)]
 struct Usage {
+    /// Anonymous memory. The binary's own pages come and go as the kernel likes, and could hide a leak.
     kib: usize,
     threads: usize,
     /// Sockets and all other descriptors.
@@ -33,7 +34,7 @@ impl Usage {
         let count =
             |dir| fs::read_dir(format!("/proc/{}/{dir}", process.pid())).map(Iterator::count);
         Ok(Self {
-            kib: process.rss() as usize >> 10,
+            kib: process.anonymous_rss() as usize >> 10,
             threads: count("task")?,
             files: count("fd")?,
         })

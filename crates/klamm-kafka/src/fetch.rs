@@ -24,8 +24,6 @@ use crate::{
 /// Topics are named by id from this version on, so a re-created topic cannot be read by mistake.
 const FIRST_WITH_IDS: i16 = 13;
 const FIRST_WITH_RACK: i16 = 11;
-/// Fewer cost little to name, and leave a broker's limited sessions to others.
-const LEAST_FOR_SESSION: usize = 64;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct FetchPosition {
@@ -76,7 +74,7 @@ pub struct Fetcher {
     session: Session,
     /// The version of the session's requests.
     session_version: i16,
-    is_caught_up: bool,
+    uses_session: bool,
 }
 
 impl Fetcher {
@@ -90,7 +88,7 @@ impl Fetcher {
             rack: StrBytes::default(),
             session: Session::default(),
             session_version: 0,
-            is_caught_up: false,
+            uses_session: false,
         })
     }
 
@@ -102,10 +100,10 @@ impl Fetcher {
         }
     }
 
-    /// Says whether the next fetches have no backlog to share out. The broker may then fill their replies in any
-    /// order, which lets a session leave the quiet partitions out of both request and reply.
-    pub fn set_caught_up(&mut self, is_caught_up: bool) {
-        self.is_caught_up = is_caught_up;
+    /// Says whether the next fetches use a session, which leaves the quiet partitions out of both request and reply.
+    /// The broker then fills replies in an order of its own, so there should be no backlog to share out.
+    pub fn use_session(&mut self, uses_session: bool) {
+        self.uses_session = uses_session;
     }
 
     /// The shortest time that the broker has taken to answer.
@@ -130,7 +128,7 @@ impl Fetcher {
         };
         let version = (self.connection.writer).version(ApiKey::Fetch as i16, 10..=newest)?;
         let by_id = version >= FIRST_WITH_IDS;
-        let mut in_session = self.is_caught_up && positions.len() >= LEAST_FOR_SESSION;
+        let mut in_session = self.uses_session;
         if in_session && std::mem::replace(&mut self.session_version, version) != version {
             self.session.restart();
         }

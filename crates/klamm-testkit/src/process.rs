@@ -260,6 +260,11 @@ impl Process {
         self.running(memory(self.pid, "VmRSS:"))
     }
 
+    /// The same without the pages of files, which the kernel maps and drops as it likes.
+    pub fn anonymous_rss(&self) -> u64 {
+        self.running(memory(self.pid, "RssAnon:"))
+    }
+
     fn running(&self, reading: Option<u64>) -> u64 {
         reading.unwrap_or_else(|| panic!("{} is not running", self.name))
     }

@@ -21,6 +21,8 @@ const LEAST_PARTITION_BYTES: usize = 32 << 10;
 const BATCHES_PER_FETCH: usize = 8;
 /// How long a fetch may wait for data when it leaves out partitions that have some.
 const SHORT_WAIT: Duration = Duration::from_millis(25);
+/// Of partitions on one broker. Fewer cost little to name, and leave the broker's limited sessions to others.
+const LEAST_FOR_SESSION: usize = 64;
 
 /// A partition's place in the task, and the generation that a request was made in.
 pub(super) type Ticket = (usize, u64);
@@ -40,8 +42,7 @@ pub(super) struct Fetch {
     pub limits: FetchLimits,
     /// Absent while one of the partitions must stay with its leader.
     pub rack: Option<Rack>,
-    /// Whether none of the connection's partitions is known to have data.
-    pub is_caught_up: bool,
+    pub uses_session: bool,
     /// Absent if a connection has to be opened first.
     pub fetcher: Option<Fetcher>,
 }
@@ -100,7 +101,7 @@ impl Feeds {
             return None;
         }
         let reply_bytes = self.reply_bytes(allowance, config);
-        let feed = &mut self.feeds[index];
+        let (count, feed) = (self.feeds.len(), &mut self.feeds[index]);
         feed.members
             .retain(|(id, generation)| partitions[*id].generation() == *generation);
         if feed.members.is_empty() {
@@ -111,6 +112,7 @@ impl Feeds {
             .iter()
             .filter(|(id, _)| partitions[*id].backlog_bytes() > 0)
             .count();
+        let uses_session = lagging == 0 && feed.members.len() * count >= LEAST_FOR_SESSION;
         let share = (reply_bytes / lagging.max(1)).max(LEAST_PARTITION_BYTES);
 
         let (mut tickets, mut positions, mut expected) = (Vec::new(), Vec::new(), 0);
@@ -167,7 +169,7 @@ impl Feeds {
             tickets,
             positions,
             limits,
-            is_caught_up: lagging == 0,
+            uses_session,
             fetcher: feed.fetcher.take(),
         })
     }

@@ -315,7 +315,7 @@ async fn run_fetch(client: Client, budget: Budget, feed: (NodeId, usize), fetch:
         positions,
         limits,
         rack,
-        is_caught_up,
+        uses_session,
         fetcher,
     } = fetch;
     let fetched = async {
@@ -324,7 +324,7 @@ async fn run_fetch(client: Client, budget: Budget, feed: (NodeId, usize), fetch:
             None => Fetcher::connect(&client, feed.0).await?,
         };
         fetcher.name_rack(rack.as_ref());
-        fetcher.set_caught_up(is_caught_up);
+        fetcher.use_session(uses_session);
         let fetched = fetcher.fetch(&positions, limits, Some(&budget)).await?;
         Ok(Box::new((fetcher, fetched)))
     };

@@ -157,7 +157,8 @@ fn quiet_partitions_stay_out_of_fetches_and_still_get_their_records() {
         wait_until("replies that leave the partitions out", || {
             let (requests, bytes) = (proxy.requests(Api::FETCH), proxy.fetched_bytes(1));
             wait_until("two fetches", || proxy.requests(Api::FETCH) >= requests + 2);
-            proxy.fetched_bytes(1) - bytes < PARTITIONS
+            // One partition's entry alone is longer.
+            (proxy.fetched_bytes(1) - bytes) / (proxy.requests(Api::FETCH) - requests) < 36
         });
         for partition in [99, 7, 7] {
             flow.produce(&[Record::new("late").partition(partition)]);

@@ -176,8 +176,8 @@ fn a_kill_during_a_backlog_to_a_slow_target_repeats_little() {
         "it held {most_held} bytes"
     );
     if cfg!(target_os = "linux") {
-        let resident = klamm.peak_rss() as usize;
-        assert!(resident < BACKLOG * 2 / 3, "{resident} bytes were resident");
+        let resident = klamm.anonymous_rss() as usize;
+        assert!(resident < BACKLOG / 2, "{resident} bytes were resident");
     }
     klamm.kill();
     wait_until("the last requests to end", || proxy.connections() == 0);

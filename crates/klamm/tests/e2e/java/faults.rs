@@ -359,13 +359,17 @@ fn a_connector_s_context_and_log_reach_the_worker_and_its_jvm_dies_with_it() {
     victim.strike("order", "raise");
     victim.wait_for_failure("connector", "raised on order");
 
-    // A connector that is created again at once has nothing of the old one.
+    // A connector that is created again while its JVM lingers has nothing of the old one.
     let leaky = Victim::new(&rig, &worker);
     let strike = leaky.strike("task.start", "leak");
     leaky.create(json!({}));
     leaky.wait_for_text("old");
     fs::remove_file(strike).unwrap();
     leaky.delete();
+    wait_until("the old task to stop", || {
+        let status = worker.get("/klamm/v1/status").json();
+        !(status["workers"][0]["connectors"].to_string()).contains(&leaky.name)
+    });
     leaky.create(json!({"text": "new"}));
     leaky.wait_for_text("new");
     wait_for_end(leaky.process("struck"));

@@ -22,7 +22,8 @@ public class Suffixes implements ReplicationPolicy, Configurable {
         if (topic.endsWith("-boom") && alias.startsWith("A")) {
             throw new IllegalStateException("no name for that");
         }
-        if (topic.endsWith("-hang")) {
+        // Other flows on the cluster see the topic too.
+        if (topic.endsWith("-hang") && alias.equals("of-" + topic)) {
             LoggerFactory.getLogger(Suffixes.class).warn("hanging on " + topic);
             new Semaphore(0).acquireUninterruptibly();
         }
