@@ -232,17 +232,17 @@ impl Bench<'_> {
         let records = backlog.records();
         eprintln!("  {records} records, compressed {compression:.2} to 1");
 
+        let run_of = |mirror| Run {
+            workload,
+            mirror,
+            backlog: &backlog,
+            link: workload.link,
+            exactly_once: false,
+            profile: None,
+        };
         // The first copies run on cold paths of the brokers, and on memory that the machine has yet to touch.
-        for &mirror in mirrors.iter().filter(|own| own.build().is_some()).take(1) {
-            let run = Run {
-                workload,
-                mirror,
-                backlog: &backlog,
-                link: workload.link,
-                exactly_once: false,
-                profile: None,
-            };
-            self.measure(&run, ", warming up")?;
+        if let Some(&klamm) = mirrors.iter().find(|own| own.build().is_some()) {
+            self.measure(&run_of(klamm), ", warming up")?;
         }
 
         // Mirrors take turns, so that a drift in the machine's speed hits all alike.
@@ -255,12 +255,8 @@ impl Bench<'_> {
                     .profile_path(&name)?
                     .filter(|_| mirror.build().is_some());
                 let run = Run {
-                    workload,
-                    mirror,
-                    backlog: &backlog,
-                    link: workload.link,
-                    exactly_once: false,
                     profile: profile.as_deref(),
+                    ..run_of(mirror)
                 };
                 if *mirror != Mirror::DefaultMm2 || round == self.options.runs {
                     self.extend(&mut series[index], run)?;
