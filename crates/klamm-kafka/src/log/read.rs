@@ -230,7 +230,7 @@ impl LogTail {
             let fetched = fetcher
                 .fetch(&positions, std::mem::replace(&mut limits, LIMITS), None)
                 .await?;
-            let (mut records, mut decoder) = (Vec::new(), Decoder::new(MAX_BATCH_RAW_BYTES));
+            let mut opened = Opened::new();
             for (position, fetched) in positions.iter_mut().zip(fetched.partitions) {
                 match fetched {
                     Err(error) if error.code() == Some(Code::OffsetOutOfRange) => {
@@ -241,7 +241,8 @@ impl LogTail {
                             .await?
                             .remove(0)?;
                     }
-                    fetched => open(fetched?, &mut position.offset, &mut decoder, &mut records)
+                    fetched => opened
+                        .add(fetched?, &mut position.offset)
                         .map_err(|error| {
                             let FetchPosition {
                                 partition, offset, ..
@@ -252,8 +253,8 @@ impl LogTail {
                         })?,
                 }
             }
-            if !records.is_empty() {
-                apply.lock().unwrap_or_else(PoisonError::into_inner)(records);
+            if !opened.records.is_empty() {
+                apply.lock().unwrap_or_else(PoisonError::into_inner)(opened.records);
             }
             self.progress.send_modify(|progress| {
                 progress.trouble = None;
@@ -269,28 +270,86 @@ impl LogTail {
     }
 }
 
-fn open(
-    mut fetched: FetchedPartition,
-    offset: &mut i64,
-    decoder: &mut Decoder,
-    records: &mut Vec<Timed>,
-) -> Result<(), klamm_records::Error> {
-    let mut rest = &fetched.records[..];
-    while let Some(entry) = Entry::first(rest)? {
-        if fetched.transactions.judge(entry)? == Fate::Data {
-            for record in decoder.open(entry)? {
-                let record = record?;
-                if let Some(key) = record.key.filter(|_| record.offset >= *offset) {
-                    let (key, value) = (
-                        Bytes::copy_from_slice(key),
-                        record.value.map(Bytes::copy_from_slice),
-                    );
-                    records.push((record.offset, record.timestamp, LogRecord { key, value }));
+/// The records of one reply.
+struct Opened {
+    decoder: Decoder,
+    records: Vec<Timed>,
+    bytes: usize,
+}
+
+impl Opened {
+    fn new() -> Self {
+        Self {
+            decoder: Decoder::new(MAX_BATCH_RAW_BYTES),
+            records: Vec::new(),
+            bytes: 0,
+        }
+    }
+
+    /// Moves `offset` past what it takes. A small reply can decompress to any size, so it may leave some for the next.
+    fn add(
+        &mut self,
+        mut fetched: FetchedPartition,
+        offset: &mut i64,
+    ) -> Result<(), klamm_records::Error> {
+        let mut rest = &fetched.records[..];
+        while self.bytes < MAX_BATCH_RAW_BYTES
+            && let Some(entry) = Entry::first(rest)?
+        {
+            if fetched.transactions.judge(entry)? == Fate::Data {
+                for record in self.decoder.open(entry)? {
+                    let record = record?;
+                    if let Some(key) = record.key.filter(|_| record.offset >= *offset) {
+                        self.bytes +=
+                            size_of::<Timed>() + key.len() + record.value.map_or(0, <[u8]>::len);
+                        let (key, value) = (
+                            Bytes::copy_from_slice(key),
+                            record.value.map(Bytes::copy_from_slice),
+                        );
+                        let timed = (record.offset, record.timestamp, LogRecord { key, value });
+                        self.records.push(timed);
+                    }
                 }
             }
+            *offset = (*offset).max(entry.last_offset() + 1);
+            rest = &rest[entry.size()..];
         }
-        *offset = (*offset).max(entry.last_offset() + 1);
-        rest = &rest[entry.size()..];
+        Ok(())
     }
-    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_records::{BatchBuilder, Codec, Headers, Record};
+
+    use super::*;
+    use crate::TransactionFilter;
+
+    #[test]
+    fn a_reply_of_many_compression_bombs_is_taken_in_parts() {
+        let (mut builder, value) = (BatchBuilder::default(), vec![0; MAX_BATCH_RAW_BYTES / 2]);
+        builder.push(&Record {
+            offset: 0,
+            timestamp: Some(1),
+            key: Some(b"key"),
+            value: Some(&value),
+            headers: Headers::EMPTY,
+        });
+        let batch = builder.build(0..1, Codec::Zstd).unwrap();
+        let reply_from = |first: i64| {
+            let placed = (first..5).flat_map(|at| [&at.to_be_bytes()[..], &batch[8..]].concat());
+            FetchedPartition {
+                records: placed.collect(),
+                end: Some(5),
+                read_from: None,
+                transactions: TransactionFilter::default(),
+            }
+        };
+        let mut offset = 0;
+        for part in [&[0, 1][..], &[2, 3], &[4]] {
+            let mut opened = Opened::new();
+            opened.add(reply_from(offset), &mut offset).unwrap();
+            assert_eq!(Vec::from_iter(opened.records.iter().map(|own| own.0)), part);
+        }
+    }
 }
