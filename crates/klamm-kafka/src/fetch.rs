@@ -1,6 +1,8 @@
 //! Fetching raw batches from one broker.
 
 mod session;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
@@ -72,8 +74,6 @@ pub struct Fetcher {
     throttled_until: Instant,
     rack: StrBytes,
     session: Session,
-    /// The version of the session's requests.
-    session_version: i16,
     uses_session: bool,
 }
 
@@ -87,7 +87,6 @@ impl Fetcher {
             throttled_until: Instant::now(),
             rack: StrBytes::default(),
             session: Session::default(),
-            session_version: 0,
             uses_session: false,
         })
     }
@@ -129,12 +128,9 @@ impl Fetcher {
         let version = (self.connection.writer).version(ApiKey::Fetch as i16, 10..=newest)?;
         let by_id = version >= FIRST_WITH_IDS;
         let mut in_session = self.uses_session;
-        if in_session && std::mem::replace(&mut self.session_version, version) != version {
-            self.session.restart();
-        }
         let (reply, permit, bytes) = loop {
             let request = match in_session {
-                true => session_request(self.session.update(positions), limits, by_id),
+                true => session_request(self.session.at(version).update(positions), limits, by_id),
                 false => request(positions, limits, by_id),
             };
             let answer = self

@@ -14,6 +14,8 @@ pub(super) struct Session {
     id: i32,
     /// That of the next request. 0 asks for a new session, in place of the one with the id.
     epoch: i32,
+    /// That of its requests.
+    version: i16,
     /// In the order of the last request, each with the last end that the broker has told in this session.
     held: Vec<(FetchPosition, Option<i64>)>,
 }
@@ -27,6 +29,14 @@ pub(super) struct Changes {
 }
 
 impl Session {
+    /// A session lasts only as long as its requests keep their version.
+    pub fn at(&mut self, version: i16) -> &mut Self {
+        if std::mem::replace(&mut self.version, version) != version {
+            self.restart();
+        }
+        self
+    }
+
     /// What the broker must be told so that it holds `positions`.
     pub fn update(&mut self, positions: &[FetchPosition]) -> Changes {
         let is_same = |a: &FetchPosition, b: &FetchPosition| {

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use klamm_testkit::{
-    Api, Codec, Klamm, Port, Quota, Record, assert_copied, records, source, target, unique,
-    wait_until,
+    Api, Cluster, Codec, Klamm, Port, Quota, Record, assert_copied, records, source, target,
+    unique, wait_until,
 };
 
 use crate::support::{Flow, klamm, routes, stop};
@@ -141,27 +141,39 @@ fn a_compression_bomb_holds_its_partition_within_the_budget_until_that_is_raised
 
 #[test]
 fn quiet_partitions_stay_out_of_fetches_and_still_get_their_records() {
-    const PARTITIONS: usize = 100;
-    let proxy = source().proxy();
-    let flow = Flow::new()
+    const PARTITIONS: usize = 140;
+    let source = Cluster::builder().brokers(2).proxies(1).start();
+    let proxy = source.proxy();
+    let flow = Flow::between(&source, target())
         .source_at(proxy.bootstrap())
         .with("refresh.topics.enabled=false");
     flow.create_topic(PARTITIONS, &[]);
     flow.produce(&records(0..PARTITIONS, PARTITIONS));
     let klamm = flow.start();
     flow.assert_mirrored();
-    for cuts in [false, true] {
-        if cuts {
-            proxy.cut_connections();
-        }
+    let move_leader = || source.move_leader(&flow.topic, 7, 3 - source.leader(&flow.topic, 7));
+    let troubles: [&dyn Fn(); 4] = [
+        &|| {},
+        &|| proxy.cut_connections(),
+        &move_leader,
+        &move_leader,
+    ];
+    let counts = || {
+        let bytes = proxy.fetched_bytes(1) + proxy.fetched_bytes(2);
+        (proxy.requests(Api::FETCH), bytes)
+    };
+    for trouble in troubles {
+        trouble();
         wait_until("replies that leave the partitions out", || {
-            let (requests, bytes) = (proxy.requests(Api::FETCH), proxy.fetched_bytes(1));
-            wait_until("two fetches", || proxy.requests(Api::FETCH) >= requests + 2);
+            let before = counts();
+            wait_until("four fetches", || counts().0 >= before.0 + 4);
+            let after = counts();
             // One partition's entry alone is longer.
-            (proxy.fetched_bytes(1) - bytes) / (proxy.requests(Api::FETCH) - requests) < 36
+            (after.1 - before.1) / (after.0 - before.0) < 36
         });
-        for partition in [99, 7, 7] {
-            flow.produce(&[Record::new("late").partition(partition)]);
+        let late = [99, 7, 7].map(|partition| Record::new("late").partition(partition));
+        for records in [&late[..2], &late[2..]] {
+            flow.produce(records);
             flow.assert_mirrored();
         }
     }
