@@ -248,7 +248,9 @@ mod tests {
             ..Metadata::default()
         };
         let bytes = metadata.encode(Protocol::Compatible);
-        assert_eq!(Metadata::decode(&bytes), Some(metadata.clone()));
+        let stored = klamm_fuzz::unhex(include_str!("../../../../fixtures/group-member-1.hex"));
+        assert_eq!(bytes, stored);
+        assert_eq!(Metadata::decode(&stored), Some(metadata.clone()));
         assert!(
             (0..bytes.len()).all(|end| Metadata::decode(&bytes[..end]) != Some(metadata.clone()))
         );
