@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::suites::cargo_test;
 use crate::{cargo, run as step, target_dir, tools};
@@ -17,13 +17,15 @@ const SCRIPTS: [&str; 3] = [
     "connect-distributed.sh",
     "connect-standalone.sh",
 ];
-/// Each folder of the archive, and what is copied into it.
-const COPIES: [(&str, &[&str]); 2] = [
-    ("lib/systemd/system", &["deploy/systemd/klamm@.service"]),
-    (
-        "share/doc/klamm",
-        &["README.md", "LICENSE", "docs", "deploy"],
-    ),
+const UNIT: &str = "deploy/systemd/klamm@.service";
+/// The manual, and what it links to.
+const MANUAL: [&str; 6] = [
+    "README.md",
+    "LICENSE",
+    "docs",
+    "deploy",
+    "examples",
+    "fixtures",
 ];
 
 pub fn run(check: bool) -> Result<()> {
@@ -48,17 +50,10 @@ pub fn pack(profile: &str) -> Result<PathBuf> {
     fs::create_dir_all(&bin)?;
     fs::copy(built.join("klamm"), bin.join("klamm")).context("cannot copy the binary")?;
     (SCRIPTS.iter()).try_for_each(|script| symlink("klamm", bin.join(script)))?;
-    for (folder, files) in COPIES {
-        fs::create_dir_all(prefix.join(folder))?;
-        let mut copy = Command::new("cp");
-        step(
-            folder,
-            copy.arg("-R")
-                .args(files)
-                .arg(prefix.join(folder))
-                .current_dir(ROOT),
-        )?;
-    }
+    let units = prefix.join("lib/systemd/system");
+    fs::create_dir_all(&units)?;
+    fs::copy(Path::new(ROOT).join(UNIT), units.join("klamm@.service"))?;
+    copy_manual(&prefix.join("share/doc/klamm"))?;
 
     // Maven writes beside its file.
     let pom = dist.0.join("pom.xml");
@@ -86,6 +81,24 @@ pub fn pack(profile: &str) -> Result<PathBuf> {
     .arg(&archive);
     step("the archive", tar.arg("-C").arg(&dist.0).arg(name))?;
     Ok(archive)
+}
+
+/// Takes only the files that Git tracks, which leaves out whatever was built among them.
+fn copy_manual(folder: &Path) -> Result<()> {
+    let mut git = Command::new("git");
+    let listing = git.args(["ls-files", "-z"]).args(MANUAL).current_dir(ROOT);
+    let listing = listing.output().context("cannot run git")?;
+    ensure!(
+        listing.status.success(),
+        "the archive is built from a Git checkout"
+    );
+    for file in String::from_utf8(listing.stdout)?.split_terminator('\0') {
+        let copy = folder.join(file);
+        fs::create_dir_all(copy.parent().unwrap_or(folder))?;
+        fs::copy(Path::new(ROOT).join(file), copy)
+            .with_context(|| format!("cannot copy {file}"))?;
+    }
+    Ok(())
 }
 
 pub fn test_archive(archive: &Path, harness: &[String]) -> Result<()> {
