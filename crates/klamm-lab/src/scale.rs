@@ -202,10 +202,8 @@ impl Lab<'_> {
 
         let start = Instant::now();
         let klamm = self.mirror(&alias, &lines);
-        for (wire, goal) in [
-            (&mut written, size as u64),
-            (&mut synced, before + size as u64),
-        ] {
+        let offsets = (size * GROUP_PARTITIONS) as u64;
+        for (wire, goal) in [(&mut written, offsets), (&mut synced, before + offsets)] {
             wait_for("all groups", LIMIT, || match wire.count_records(1) {
                 Ok(count) if count >= goal => Ok(()),
                 other => Err(format!("{other:?} of {goal} records")),
@@ -213,7 +211,10 @@ impl Lab<'_> {
         }
         let figures = Figures::take("each has a checkpoint and is synced", &klamm, start);
         let last = self.target.committed(&format!("{stem}{}", size - 1), &copy);
-        anyhow::ensure!(last[0] == Some(50), "the last group stands at {last:?}");
+        anyhow::ensure!(
+            last == [Some(50); GROUP_PARTITIONS],
+            "the last group stands at {last:?}"
+        );
         Ok(vec![figures])
     }
 

@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewPartitionReassignment;
@@ -67,7 +68,10 @@ public final class Operate {
     }
 
     private void commit(String[] words) throws Exception {
-        var offsets = Map.of(partition(words), new OffsetAndMetadata(Long.parseLong(words[3])));
+        var offset = new OffsetAndMetadata(Long.parseLong(words[3]));
+        var offsets = IntStream.range(0, Integer.parseInt(words[2]))
+                .boxed()
+                .collect(Collectors.toMap(number -> new TopicPartition(words[1], number), number -> offset));
         var commits = IntStream.range(Integer.parseInt(words[5]), Integer.parseInt(words[6]))
                 .mapToObj(number -> admin.alterConsumerGroupOffsets(words[4] + number, offsets).all())
                 .toList();

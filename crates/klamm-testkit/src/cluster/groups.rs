@@ -40,13 +40,16 @@ impl Cluster {
         });
     }
 
-    /// Commits an offset in partition 0 for each group whose name is `stem` and one of the numbers. Needs Kafka 3.9.
+    /// Commits an offset in each partition for each group whose name is `stem` and one of the numbers. Needs Kafka 3.9.
     #[track_caller]
     pub fn commit_for_many(&self, stem: &str, numbers: Range<usize>, topic: &str, offset: i64) {
+        let partitions = self.partition_count(topic);
         // Java's client takes quadratic time over the calls that it has open.
         for start in numbers.clone().step_by(100) {
             let end = numbers.end.min(start + 100);
-            self.operate(&format!("commit {topic} 0 {offset} {stem} {start} {end}"));
+            self.operate(&format!(
+                "commit {topic} {partitions} {offset} {stem} {start} {end}"
+            ));
         }
     }
 
