@@ -131,7 +131,10 @@ fn mirror_file(page: &mut Page) {
         page.keys(&working(&[home]), notes::MIRROR, above);
     }
     page.heading(3, "Old names, and keys without effect");
-    page.paragraph("This holds for each key, and each client, that no table above has.");
+    page.paragraph(
+        "This holds for each key, and each client, that no table above has. \
+         An interceptor or partitioner that is not Kafka's own is refused, since the copy would differ without it.",
+    );
     let mut rows = Vec::<[String; 2]>::new();
     for (home, effect, key) in known_keys() {
         let why = match effect {
@@ -145,6 +148,7 @@ fn mirror_file(page: &mut Page) {
             _ => format!("`{key}`"),
         };
         match rows.iter_mut().find(|[_, known]| *known == why) {
+            Some([keys, _]) if keys.contains(&key) => {}
             Some([keys, _]) => *keys += &format!(", {key}"),
             None => rows.push([key, why]),
         }

@@ -48,6 +48,7 @@ const KEYS: &[(Home, Effect, &str)] = &[
     (Home::File, Works, "plugin.path plugin.discovery klamm.java.home klamm.java.kafka.libs klamm.java.heap.bytes klamm.java.total.heap.bytes \
         klamm.java.options klamm.java.kill.timeout.ms klamm.java.prefer"),
     (Home::File, Always(&["false"], NO_PEERS), "dedicated.mode.enable.internal.rest rest.*"),
+    (Home::File, Ignored("a mirror serves all its routes on `listeners`"), "admin.listeners klamm.metrics.listeners"),
 
     (Home::Connector, Works, "enabled name source.cluster.alias target.cluster.alias topics topics.exclude \
         config.properties.exclude replication.factor replication.policy.class replication.policy.separator \

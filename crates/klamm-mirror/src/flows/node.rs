@@ -3,7 +3,7 @@
 use klamm_api::{SettingError, Settings};
 
 /// The byte budget of a process whose file sets none.
-pub const DEFAULT_MEMORY_BYTES: usize = 56 << 20;
+pub const DEFAULT_MEMORY_BYTES: usize = 44 << 20;
 const MEMORY_PER_FLOW: usize = 4 << 20;
 
 pub(super) fn memory_bytes(file: &Settings, flows: usize) -> Result<usize, SettingError> {

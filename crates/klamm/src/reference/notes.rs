@@ -167,7 +167,7 @@ pub const MIRROR: &[Note] = &[
         "Where to serve the status and metrics."),
     ("ssl.client.auth", Text, "`none`",
         "Stands for `listeners.https.ssl.client.auth` if no key has that prefix."),
-    ("klamm.memory.bytes", Text, "`56 MiB`",
+    ("klamm.memory.bytes", Text, "`44 MiB`",
         "Bounds the buffers of the process. At least 4 MiB for each flow."),
     ("enabled", Boolean, "`false`",
         "Whether the flow copies topics."),
