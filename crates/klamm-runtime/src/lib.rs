@@ -25,6 +25,7 @@ pub use config::{DISTRIBUTED_KEYS, OFFSETS_FILE, WorkerConfig, check_connector, 
 pub use control::{Control, ControlError, Courier};
 pub use group::Signature;
 pub use guard::{ForeignPlugin, PLUGIN_VERSION, PluginKind, Registry, resolve_file};
+pub use klamm_kafka::now_ms;
 pub use loggers::{Level, Logger, Loggers};
 pub use secrets::Secrets;
 pub use store::{Phase, Restart, Status, TargetState};

@@ -11,7 +11,6 @@ mod report;
 mod show;
 mod worker;
 
-use std::convert::Infallible;
 use std::io::Write;
 use std::time::Duration;
 
@@ -22,8 +21,7 @@ use crate::cli::CheckArgs;
 use crate::failure::Failure;
 use crate::logging::Console;
 use crate::mirror_file::MirrorFile;
-
-const LOG_INTERVAL: Duration = Duration::from_secs(10);
+use crate::progress::{LOG_INTERVAL, follow};
 
 pub async fn run(args: CheckArgs, resources: Resources, console: &Console) -> Result<(), Failure> {
     let file = MirrorFile::read(&args.file, &args.secrets, &args.clusters)?;
@@ -60,7 +58,7 @@ pub async fn run(args: CheckArgs, resources: Resources, console: &Console) -> Re
     };
     let report = tokio::select! {
         report = checking => report,
-        never = log_progress(&bar) => match never {},
+        never = follow(&bar, LOG_INTERVAL, || bar.message()) => match never {},
     };
     bar.finish_and_clear();
     let report = report?;
@@ -77,15 +75,5 @@ pub async fn run(args: CheckArgs, resources: Resources, console: &Console) -> Re
         0 => Ok(()),
         1 => Err(Failure::Run("1 thing will not work".into())),
         errors => Err(Failure::Run(format!("{errors} things will not work"))),
-    }
-}
-
-/// Without a terminal, the log says now and then what the check waits for.
-async fn log_progress(bar: &ProgressBar) -> Infallible {
-    loop {
-        tokio::time::sleep(LOG_INTERVAL).await;
-        if bar.is_hidden() {
-            tracing::info!("{}", bar.message());
-        }
     }
 }

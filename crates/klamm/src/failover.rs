@@ -11,15 +11,14 @@ use klamm_mirror::failover::{
     Action, Failover, Group, Link, Options, Outcome, Partition, Progress, Report,
 };
 use klamm_runtime::Resources;
-use tracing::info;
 
 use crate::cli::FailoverArgs;
 use crate::failure::Failure;
 use crate::logging::Console;
 use crate::mirror_file::MirrorFile;
+use crate::progress::follow;
 use crate::table;
 
-const DRAW_INTERVAL: Duration = Duration::from_millis(200);
 const LOG_INTERVAL: Duration = Duration::from_secs(3);
 const WAIT_SECONDS: u32 = 300;
 
@@ -216,18 +215,9 @@ fn result(group: &Group) -> String {
     text
 }
 
-/// A spinner on a terminal, and otherwise a line in the log now and then. Runs until it is dropped.
 async fn show(bars: &MultiProgress, progress: &Progress) -> std::convert::Infallible {
-    let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    let (hidden, bar) = (bars.is_hidden(), bars.add(bar));
-    loop {
-        tokio::time::sleep(if hidden { LOG_INTERVAL } else { DRAW_INTERVAL }).await;
-        let doing = progress.borrow().clone();
-        match hidden {
-            true => info!("{doing}"),
-            false => bar.set_message(doing),
-        }
-    }
+    let bar = bars.add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
+    follow(&bar, LOG_INTERVAL, || progress.borrow().clone()).await
 }
 
 #[cfg(test)]

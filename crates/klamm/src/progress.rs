@@ -12,10 +12,27 @@ use klamm_runtime::Control;
 use tracing::info;
 
 const DRAW_INTERVAL: Duration = Duration::from_millis(200);
-const LOG_INTERVAL: Duration = Duration::from_secs(10);
+pub const LOG_INTERVAL: Duration = Duration::from_secs(10);
 /// Rates are averages over about this long.
 const WINDOW: Duration = Duration::from_secs(5);
 const TEMPLATE: &str = "{prefix:>11.bold} [{bar:20}] {percent:>3}% {wide_msg}";
+
+/// Shows what a command is `doing`: on its bar, or without a terminal in the log. Runs until it is dropped.
+pub async fn follow(
+    bar: &ProgressBar,
+    log_interval: Duration,
+    doing: impl Fn() -> String,
+) -> Infallible {
+    loop {
+        if bar.is_hidden() {
+            tokio::time::sleep(log_interval).await;
+            info!("{}", doing());
+        } else {
+            tokio::time::sleep(DRAW_INTERVAL).await;
+            bar.set_message(doing());
+        }
+    }
+}
 
 #[derive(Debug, Clone, Copy)]
 struct Sample {

@@ -10,16 +10,14 @@ use klamm_mirror::verify::{
 };
 use klamm_runtime::Resources;
 use serde_json::json;
-use tracing::info;
 
 use crate::cli::VerifyArgs;
 use crate::failure::Failure;
 use crate::logging::Console;
 use crate::mirror_file::MirrorFile;
+use crate::progress::{LOG_INTERVAL, follow};
 use crate::table;
 
-const DRAW_INTERVAL: Duration = Duration::from_millis(200);
-const LOG_INTERVAL: Duration = Duration::from_secs(10);
 const TEMPLATE: &str = "{prefix:>11.bold} [{bar:20}] {wide_msg}";
 
 pub async fn run(args: VerifyArgs, resources: Resources, console: &Console) -> Result<(), Failure> {
@@ -162,22 +160,17 @@ fn print_ranges(reports: &[PartitionReport]) {
     }
 }
 
-/// A bar on a terminal, and otherwise a line in the log now and then. Runs until it is dropped.
 async fn show(bars: MultiProgress, progress: Arc<Progress>) {
     let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
     let bar = ProgressBar::new(1).with_style(style.progress_chars("=> "));
-    let (hidden, bar) = (bars.is_hidden(), bars.add(bar.with_prefix("Verifying")));
-    loop {
-        tokio::time::sleep(if hidden { LOG_INTERVAL } else { DRAW_INTERVAL }).await;
+    let bar = bars.add(bar.with_prefix("Verifying"));
+    let doing = || {
         let stage = progress.stage();
-        if hidden {
-            info!("{}", describe(&stage));
-        } else {
-            bar.set_length(stage.partitions.max(1) as u64);
-            bar.set_position(stage.partitions_done as u64);
-            bar.set_message(describe(&stage));
-        }
-    }
+        bar.set_length(stage.partitions.max(1) as u64);
+        bar.set_position(stage.partitions_done as u64);
+        describe(&stage)
+    };
+    follow(&bar, LOG_INTERVAL, doing).await;
 }
 
 fn describe(stage: &Stage) -> String {

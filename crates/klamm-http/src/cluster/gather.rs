@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::http::header::AUTHORIZATION;
@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use futures_util::future::join_all;
 use klamm_runtime::control::Listing;
 use klamm_runtime::summary::{FORGOTTEN_MS, STALE_MS, Summary};
-use klamm_runtime::{Control, Phase};
+use klamm_runtime::{Control, Phase, now_ms};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
@@ -96,11 +96,6 @@ impl Sources {
             crews,
         }
     }
-}
-
-fn now_ms() -> i64 {
-    let since = SystemTime::now().duration_since(UNIX_EPOCH);
-    since.map_or(0, |since| since.as_millis() as i64)
 }
 
 /// The nodes that the status topic gives work to.
