@@ -111,16 +111,14 @@ pub fn test_archive(archive: &Path, harness: &[String]) -> Result<()> {
     test_installed("the archive on Kafka", &prefix.0, harness)
 }
 
-/// Installs the last commit, without what is uncommitted.
+/// Installs the last commit, without what is uncommitted. It builds from nothing, because in the checkout's
+/// target directory Cargo would take the checkout's own binary for that commit's.
 fn test_cargo_install() -> Result<()> {
     let prefix = Scratch::outside()?;
     let url = format!("file://{}", fs::canonicalize(ROOT)?.display());
     let mut install = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     install.args(["install", "--locked", "--git", &url, "klamm", "--root"]);
-    install
-        .arg(&prefix.0)
-        .arg("--target-dir")
-        .arg(target_dir()?);
+    install.arg(&prefix.0).env_remove("CARGO_TARGET_DIR");
     step("cargo install", install.current_dir(&prefix.0))?;
     test_installed("the installed binary on Kafka", &prefix.0, &[])
 }
