@@ -171,9 +171,8 @@ fn quiet_partitions_stay_out_of_fetches_and_still_get_their_records() {
             // One partition's entry alone is longer.
             (after.1 - before.1) / (after.0 - before.0) < 36
         });
-        let late = [99, 7, 7].map(|partition| Record::new("late").partition(partition));
-        for records in [&late[..2], &late[2..]] {
-            flow.produce(records);
+        for partition in [99, 7, 7] {
+            flow.produce(&[Record::new("late").partition(partition)]);
             flow.assert_mirrored();
         }
     }
