@@ -123,7 +123,7 @@ impl Guard {
             sites: config.sites,
             bodies: Bodies::new(config.patience),
             censor: Arc::new(Censor::new(workers)),
-            turns: Turns::default(),
+            turns: Turns::start(),
         }
     }
 

@@ -79,6 +79,18 @@ mod tests {
     }
 
     #[test]
+    fn a_connector_that_has_left_shows_its_counters_and_no_histogram() {
+        let status = WorkerStatus {
+            departed: vec![ConnectorStatus::default()],
+            ..WorkerStatus::default()
+        };
+        let text = render(&[WorkerView::new(status, true, &str::to_owned)]);
+        assert_eq!(samples(&text, "klamm_records_lost_total").len(), 1);
+        let mut own = text.lines().filter(|line| line.contains("connector="));
+        assert!(own.all(|line| line.contains("_total{")), "{text}");
+    }
+
+    #[test]
     fn routes_to_one_partition_make_one_series() {
         let mut packed = RouteStatus::default();
         (packed.topic, packed.held_at_target) = ("secret".into(), Some("refused".into()));

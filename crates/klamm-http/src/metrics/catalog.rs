@@ -162,6 +162,7 @@ pub fn write(out: &mut Exposition, workers: &[WorkerView]) {
     let here = Vec::from_iter(all.iter().copied().filter(|own| own.is_here));
     write_workers(out, workers);
     write_totals(out, &all);
+    write_histograms(out, &here);
     write_connectors(out, &here);
     write_partitions(out, &here);
 }
@@ -220,18 +221,6 @@ fn write_totals(out: &mut Exposition, connectors: Connectors<'_>) {
     let bytes = volumes().map(|(labels, volume)| (labels, volume.bytes));
     out.counter("batch_bytes", "Bytes of acknowledged batches", bytes);
 
-    let help = "Time from a record's timestamp until it was acknowledged or taken";
-    out.histogram(
-        "record_latency_seconds",
-        help,
-        totals().map(|(labels, t)| (labels, &t.latency)),
-    );
-    let commits = totals().map(|(labels, t)| (labels, &t.commits));
-    out.histogram(
-        "commit_duration_seconds",
-        "Time that storing positions took",
-        commits,
-    );
     let incidents = totals().flat_map(|(labels, t)| {
         let times = t.last_incidents.iter();
         times.map(move |(kind, at)| (labels.with("kind", name_of(*kind)), *at as f64 / 1e3))
@@ -240,6 +229,21 @@ fn write_totals(out: &mut Exposition, connectors: Connectors<'_>) {
         "last_incident_timestamp_seconds",
         "When the latest incident of a kind happened",
         incidents,
+    );
+}
+
+fn write_histograms(out: &mut Exposition, connectors: Connectors<'_>) {
+    let latencies = (connectors.iter()).map(|c| (c.labels.clone(), &c.status.totals.latency));
+    out.histogram(
+        "record_latency_seconds",
+        "Time from a record's timestamp until it was acknowledged or taken",
+        latencies,
+    );
+    let commits = (connectors.iter()).map(|c| (c.labels.clone(), &c.status.totals.commits));
+    out.histogram(
+        "commit_duration_seconds",
+        "Time that storing positions took",
+        commits,
     );
 }
 
