@@ -17,6 +17,8 @@ const ROUND: Duration = Duration::from_secs(10);
 /// The run is cut into so many periods. The first is for warming up, and the last is compared with the second.
 const PERIODS: usize = 6;
 const ROUNDS_BETWEEN_CUTS: usize = 3;
+/// A worker remembers the totals of so many deleted connectors. They take memory, but no more once the list is full.
+const REMEMBERED_CONNECTORS: usize = 256;
 const MEMORY_TOLERANCE: f64 = 1.1;
 const PAGES: [&str; 3] = ["/metrics", "/klamm/v1/status", "/klamm/v1/cluster"];
 
@@ -69,6 +71,9 @@ pub fn soak(length: Duration, binary: &Path, log: &Path) -> Result<()> {
     });
     worker.create("lasting", &sink);
     rig.source.create_topic("lines", 1, &[]);
+    for number in 0..REMEMBERED_CONNECTORS / 2 {
+        come_and_go(&worker, &rig, &format!("early-{number}"))?;
+    }
 
     let (mut samples, start) = ([Vec::new(), Vec::new()], Instant::now());
     for round in 1..=rounds * PERIODS {
@@ -76,7 +81,7 @@ pub fn soak(length: Duration, binary: &Path, log: &Path) -> Result<()> {
             let links = [&link, &rig.nodes.to_source, &rig.nodes.to_target[0]];
             links[round / ROUNDS_BETWEEN_CUTS % links.len()].cut_connections();
         }
-        come_and_go(&worker, &rig, round)?;
+        come_and_go(&worker, &rig, &round.to_string())?;
         for page in PAGES {
             rig.nodes.with(0, |mirror| mirror.get(page));
             worker.get(page).expect(200);
@@ -129,12 +134,12 @@ pub fn soak(length: Duration, binary: &Path, log: &Path) -> Result<()> {
 }
 
 /// A source and a sink are created, pass a line, and are deleted.
-fn come_and_go(worker: &Worker, rig: &Rig, round: usize) -> Result<()> {
+fn come_and_go(worker: &Worker, rig: &Rig, tag: &str) -> Result<()> {
     let dir = ScratchDir::new("soak");
     let (input, output, line) = (
         dir.path().join("in"),
         dir.path().join("out"),
-        format!("line {round}\n"),
+        format!("line {tag}\n"),
     );
     File::create(&input)?.write_all(line.as_bytes())?;
     let direct = rig.source.bootstrap();
@@ -146,8 +151,8 @@ fn come_and_go(worker: &Worker, rig: &Rig, round: usize) -> Result<()> {
         "consumer.override.bootstrap.servers": direct,
     });
     let connectors = [
-        (format!("source-{round}"), source),
-        (format!("sink-{round}"), sink),
+        (format!("source-{tag}"), source),
+        (format!("sink-{tag}"), sink),
     ];
     for (name, config) in &connectors {
         worker.create(name, config);
