@@ -16,6 +16,8 @@ use crate::judge::Defect;
 use crate::rig::Rig;
 
 const SIZE: usize = 3;
+/// A goal of 500 faults then asks for 20 of each kind.
+const FAULTS_FOR_ONE_OF_EACH: usize = 25;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Until {
@@ -49,7 +51,7 @@ impl Hits {
         let each = |mode| {
             CARDS
                 .iter()
-                .all(|own| self.of(mode, own.0) >= goal.div_ceil(DECK_SIZE))
+                .all(|own| self.of(mode, own.0) >= goal.div_ceil(FAULTS_FOR_ONE_OF_EACH))
         };
         (Mode::ALL.into_iter()).all(|mode| self.total(mode) >= goal && each(mode))
     }
@@ -142,7 +144,7 @@ impl fmt::Display for Outcome {
         write!(
             f,
             "\nNo record was lost, changed or reordered, and no offset skips one. The checker then found a planted \
-             loss, duplicate and skip.\nIn {rounds} rounds over {:.0} minutes, every copy had new records {:.1?} \
+             loss, duplicate and skip.\nIn {rounds} rounds over {:.0} minutes, the checker read from every copy again {:.1?} \
              after the repair at the median, and {:.1?} at worst.",
             self.length.as_secs_f64() / 60.0,
             self.recoveries[rounds / 2],

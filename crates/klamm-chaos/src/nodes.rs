@@ -111,12 +111,16 @@ impl Nodes {
 
     fn retire(&self, node: usize) {
         let log = self.place(node).take().map(|own| own.log());
-        let log = log.unwrap_or_default();
-        self.note(&format!("The log of node {node}:\n{log}"));
+        self.review(&format!("node {node}"), &log.unwrap_or_default());
+    }
+
+    /// Keeps the log of a process that has ended, and fails if it panicked.
+    pub fn review(&self, name: &str, log: &str) {
+        self.note(&format!("The log of {name}:\n{log}"));
         let panic = log.lines().find(|line| line.contains("panicked"));
         assert!(
             panic.is_none() || std::thread::panicking(),
-            "node {node}: {panic:?}"
+            "{name}: {panic:?}"
         );
     }
 }

@@ -93,6 +93,7 @@ pub fn soak(length: Duration, binary: &Path, log: &Path) -> Result<()> {
     }
     worker.wait_running("lasting", 1);
     worker.stop();
+    rig.nodes.review("the worker", &worker.log());
 
     println!("| Process | Until minute | MiB | Threads | Descriptors |\n|---|---|---|---|---|");
     let mut growing = Vec::new();

@@ -391,7 +391,6 @@ fn an_idle_partition_keeps_its_place_when_all_its_records_have_expired() {
     assert_eq!(world.view().backward(3, 0).unwrap().offset, 3);
 }
 
-/// What users have stored must open in every later release.
 /// The key and the value.
 fn format_1() -> [Vec<u8>; 2] {
     let mut lines = include_str!("../../../../fixtures/offset-map-1.hex").lines();
@@ -416,6 +415,7 @@ fn fuzz_the_offset_map() {
     });
 }
 
+/// What users have stored must open in every later release.
 #[test]
 fn format_1_is_read_and_anything_else_says_nothing() {
     let [key, value] = format_1();
