@@ -65,7 +65,7 @@ pub fn parse() -> Result<Cli, ExitCode> {
     Err(match detach(&program, &args, &output) {
         Ok(pid) => {
             println!(
-                "Klamm runs as process {pid}, and logs to {}",
+                "Started Klamm as process {pid}, which logs to {}",
                 output.display()
             );
             ExitCode::SUCCESS
