@@ -8,7 +8,7 @@ use klamm_testkit::{Cluster, PATIENCE, unique};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::mirror::{Job, Mirror, Running};
+use super::mirror::{Job, Mirror};
 use super::report::{against, median, print_table};
 use super::rig::{Rig, clear};
 use super::workload::USUAL;
@@ -25,9 +25,8 @@ const SHAPE: Shape = Shape {
 };
 const TICK: Duration = Duration::from_micros(100 * (SHAPE.partitions * SHAPE.batch_records) as u64);
 const MEASURED: Duration = Duration::from_secs(8);
-const WARM_UP: Duration = Duration::from_secs(3);
-/// Until its compiler has come to rest.
-const JAVA_WARM_UP: Duration = Duration::from_secs(20);
+/// Until the compilers have come to rest: a Java mirror's, and with any mirror the brokers'.
+const WARM_UP: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy)]
 struct Figures {
@@ -115,10 +114,7 @@ fn measure(rig: &Rig, mirror: &Mirror, linger_ms: u32) -> Result<Figures> {
         .wait_for_records(&job.copy(), feed.records() as usize);
 
     let ticks = |time: Duration| time.div_duration_f64(TICK) as usize;
-    let warm_up = ticks(match running {
-        Running::Java(_) => JAVA_WARM_UP,
-        _ => WARM_UP,
-    });
+    let warm_up = ticks(WARM_UP);
     let rounds = 1 + warm_up + ticks(MEASURED);
     let (mut sent, mut cpu) = (vec![Instant::now()], Duration::ZERO);
     let arrivals = thread::scope(|scope| {
