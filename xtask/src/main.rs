@@ -121,6 +121,13 @@ fn cargo(subcommand: &str) -> Command {
 fn cargo_in(manifest: &str, subcommand: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.args([subcommand, "--manifest-path", manifest]);
+    // `cargo run` set these for xtask. The build script of `ring` watches them, so all above it would be built again.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(name);
+        }
+    }
     command
 }
 
