@@ -38,6 +38,8 @@ use crate::status::TaskBoard;
 
 /// How often lanes that wait for a retry or for memory are looked at.
 const BUSY_TICK: Duration = Duration::from_millis(20);
+/// Each look visits every lane without a leader, so very many of them are looked at less often.
+const TICK_FOR_EACH_LANE: Duration = Duration::from_micros(20);
 /// How often silent brokers are looked for.
 const QUIET_TICK: Duration = Duration::from_secs(1);
 
@@ -269,8 +271,9 @@ impl Producer {
         self.start_rebuilds();
         let waiting =
             !self.unplaced.is_empty() || (self.rebuilding == 0 && !self.rebuild_queue.is_empty());
-        if waiting && self.tick.deadline() > now + BUSY_TICK {
-            self.tick.as_mut().reset(now + BUSY_TICK);
+        let next = now + BUSY_TICK.max(TICK_FOR_EACH_LANE * self.unplaced.len() as u32);
+        if waiting && self.tick.deadline() > next {
+            self.tick.as_mut().reset(next);
         }
     }
 

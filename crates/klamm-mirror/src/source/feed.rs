@@ -16,6 +16,8 @@ const MAX_FEEDS: usize = 16;
 /// The fetches to one broker are sized to reach this many bytes a second over its round trip.
 const AMPLE_RATE: f64 = 250e6;
 const NEAR_FETCH_BYTES: usize = 2 << 20;
+/// A fetch costs work for every partition of its connection, so with very many, fetches are fewer and larger.
+const FETCH_BYTES_FOR_EACH_MEMBER: usize = 2 << 10;
 const LEAST_PARTITION_BYTES: usize = 32 << 10;
 /// A partition's part of a reply ends in a partial batch, which is fetched again. This keeps that waste small.
 const BATCHES_PER_FETCH: usize = 8;
@@ -100,7 +102,7 @@ impl Feeds {
         if self.feeds[index].busy {
             return None;
         }
-        let reply_bytes = self.reply_bytes(allowance, config);
+        let reply_bytes = self.reply_bytes(index, allowance, config);
         let (count, feed) = (self.feeds.len(), &mut self.feeds[index]);
         feed.members
             .retain(|(id, generation)| partitions[*id].generation() == *generation);
@@ -174,7 +176,7 @@ impl Feeds {
         })
     }
 
-    fn reply_bytes(&self, allowance: Allowance, config: &MirrorConfig) -> usize {
+    fn reply_bytes(&self, index: usize, allowance: Allowance, config: &MirrorConfig) -> usize {
         let used = self
             .feeds
             .iter()
@@ -182,9 +184,10 @@ impl Feeds {
             .count()
             .max(1);
         let ample = (AMPLE_RATE * self.round_trip.unwrap_or_default().as_secs_f64()) as usize;
+        let worthwhile = self.feeds[index].members.len() * FETCH_BYTES_FOR_EACH_MEMBER;
         let wanted = config
             .fetch_max_bytes
-            .unwrap_or(ample.max(NEAR_FETCH_BYTES) / used);
+            .unwrap_or(worthwhile.max(ample.max(NEAR_FETCH_BYTES) / used));
         wanted.min(allowance.broker_bytes / used).max(1)
     }
 
