@@ -61,7 +61,7 @@ impl Hits {
 pub struct Outcome {
     hits: Hits,
     length: Duration,
-    /// Sorted: from the repair of each round's faults until every copy had a new record.
+    /// Sorted: from the repair of each round's faults until the checker read from every copy again.
     recoveries: Vec<Duration>,
     verdicts: [Verdict; 2],
 }

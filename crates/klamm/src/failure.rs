@@ -23,7 +23,7 @@ impl From<Notice> for Failure {
 }
 
 impl Failure {
-    /// 2 means that starting again unchanged is of no use.
+    /// 2 means that the arguments, the file or a cluster cannot work as they are now.
     pub fn exit_code(&self) -> ExitCode {
         match self {
             Self::File(_) | Self::Refused(_) => ExitCode::from(2),
