@@ -9,7 +9,7 @@ mod suites;
 mod tools;
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -107,11 +107,12 @@ fn lab(task: &str, args: &[OsString]) -> Result<()> {
         needed.push(tools::PERF);
     }
     tools::provide(&needed)?;
-    let error = cargo("run")
-        .args(["--release", "--package", "klamm-lab", "--", task])
-        .args(args)
-        .exec();
-    Err(error).context("cannot run cargo")
+    let build = ["--release", "--package", "klamm-lab"];
+    run("the lab", cargo("build").args(build))?;
+    // The lab starts Cargo too, so `cargo run` will not do.
+    let program = target_dir()?.join("release/klamm-lab");
+    let error = outside_cargo(&program).arg(task).args(args).exec();
+    Err(error).with_context(|| format!("cannot start {}", program.display()))
 }
 
 fn cargo(subcommand: &str) -> Command {
@@ -119,9 +120,15 @@ fn cargo(subcommand: &str) -> Command {
 }
 
 fn cargo_in(manifest: &str, subcommand: &str) -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    let mut command = outside_cargo(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.args([subcommand, "--manifest-path", manifest]);
-    // `cargo run` set these for xtask. The build script of `ring` watches them, so all above it would be built again.
+    command
+}
+
+/// Leaves out the variables that `cargo run` set for xtask.
+/// The build script of `ring` watches them, so a build that saw them would repeat all that depends on it.
+fn outside_cargo(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
