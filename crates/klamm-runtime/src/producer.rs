@@ -271,7 +271,7 @@ impl Producer {
         self.start_rebuilds();
         let waiting =
             !self.unplaced.is_empty() || (self.rebuilding == 0 && !self.rebuild_queue.is_empty());
-        let next = now + BUSY_TICK.max(TICK_FOR_EACH_LANE * self.unplaced.len() as u32);
+        let next = now + busy_tick(self.unplaced.len());
         if waiting && self.tick.deadline() > next {
             self.tick.as_mut().reset(next);
         }
@@ -477,5 +477,22 @@ impl Producer {
                 .for_each(|topic| wanted.add_topic(topic));
             self.start_lookup(wanted);
         }
+    }
+}
+
+/// The time until the next look, while so many lanes are without a leader.
+fn busy_tick(unplaced: usize) -> Duration {
+    BUSY_TICK.max(TICK_FOR_EACH_LANE * unplaced as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ten_times_the_lanes_without_a_leader_take_no_more_visits_a_second() {
+        let visits = |lanes: usize| lanes as u128 * 1_000_000 / busy_tick(lanes).as_micros();
+        assert!(visits(20_000) <= visits(2_000));
+        assert_eq!([0, 100].map(busy_tick), [BUSY_TICK; 2]);
     }
 }

@@ -223,3 +223,41 @@ impl Feeds {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use klamm_api::Settings;
+
+    use super::*;
+
+    fn reply_bytes(members: usize, broker_bytes: usize, more: &[(&str, &str)]) -> usize {
+        let clusters = [
+            ("source.cluster.alias", "A"),
+            ("target.cluster.alias", "B"),
+            ("source.cluster.bootstrap.servers", "a:1"),
+            ("target.cluster.bootstrap.servers", "b:1"),
+        ];
+        let settings = Settings::from_iter(clusters.iter().chain(more).copied());
+        let mut feeds = Feeds::default();
+        (0..members).for_each(|id| feeds.join((id, 0)));
+        let allowance = Allowance {
+            broker_bytes,
+            partition_bytes: broker_bytes,
+        };
+        feeds.reply_bytes(0, allowance, &MirrorConfig::parse(&settings).unwrap())
+    }
+
+    #[test]
+    fn ten_times_the_partitions_need_no_more_fetches() {
+        let [few, many, most] = [10, 2_000, 20_000].map(|count| reply_bytes(count, 1 << 30, &[]));
+        assert_eq!(few, NEAR_FETCH_BYTES);
+        assert!(most >= many * 10, "{many} and {most}");
+    }
+
+    #[test]
+    fn many_partitions_exceed_neither_the_budget_nor_the_users_limit() {
+        assert_eq!(reply_bytes(20_000, 3 << 20, &[]), 3 << 20);
+        let limit = [("source.consumer.fetch.max.bytes", "100000")];
+        assert_eq!(reply_bytes(20_000, 1 << 30, &limit), 100_000);
+    }
+}

@@ -159,8 +159,12 @@ impl Link {
     pub fn leave(&mut self, lane: LaneId, seat: Seat) {
         if let Some(member) = self.members.remove(&lane) {
             self.pending_bytes -= member.pending_bytes;
-            if member.has_turn {
-                self.slots[seat.pipe].turns.retain(|other| *other != lane);
+            let turns = &mut self.slots[seat.pipe].turns;
+            // When a connection closes, its lanes leave in the order of their turns, so each is found at once.
+            if member.has_turn
+                && let Some(index) = turns.iter().position(|other| *other == lane)
+            {
+                turns.remove(index);
             }
         }
     }
