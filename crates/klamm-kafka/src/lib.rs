@@ -53,7 +53,7 @@ pub use group::{
 };
 pub use isolation::{Fate, Isolation, TransactionFilter};
 pub use log::{
-    LogRecord, LogTable, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log,
+    LogPlace, LogRecord, LogTable, LogTail, LogWriter, WriteFailure, ensure_compacted, read_log,
     rehearse_compacted,
 };
 pub use metadata::{

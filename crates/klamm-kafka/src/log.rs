@@ -12,7 +12,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_api::SerializedRecord;
 
-pub use self::read::{LogTail, read_log};
+pub use self::read::{LogPlace, LogTail, read_log};
 pub use self::write::{LogWriter, WriteFailure};
 use crate::{Client, Code, NewTopic, Result, ensure_topic, retry};
 

@@ -1,13 +1,14 @@
 //! Keeping up with a topic that need not exist, one catch-up at a time.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_kafka::{Backoff, Client, Code, Error, LogRecord, LogTail, Result, TopicId};
+use klamm_kafka::{Backoff, Client, Code, Error, LogPlace, LogRecord, LogTail, Result, TopicId};
 
 /// What a topic's records add up to.
 pub(crate) trait Table: Default {
-    fn apply(&mut self, record: LogRecord, timestamp: Option<i64>);
+    fn apply(&mut self, record: LogRecord, place: LogPlace, timestamp: Option<i64>);
 }
 
 pub(crate) struct Follower<T> {
@@ -51,15 +52,45 @@ impl<T: Table> Follower<T> {
     pub async fn catch_up_within(&mut self, limit: Duration) -> Result<()> {
         let read = tokio::time::timeout(limit, self.catch_up()).await;
         read.unwrap_or_else(|_| {
-            let (topic, limit) = (&self.topic, limit.as_millis());
-            Err(Error::Broker {
-                cluster: self.client.cluster().into(),
-                code: Code::RequestTimedOut,
-                message: Some(format!(
-                    "the topic {topic} was not read to its end in {limit} ms; it may be large, or have an open transaction"
-                )),
-            })
+            let limit = limit.as_millis();
+            let what = format!("was not read to its end in {limit} ms; it may be large, or have an open transaction");
+            Err(self.failure(Code::RequestTimedOut, &what))
         })
+    }
+
+    /// Reads applied records again, within `limit`. `restore` takes each, and says whether it is unchanged.
+    /// If one has changed or is gone, this fails, and the next catch-up starts afresh.
+    pub async fn read_again(
+        &mut self,
+        places: &BTreeSet<LogPlace>,
+        limit: Duration,
+        restore: impl Fn(&mut T, LogRecord, LogPlace) -> bool,
+    ) -> Result<()> {
+        let mut restored = 0;
+        if let Some((_, tail)) = &self.tail {
+            let read = tail.read_at(places, |place, record| {
+                restored += usize::from(restore(&mut self.table, record, place));
+            });
+            let Ok(read) = tokio::time::timeout(limit, read).await else {
+                let what = format!("was not read again in {} ms", limit.as_millis());
+                return Err(self.failure(Code::RequestTimedOut, &what));
+            };
+            read.map_err(|error| error.about(&self.topic))?;
+        }
+        if restored < places.len() {
+            (self.tail, self.table) = (None, T::default());
+            let what = "has lost records since it was read; the next attempt reads it anew";
+            return Err(self.failure(Code::OffsetNotAvailable, what));
+        }
+        Ok(())
+    }
+
+    fn failure(&self, code: Code, what: &str) -> Error {
+        Error::Broker {
+            cluster: self.client.cluster().into(),
+            code,
+            message: Some(format!("the topic {} {what}", self.topic)),
+        }
     }
 
     /// Applies all that is committed to the topic now. Tries once, and keeps what it has read when it is cancelled.
@@ -78,8 +109,8 @@ impl<T: Table> Follower<T> {
             return Ok(());
         };
         let read = tail.read_on(|records| {
-            for (_, timestamp, record) in records {
-                self.table.apply(record, timestamp);
+            for (place, timestamp, record) in records {
+                self.table.apply(record, place, timestamp);
             }
         });
         read.await.map_err(|error| error.about(topic))

@@ -11,8 +11,8 @@ use klamm_kafka::{Bound, Client, Code, Error, Isolation, Metadata, Result, Topic
 
 use crate::follower::Follower;
 use crate::identity::Identity;
-use crate::map::topic::{self, Chunks, Stem};
-use crate::map::{Backward, Blank, Chunk, Forward, View};
+use crate::map::topic::{self, Stem};
+use crate::map::{Backward, Blank, Forward, Shelves, View};
 use crate::syncs::Syncs;
 use crate::{MirrorConfig, ReplicationPolicy};
 
@@ -70,7 +70,7 @@ pub struct Translator {
     target: Client,
     policy: ReplicationPolicy,
     patience: Duration,
-    map: Follower<Chunks<Chunk>>,
+    map: Follower<Shelves>,
     syncs: Option<Follower<Syncs>>,
 }
 
@@ -149,27 +149,35 @@ impl Translator {
             Err(error) if error.is_denied() => Some(error.to_string()),
             read => read.map(|()| None)?,
         };
+        self.map.table.tidy();
         let names = Vec::from_iter(places.keys().map(|name| (*name).clone()));
         let remotes = self.remotes(&names).await?;
         let copies = self.target.metadata(&topics(&remotes)).await?;
         let facts = self.facts(&names, &remotes, &copies).await?;
         let mut open = Vec::new();
         for (facts, (name, places)) in facts.into_iter().zip(places) {
-            let asked = places.iter().map(|place| positions[*place].1);
-            let found = match &facts {
-                Ok(facts) => self.answer(facts, &Syncs::default(), name, asked, direction),
-                Err(cause) => vec![Err(cause.clone()); places.len()],
-            };
-            let is_exact = found
-                .iter()
-                .all(|answer| answer.as_ref().is_ok_and(|found| found.exact));
-            (places.iter().zip(found)).for_each(|(place, answer)| answers[*place] = answer);
-            if let Some(facts) = facts.ok().filter(|_| !is_exact) {
-                open.push((name, facts, places));
+            match facts {
+                Ok(facts) => open.push(Case {
+                    name,
+                    facts,
+                    places,
+                }),
+                Err(cause) => (places.iter()).for_each(|own| answers[*own] = Err(cause.clone())),
             }
         }
+        let mut inquiry = Inquiry {
+            positions,
+            direction,
+            patience: self.patience,
+            answers,
+        };
+        inquiry
+            .answer(&open, &mut self.map, &Syncs::default())
+            .await?;
+        let is_exact = |place: &usize| inquiry.answers[*place].as_ref().is_ok_and(|own| own.exact);
+        open.retain(|case| !case.places.iter().all(is_exact));
         if open.is_empty() {
-            return Ok(answers);
+            return Ok(inquiry.answers);
         }
 
         if let Some(syncs) = &mut self.syncs
@@ -178,25 +186,21 @@ impl Translator {
             trouble.get_or_insert_with(|| error.to_string());
         }
         // The syncs may be newer than the ends that are known.
-        let names = Vec::from_iter(open.iter().map(|(name, ..)| (*name).clone()));
+        let names = Vec::from_iter(open.iter().map(|case| case.name.clone()));
         let remotes = self.remotes(&names).await?;
         let ends = self.target.bounds_at_leaders(&copies, &remotes, END).await;
+        for (case, end) in open.iter_mut().zip(ends) {
+            case.facts.copies.end = end.unwrap_or(0).max(case.facts.copies.end);
+        }
         let none = Syncs::default();
         let syncs = self.syncs.as_ref().map_or(&none, |syncs| &syncs.table);
-        for ((name, mut facts, places), end) in open.into_iter().zip(ends) {
-            facts.copies.end = end.unwrap_or(0).max(facts.copies.end);
-            let asked = places.iter().map(|place| positions[*place].1);
-            for (place, answer) in places
-                .iter()
-                .zip(self.answer(&facts, syncs, name, asked, direction))
-            {
-                answers[*place] = answer.map_err(|cause| match cause {
-                    Untranslatable::Unmapped(_) => Untranslatable::Unmapped(trouble.clone()),
-                    cause => cause,
-                });
+        inquiry.answer(&open, &mut self.map, syncs).await?;
+        for answer in &mut inquiry.answers {
+            if let Err(Untranslatable::Unmapped(cause)) = answer {
+                cause.clone_from(&trouble);
             }
         }
-        Ok(answers)
+        Ok(inquiry.answers)
     }
 
     async fn remotes(&self, names: &[TopicPartition]) -> Result<Vec<TopicPartition>> {
@@ -233,28 +237,69 @@ impl Translator {
         });
         Ok(facts.collect())
     }
+}
 
-    fn answer(
-        &self,
-        facts: &Facts,
+/// The positions of one call that are in one partition.
+struct Case<'a> {
+    name: &'a TopicPartition,
+    facts: Facts,
+    /// Among the call's positions.
+    places: Vec<usize>,
+}
+
+/// One call's positions, and their answers so far.
+struct Inquiry<'a> {
+    positions: &'a [(TopicPartition, i64)],
+    direction: Direction,
+    patience: Duration,
+    answers: Vec<Answer>,
+}
+
+impl Inquiry<'_> {
+    /// Each further turn has more chunks, and so comes closer to the end.
+    async fn answer(
+        &mut self,
+        cases: &[Case<'_>],
+        map: &mut Follower<Shelves>,
         syncs: &Syncs,
-        name: &TopicPartition,
-        positions: impl Iterator<Item = i64>,
-        direction: Direction,
-    ) -> Vec<Answer> {
-        let none = BTreeMap::new();
-        let chunks = self
-            .map
-            .table
-            .by_partition
-            .get(&facts.stem)
-            .unwrap_or(&none);
-        let view = View::new(chunks, (&facts.source, &facts.target), syncs.of(name));
-        let translate = |position: i64| match direction {
-            Direction::Forward => forward(&view, facts, position.max(0)),
-            Direction::Backward => backward(&view, facts, position.max(0)),
-        };
-        positions.map(translate).collect()
+    ) -> Result<()> {
+        let mut open = Vec::from_iter(cases);
+        loop {
+            let mut missing = BTreeSet::new();
+            open.retain(
+                |Case {
+                     name,
+                     facts,
+                     places,
+                 }| {
+                    let translate = |view: &View<'_>, place: usize| {
+                        let position = self.positions[place].1.max(0);
+                        match self.direction {
+                            Direction::Forward => forward(view, facts, position),
+                            Direction::Backward => backward(view, facts, position),
+                        }
+                    };
+                    let identities = (&facts.source, &facts.target);
+                    let found =
+                        map.table
+                            .consult(&facts.stem, identities, syncs.of(name), |view| {
+                                Vec::from_iter(places.iter().map(|place| translate(view, *place)))
+                            });
+                    let is_open = found.is_err();
+                    match found {
+                        Ok(found) => (places.iter().zip(found))
+                            .for_each(|(place, answer)| self.answers[*place] = answer),
+                        Err(records) => missing.extend(records),
+                    }
+                    is_open
+                },
+            );
+            if open.is_empty() {
+                return Ok(());
+            }
+            map.read_again(&missing, self.patience, Shelves::restore)
+                .await?;
+        }
     }
 }
 
@@ -364,7 +409,10 @@ pub(crate) fn topics(partitions: &[TopicPartition]) -> Vec<Arc<str>> {
 
 #[cfg(test)]
 mod tests {
+    use klamm_kafka::{LogPlace, LogRecord};
+
     use super::*;
+    use crate::follower::Table;
     use crate::map::{Journal, Origin, Segment};
 
     /// Translates after the records from source offset 1000 on were copied to an empty target.
@@ -383,8 +431,6 @@ mod tests {
             count,
         });
         journal.record(run.into_iter(), source + count, false);
-        let written = journal.commit().into_iter();
-        let chunks = BTreeMap::from_iter(written.map(|(number, chunk)| (number, chunk.unwrap())));
         let name = TopicPartition {
             topic: "t".into(),
             partition: 0,
@@ -396,8 +442,15 @@ mod tests {
             originals: Ok(originals),
             copies,
         };
-        let view = View::new(&chunks, (&facts.source, &facts.target), &[]);
-        direction(&view, &facts, position)
+        let mut shelves = Shelves::default();
+        for write in journal.commit() {
+            let record = facts.stem.record(&"map".into(), write);
+            let (key, value) = (record.key().clone().unwrap(), record.value().clone());
+            shelves.apply(LogRecord { key, value }, LogPlace::default(), None);
+        }
+        let identities = (&facts.source, &facts.target);
+        let ask = |view: &View<'_>| direction(view, &facts, position);
+        shelves.consult(&facts.stem, identities, &[], ask).unwrap()
     }
 
     fn back(count: i64, originals: Range<i64>, position: i64) -> Result<(i64, bool), String> {

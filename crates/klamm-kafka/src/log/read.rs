@@ -1,6 +1,6 @@
 //! Reading a topic from its start: once to its end, or for as long as it grows.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -22,10 +22,19 @@ const LIMITS: FetchLimits = FetchLimits {
     min_bytes: 1,
     max_wait: Duration::from_secs(2),
 };
+/// A fetch for a record with no wanted one among the next so many asks only for its batch.
+const NEARBY_RECORDS: i64 = 512;
 const MAX_BATCH_RAW_BYTES: usize = 32 << 20;
 
 type Leaders = BTreeMap<NodeId, Vec<TopicPartition>>;
-type Timed = (i64, Option<i64>, LogRecord);
+type Timed = (LogPlace, Option<i64>, LogRecord);
+
+/// Where a record is in its topic.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LogPlace {
+    pub partition: i32,
+    pub offset: i64,
+}
 
 /// The latest committed value of every key. Waits for transactions that are open when it starts.
 pub async fn read_log(client: &Client, topic: &Arc<str>) -> Result<LogTable> {
@@ -83,7 +92,7 @@ impl LogTail {
     /// Gives `apply` the committed records that have a key, each with its offset, in order within each partition.
     /// Retries every failure. Only one may run.
     pub async fn follow(&self, mut apply: impl FnMut(Vec<(i64, LogRecord)>)) -> Infallible {
-        let untimed = |(offset, _, record)| (offset, record);
+        let untimed = |(place, _, record): Timed| (place.offset, record);
         let apply = |records: Vec<Timed>| apply(records.into_iter().map(untimed).collect());
         let (apply, mut backoff) = (Mutex::new(apply), Backoff::default());
         loop {
@@ -147,6 +156,51 @@ impl LogTail {
         }
     }
 
+    /// Gives `apply` the records at these places once more, as far as the topic still has them. Tries once.
+    pub async fn read_at(
+        &self,
+        places: &BTreeSet<LogPlace>,
+        mut apply: impl FnMut(LogPlace, LogRecord),
+    ) -> Result<()> {
+        let limits = FetchLimits {
+            max_wait: Duration::ZERO,
+            ..LIMITS
+        };
+        for (node, partitions) in self.leaders().await? {
+            let mut fetcher = Fetcher::connect(&self.client, node).await?;
+            for partition in partitions {
+                let own = places
+                    .iter()
+                    .filter(|own| own.partition == partition.partition);
+                let mut wanted = own.map(|own| own.offset).peekable();
+                while let Some(offset) = wanted.next() {
+                    let mut position = position(partition.clone(), offset);
+                    if wanted
+                        .peek()
+                        .is_none_or(|next| next - offset > NEARBY_RECORDS)
+                    {
+                        position.max_bytes = 1;
+                    }
+                    let asked = std::slice::from_ref(&position);
+                    let mut opened = Opened::new();
+                    for fetched in fetcher.fetch(asked, limits, None).await?.partitions {
+                        match fetched {
+                            Err(error) if error.code() == Some(Code::OffsetOutOfRange) => {}
+                            fetched => self.open(fetched?, &mut position, &mut opened)?,
+                        }
+                    }
+                    for (place, _, record) in opened.records {
+                        if places.contains(&place) {
+                            apply(place, record);
+                        }
+                    }
+                    while wanted.next_if(|next| *next < position.offset).is_some() {}
+                }
+            }
+        }
+        Ok(())
+    }
+
     async fn ends(&self, leaders: &Leaders) -> Result<Vec<(i32, i64)>> {
         let asked = leaders.iter().map(async |(node, partitions)| {
             let end = Bound::End(Isolation::ReadUncommitted);
@@ -207,20 +261,16 @@ impl LogTail {
         apply: &Mutex<impl FnMut(Vec<Timed>)>,
     ) -> Result<Infallible> {
         let mut fetcher = Fetcher::connect(&self.client, node).await?;
-        let position = |partition: TopicPartition| FetchPosition {
-            offset: self
+        let next = |partition: TopicPartition| {
+            let offset = self
                 .progress
                 .borrow()
                 .next
                 .get(&partition.partition)
-                .copied()
-                .unwrap_or(0),
-            partition,
-            topic_id: None,
-            leader_epoch: None,
-            max_bytes: LIMITS.max_bytes,
+                .copied();
+            position(partition, offset.unwrap_or(0))
         };
-        let mut positions: Vec<_> = partitions.into_iter().map(position).collect();
+        let mut positions: Vec<_> = partitions.into_iter().map(next).collect();
         // The first fetch does not wait, so that the end of a trouble shows at once.
         let mut limits = FetchLimits {
             max_wait: Duration::ZERO,
@@ -241,16 +291,7 @@ impl LogTail {
                             .await?
                             .remove(0)?;
                     }
-                    fetched => opened
-                        .add(fetched?, &mut position.offset)
-                        .map_err(|error| {
-                            let FetchPosition {
-                                partition, offset, ..
-                            } = position;
-                            self.client.invalid(format!(
-                                "cannot read {partition} at offset {offset}: {error}"
-                            ))
-                        })?,
+                    fetched => self.open(fetched?, position, &mut opened)?,
                 }
             }
             if !opened.records.is_empty() {
@@ -267,6 +308,34 @@ impl LogTail {
             // Only the first partition with data is sure to be served.
             positions.rotate_left(1);
         }
+    }
+
+    fn open(
+        &self,
+        fetched: FetchedPartition,
+        position: &mut FetchPosition,
+        opened: &mut Opened,
+    ) -> Result<()> {
+        let FetchPosition {
+            partition, offset, ..
+        } = position;
+        opened
+            .add(fetched, partition.partition, offset)
+            .map_err(|error| {
+                (self.client).invalid(format!(
+                    "cannot read {partition} at offset {offset}: {error}"
+                ))
+            })
+    }
+}
+
+fn position(partition: TopicPartition, offset: i64) -> FetchPosition {
+    FetchPosition {
+        partition,
+        offset,
+        topic_id: None,
+        leader_epoch: None,
+        max_bytes: LIMITS.max_bytes,
     }
 }
 
@@ -290,6 +359,7 @@ impl Opened {
     fn add(
         &mut self,
         mut fetched: FetchedPartition,
+        partition: i32,
         offset: &mut i64,
     ) -> Result<(), klamm_records::Error> {
         let mut rest = &fetched.records[..];
@@ -306,7 +376,11 @@ impl Opened {
                             Bytes::copy_from_slice(key),
                             record.value.map(Bytes::copy_from_slice),
                         );
-                        let timed = (record.offset, record.timestamp, LogRecord { key, value });
+                        let place = LogPlace {
+                            partition,
+                            offset: record.offset,
+                        };
+                        let timed = (place, record.timestamp, LogRecord { key, value });
                         self.records.push(timed);
                     }
                 }
@@ -348,8 +422,11 @@ mod tests {
         let mut offset = 0;
         for part in [&[0, 1][..], &[2, 3], &[4]] {
             let mut opened = Opened::new();
-            opened.add(reply_from(offset), &mut offset).unwrap();
-            assert_eq!(Vec::from_iter(opened.records.iter().map(|own| own.0)), part);
+            opened.add(reply_from(offset), 0, &mut offset).unwrap();
+            assert_eq!(
+                Vec::from_iter(opened.records.iter().map(|own| own.0.offset)),
+                part
+            );
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use klamm_kafka::{LogRecord, Metadata, TopicPartition, now_ms};
+use klamm_kafka::{LogPlace, LogRecord, Metadata, TopicPartition, now_ms};
 
 use super::{Error, Failover, Group, Groups, Partition, Progress};
 use crate::checkpoint::crossing::Obstacle;
@@ -17,7 +17,7 @@ use crate::translate::{self, Untranslatable};
 struct Latest(BTreeMap<(Arc<str>, TopicPartition), (Checkpoint, Option<i64>)>);
 
 impl Table for Latest {
-    fn apply(&mut self, LogRecord { key, value }: LogRecord, written: Option<i64>) {
+    fn apply(&mut self, LogRecord { key, value }: LogRecord, _: LogPlace, written: Option<i64>) {
         if let Some(own) = value.and_then(|value| Checkpoint::read(&key, &value)) {
             (self.0).insert((own.group.clone(), own.partition.clone()), (own, written));
         }

@@ -1,10 +1,13 @@
+mod shelves;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use klamm_kafka::{LogRecord, TopicPartition};
+use klamm_kafka::{LogPlace, LogRecord, TopicPartition};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::chunk::Sequence;
+use super::chunk::{Chunk, Sequence};
+use super::part::Part;
 use super::topic::{Chunks, Stem};
 use super::*;
 use crate::follower::Table;
@@ -28,6 +31,8 @@ fn stem() -> Stem {
 /// One partition, its mirror and its stored map.
 struct World {
     journal: Journal,
+    /// The map's topic, and what it adds up to.
+    log: Vec<LogRecord>,
     stored: Chunks<Chunk>,
     ids: (Identity, Identity),
     /// The source offset of the record at each target offset. A marker has none.
@@ -48,6 +53,7 @@ impl World {
         journal.identify_source(&ids.0);
         Self {
             journal,
+            log: Vec::new(),
             stored: Chunks::default(),
             ids,
             target: Vec::new(),
@@ -85,13 +91,10 @@ impl World {
     fn store_map(&mut self) {
         for write in self.journal.commit() {
             let record = stem().record(&"map".into(), write);
-            self.stored.apply(
-                LogRecord {
-                    key: record.key().clone().unwrap(),
-                    value: record.value().clone(),
-                },
-                None,
-            );
+            let (key, value) = (record.key().clone().unwrap(), record.value().clone());
+            let record = LogRecord { key, value };
+            self.stored.apply(record.clone(), LogPlace::default(), None);
+            self.log.push(record);
         }
     }
 
@@ -131,7 +134,8 @@ impl World {
     }
 
     fn view(&self) -> View<'_> {
-        View::new(self.chunks(), (&self.ids.0, &self.ids.1), &self.syncs)
+        let parts = (self.chunks().iter()).map(|(sequence, chunk)| Part::whole(*sequence, chunk));
+        View::new(parts, (&self.ids.0, &self.ids.1), &self.syncs)
     }
 
     fn at(&self, position: i64) -> (i64, bool) {
@@ -182,33 +186,37 @@ fn any_event() -> impl Strategy<Value = Event> {
     ]
 }
 
-fn play(events: Vec<Event>) -> World {
-    let mut world = World::new();
-    for event in events {
+impl World {
+    fn undergo(&mut self, event: Event) {
         match event {
-            Event::Copy(records) => world.copy(records),
-            Event::Marker => world.target.push(None),
-            Event::Commit => world.commit(),
+            Event::Copy(records) => self.copy(records),
+            Event::Marker => self.target.push(None),
+            Event::Commit => self.commit(),
             Event::Stop => {
-                world.commit();
-                world.restart();
+                self.commit();
+                self.restart();
             }
             Event::Crash(stores_map) => {
-                stores_map.then(|| world.store_map());
-                world.restart();
+                stores_map.then(|| self.store_map());
+                self.restart();
             }
-            Event::Java(count, stores_position) => world.java(count, stores_position),
-            Event::Import => world.journal.import(&world.syncs),
+            Event::Java(count, stores_position) => self.java(count, stores_position),
+            Event::Import => self.journal.import(&self.syncs),
             Event::Rewind(by) => {
-                world.committed = (world.committed - by).max(0);
-                world.restart();
+                self.committed = (self.committed - by).max(0);
+                self.restart();
             }
             Event::Expire(count) => {
-                world.target_start = (world.target_start + count).min(world.target.len() as i64);
-                world.journal.prune(&world.ids.1, world.target_start);
+                self.target_start = (self.target_start + count).min(self.target.len() as i64);
+                self.journal.prune(&self.ids.1, self.target_start);
             }
         }
     }
+}
+
+fn play(events: Vec<Event>) -> World {
+    let mut world = World::new();
+    events.into_iter().for_each(|event| world.undergo(event));
     world.commit();
     world
 }
@@ -405,8 +413,10 @@ fn fuzz_the_offset_map() {
     klamm_fuzz::fuzz(&[sample], |input| {
         let chunk = Chunk::decode(input)?;
         for pair in [[&sound, &chunk], [&chunk, &sound], [&chunk, &chunk]] {
-            let stored = BTreeMap::from_iter((0..).zip(pair.map(Chunk::clone)));
-            let view = View::new(&stored, (&chunk.source, &chunk.target), &[]);
+            let parts = (0..)
+                .zip(pair)
+                .map(|(sequence, own)| Part::whole(sequence, own));
+            let view = View::new(parts, (&chunk.source, &chunk.target), &[]);
             for position in [0, 7, 11, 300, i64::MAX - 1] {
                 let _ = (view.forward(position), view.backward(position, 0));
             }
@@ -426,6 +436,7 @@ fn format_1_is_read_and_anything_else_says_nothing() {
                 key: key.clone().into(),
                 value: Some(value.to_vec().into()),
             },
+            LogPlace::default(),
             None,
         );
         chunks.by_partition[&stem()][&7].clone()

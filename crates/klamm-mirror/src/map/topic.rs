@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use klamm_api::{Bytes, SerializedRecord};
-use klamm_kafka::{LogRecord, TopicPartition};
+use klamm_kafka::{LogPlace, LogRecord, TopicPartition};
 use tracing::warn;
 
 use super::chunk::{Chunk, Sequence};
@@ -43,39 +43,52 @@ impl Stem {
     }
 }
 
+/// Reads the topic's records, and warns once of those that it cannot.
+#[derive(Default)]
+pub(super) struct Decoder {
+    has_warned: bool,
+}
+
+impl Decoder {
+    /// A deletion has no chunk.
+    pub fn read(&mut self, record: &LogRecord) -> Option<(Stem, Sequence, Option<Chunk>)> {
+        let (stem, sequence) = record.key.split_last_chunk()?;
+        let chunk = record.value.as_ref().map(|value| {
+            Chunk::decode(value).unwrap_or_else(|| {
+                if !std::mem::replace(&mut self.has_warned, true) {
+                    warn!("part of the offset map has an unknown format, so groups that stand in it will repeat records");
+                }
+                // It says nothing, and keeps its number from being used again.
+                Chunk::of_syncs(std::iter::empty(), Identity::default())
+            })
+        });
+        Some((Stem(stem.into()), Sequence::from_be_bytes(*sequence), chunk))
+    }
+}
+
 /// As much of each chunk as `T` keeps.
 pub(crate) struct Chunks<T> {
     pub by_partition: HashMap<Stem, BTreeMap<Sequence, T>>,
-    has_warned: bool,
+    decoder: Decoder,
 }
 
 impl<T> Default for Chunks<T> {
     fn default() -> Self {
         Self {
             by_partition: HashMap::new(),
-            has_warned: false,
+            decoder: Decoder::default(),
         }
     }
 }
 
 impl<T: From<Chunk>> Table for Chunks<T> {
-    fn apply(&mut self, record: LogRecord, _: Option<i64>) {
-        let Some((stem, sequence)) = record.key.split_last_chunk() else {
-            return;
-        };
-        let chunks = self.by_partition.entry(Stem(stem.into())).or_default();
-        let sequence = Sequence::from_be_bytes(*sequence);
-        let Some(value) = record.value else {
-            chunks.remove(&sequence);
-            return;
-        };
-        let chunk = Chunk::decode(&value).unwrap_or_else(|| {
-            if !std::mem::replace(&mut self.has_warned, true) {
-                warn!("part of the offset map has an unknown format, so groups that stand in it will repeat records");
-            }
-            // It says nothing, and keeps its number from being used again.
-            Chunk::of_syncs(std::iter::empty(), Identity::default())
-        });
-        chunks.insert(sequence, chunk.into());
+    fn apply(&mut self, record: LogRecord, _: LogPlace, _: Option<i64>) {
+        if let Some((stem, sequence, chunk)) = self.decoder.read(&record) {
+            let chunks = self.by_partition.entry(stem).or_default();
+            match chunk {
+                Some(chunk) => chunks.insert(sequence, chunk.into()),
+                None => chunks.remove(&sequence),
+            };
+        }
     }
 }

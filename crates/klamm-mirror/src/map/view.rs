@@ -3,10 +3,10 @@
 //! Where the map leaves a doubt, an answer repeats records and skips none.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::chunk::{Chunk, Origin, Sequence};
+use super::chunk::{Chunk, Origin};
+use super::part::{Part, Side, Visit, Visits};
 use super::segments::{Pair, Segment};
 use crate::identity::Identity;
 
@@ -52,7 +52,7 @@ struct Pass<'a> {
     /// Whether an earlier pass got further. Its records would be skipped if the source were lost now.
     is_behind: bool,
     /// Those that have records.
-    chunks: Vec<Cow<'a, Chunk>>,
+    chunks: Vec<Part<'a>>,
 }
 
 pub(crate) struct View<'a> {
@@ -62,35 +62,44 @@ pub(crate) struct View<'a> {
     doubts: Vec<Range<i64>>,
     floor: i64,
     blank: Option<Blank>,
+    visits: Visits,
 }
 
 impl<'a> View<'a> {
     /// The identities are today's. Java's offset `syncs` fill in where Java has copied and no task has imported them.
-    pub fn new(
-        stored: &'a BTreeMap<Sequence, Chunk>,
+    pub(super) fn new(
+        stored: impl IntoIterator<Item = Part<'a>>,
         (source, target): (&Identity, &Identity),
         syncs: &[Pair],
     ) -> Self {
-        let (mut sum, mut before) = (Sum::default(), None);
-        for (&sequence, chunk) in stored {
-            if chunk.origin == Origin::Takeover && before != sequence.checked_sub(1) {
+        let (mut sum, mut before, mut scanned_to) = (Sum::default(), None, 0);
+        for part in stored {
+            let sequence = part.sequences.as_ref().map(|own| *own.end());
+            if part.origin == Origin::Takeover
+                && before != sequence.and_then(|own| own.checked_sub(1))
+            {
                 sum.add_syncs(syncs, 0);
             }
-            before = Some(sequence);
-            if chunk.target.is_other(target) {
+            before = sequence;
+            let is_current = !part.source.is_other(source);
+            scanned_to = if is_current { part.scanned.end } else { 0 };
+            if part.target.is_other(target) {
                 sum = Sum::default();
                 sum.dropped = Some(Blank::OtherTarget);
                 continue;
             }
-            sum.add(Cow::Borrowed(chunk));
-            if chunk.source.is_other(source) {
+            sum.add(part);
+            if !is_current {
                 sum.drop_source();
             }
         }
-        let last = stored.values().next_back();
-        let current = last.filter(|chunk| !chunk.source.is_other(source));
-        sum.add_syncs(syncs, current.map_or(0, |chunk| chunk.scanned.end));
+        sum.add_syncs(syncs, scanned_to);
         sum.finish()
+    }
+
+    /// What was found holds only if none of these is to an outline.
+    pub(super) fn into_visits(self) -> Vec<Visit> {
+        self.visits.into_inner()
     }
 
     pub fn blank(&self) -> Option<Blank> {
@@ -112,8 +121,8 @@ impl<'a> View<'a> {
     pub fn has_record(&self, sources: Range<i64>, targets: Range<i64>) -> bool {
         self.passes.iter().any(|pass| {
             let firsts = [
-                pass.first_from(sources.start, Side::Source),
-                pass.first_from(targets.start, Side::Target),
+                pass.first_from(sources.start, Side::Source, &self.visits),
+                pass.first_from(targets.start, Side::Target, &self.visits),
             ];
             (firsts.iter().flatten())
                 .any(|own| sources.contains(&own.source) && targets.contains(&own.target))
@@ -136,7 +145,7 @@ impl<'a> View<'a> {
             if position < pass.scanned.start {
                 continue;
             }
-            if let Some((offset, exact)) = pass.forward(position) {
+            if let Some((offset, exact)) = pass.forward(position, &self.visits) {
                 let exact = exact && fork.is_none();
                 return Forward::At { offset, exact };
             }
@@ -147,10 +156,7 @@ impl<'a> View<'a> {
         }
         let starts = self.passes.iter().map(|pass| pass.scanned.start);
         Forward::Before {
-            first: self
-                .passes
-                .iter()
-                .find_map(|pass| Some(pass.first()?.target)),
+            first: self.passes.iter().find_map(Pass::first_target),
             known_from: (!is_covered).then(|| starts.min().unwrap_or(0)),
         }
     }
@@ -159,11 +165,18 @@ impl<'a> View<'a> {
     /// Otherwise it has an answer only if it reaches back to `source_start`.
     pub fn backward(&self, position: i64, source_start: i64) -> Option<Backward> {
         let passes = || self.passes.iter().enumerate();
-        let read = passes()
-            .rev()
-            .find_map(|(index, pass)| Some((index, pass.last_below(position, Side::Target)?)));
-        let unread = passes()
-            .find_map(|(index, pass)| Some((index, pass.first_from(position, Side::Target)?)));
+        let read = passes().rev().find_map(|(index, pass)| {
+            Some((
+                index,
+                pass.last_below(position, Side::Target, &self.visits)?,
+            ))
+        });
+        let unread = passes().find_map(|(index, pass)| {
+            Some((
+                index,
+                pass.first_from(position, Side::Target, &self.visits)?,
+            ))
+        });
         let Some((index, read)) = read else {
             let first = self.passes.first()?;
             let offset = first.scanned.start;
@@ -190,37 +203,18 @@ impl<'a> View<'a> {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Side {
-    Source,
-    Target,
-}
-
-impl Side {
-    fn start(self, segment: Segment) -> i64 {
-        match self {
-            Self::Source => segment.source,
-            Self::Target => segment.target,
-        }
-    }
-
-    fn end(self, segment: Segment) -> i64 {
-        self.start(segment) + segment.count
-    }
-}
-
 impl Pass<'_> {
-    fn first(&self) -> Option<Segment> {
-        self.chunks.first()?.segments.first()
+    fn first_target(&self) -> Option<i64> {
+        Some(self.chunks.first()?.targets()?.start)
     }
 
     /// The target offset for a position at or after its start, and whether that is exact. `None` if it has no records.
-    fn forward(&self, position: i64) -> Option<(i64, bool)> {
-        let unread = self.first_from(position, Side::Source);
+    fn forward(&self, position: i64, visits: &Visits) -> Option<(i64, bool)> {
+        let unread = self.first_from(position, Side::Source, visits);
         if let Some(unread) = unread.filter(|unread| !self.is_sparse || unread.source == position) {
             return Some((unread.target, true));
         }
-        let read = self.last_below(position, Side::Source)?;
+        let read = self.last_below(position, Side::Source, visits)?;
         let known_to = match self.is_sparse {
             true => read.source + 1,
             false => self.scanned.end,
@@ -228,20 +222,23 @@ impl Pass<'_> {
         Some((read.target + 1, position <= known_to))
     }
 
-    fn first_from(&self, offset: i64, side: Side) -> Option<Pair> {
+    fn first_from(&self, offset: i64, side: Side, visits: &Visits) -> Option<Pair> {
         let is_before = |segment: Segment| side.end(segment) <= offset;
         let index =
             (self.chunks).partition_point(|chunk| chunk.segments.last().is_some_and(is_before));
-        let mut segments = self.chunks.get(index)?.segments.iter();
-        let segment = segments.find(|segment| !is_before(*segment))?;
+        let part = self.chunks.get(index)?;
+        part.visit(side, offset, visits);
+        let segment = part.segments.iter().find(|segment| !is_before(*segment))?;
         Some(segment.record(offset - side.start(segment)))
     }
 
-    fn last_below(&self, offset: i64, side: Side) -> Option<Pair> {
+    fn last_below(&self, offset: i64, side: Side, visits: &Visits) -> Option<Pair> {
         let is_below = |segment: Segment| side.start(segment) < offset;
         let count =
             (self.chunks).partition_point(|chunk| chunk.segments.first().is_some_and(is_below));
-        let segments = self.chunks[..count].last()?.segments.iter();
+        let part = self.chunks[..count].last()?;
+        part.visit(side, offset - 1, visits);
+        let segments = part.segments.iter();
         let segment = segments.take_while(|segment| is_below(*segment)).last()?;
         Some(segment.record(offset - 1 - side.start(segment)))
     }
@@ -250,15 +247,16 @@ impl Pass<'_> {
 /// The chunks so far, as the later ones have corrected them.
 #[derive(Default)]
 struct Sum<'a> {
-    chunks: Vec<Cow<'a, Chunk>>,
+    chunks: Vec<Part<'a>>,
     doubts: Vec<Range<i64>>,
     floor: i64,
     target_end: i64,
     dropped: Option<Blank>,
+    visits: Visits,
 }
 
 impl<'a> Sum<'a> {
-    fn add(&mut self, chunk: Cow<'a, Chunk>) {
+    fn add(&mut self, chunk: Part<'a>) {
         let start = chunk.scanned.start;
         match chunk.origin {
             Origin::NewLog => self.drop_source(),
@@ -268,7 +266,10 @@ impl<'a> Sum<'a> {
                     .chunks
                     .iter_mut()
                     .filter(|earlier| earlier.scanned.end > start);
-                beyond.for_each(|earlier| earlier.to_mut().cut_source(start));
+                for earlier in beyond {
+                    earlier.visit(Side::Source, start, &self.visits);
+                    earlier.chunk.to_mut().cut_source(start);
+                }
                 self.doubts.push(start..read);
             }
             Origin::Same | Origin::Takeover | Origin::Syncs => {}
@@ -284,10 +285,11 @@ impl<'a> Sum<'a> {
 
     /// The target has given out the offsets from `end` on again.
     fn cut_target(&mut self, end: i64) {
-        let reaches = |chunk: &Cow<'_, Chunk>| chunk.targets().is_some_and(|own| own.end > end);
+        let reaches = |chunk: &Part<'_>| chunk.targets().is_some_and(|own| own.end > end);
         if let Some(index) = self.chunks.iter().position(reaches) {
             self.chunks.truncate(index + 1);
-            self.chunks[index].to_mut().cut_target(end);
+            self.chunks[index].visit(Side::Target, end, &self.visits);
+            self.chunks[index].chunk.to_mut().cut_target(end);
         }
         self.floor = self.floor.min(end);
     }
@@ -296,7 +298,10 @@ impl<'a> Sum<'a> {
     fn add_syncs(&mut self, pairs: &[Pair], source_start: i64) {
         let is_new = |pair: &&Pair| pair.target >= self.target_end && pair.source >= source_start;
         let new = pairs.iter().filter(is_new).copied();
-        self.add(Cow::Owned(Chunk::of_syncs(new, Identity::default())));
+        self.add(Part {
+            sequences: None,
+            chunk: Cow::Owned(Chunk::of_syncs(new, Identity::default())),
+        });
     }
 
     fn drop_source(&mut self) {
@@ -343,6 +348,7 @@ impl<'a> Sum<'a> {
             doubts: self.doubts,
             floor: self.floor,
             blank: strayed.then_some(Blank::Strayed).or(nothing),
+            visits: self.visits,
         }
     }
 }

@@ -7,7 +7,7 @@ mod config;
 
 use std::collections::HashMap;
 
-use klamm_kafka::{LogRecord, TopicPartition};
+use klamm_kafka::{LogPlace, LogRecord, TopicPartition};
 
 pub(crate) use self::cadence::Cadence;
 pub use self::config::{OffsetSyncs, Side};
@@ -48,7 +48,7 @@ impl Syncs {
 }
 
 impl Table for Syncs {
-    fn apply(&mut self, record: LogRecord, _: Option<i64>) {
+    fn apply(&mut self, record: LogRecord, _: LogPlace, _: Option<i64>) {
         let Some((partition, pair)) = parse(&record) else {
             return;
         };
@@ -89,7 +89,11 @@ mod tests {
     fn kept(pairs: impl IntoIterator<Item = (i64, i64)>) -> Vec<(i64, i64)> {
         let mut syncs = Syncs::default();
         for (source, target) in pairs {
-            syncs.apply(record(&partition(), Pair { source, target }), None);
+            syncs.apply(
+                record(&partition(), Pair { source, target }),
+                LogPlace::default(),
+                None,
+            );
         }
         let pairs = syncs.of(&partition()).iter();
         pairs.map(|pair| (pair.source, pair.target)).collect()
@@ -138,7 +142,7 @@ mod tests {
             let mut syncs = Syncs::default();
             for (key, value) in klamm_fuzz::records(input) {
                 let (key, value) = (key.to_vec().into(), value.map(|own| own.to_vec().into()));
-                syncs.apply(LogRecord { key, value }, None);
+                syncs.apply(LogRecord { key, value }, LogPlace::default(), None);
             }
             let pairs = syncs.of(&partition());
             assert!(pairs.is_sorted_by(|a, b| a.source < b.source && a.target < b.target));

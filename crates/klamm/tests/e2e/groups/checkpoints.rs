@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use klamm_testkit::{
-    Cluster, Isolation, MirrorClient, Record, Version, records, source, source_of, target,
-    wait_until,
+    Cluster, Isolation, MirrorClient, PATIENCE, Record, Version, records, source, source_of,
+    target, wait_for, wait_until,
 };
 
 use super::{
-    START, assert_read_once, fill, following, problems, synced, wait_for_checkpoint,
+    START, assert_read_once, checkpoints, fill, following, problems, synced, wait_for_checkpoint,
     wait_for_commit,
 };
 use crate::support::{Flow, stop};
+use crate::transforming::DROP_TOMBSTONES;
 use crate::troubles::assert_no_incidents;
 use crate::worker::rig::in_lanes;
 
@@ -222,4 +223,35 @@ fn mirroring_with_checkpoints_works_from_and_to_older_brokers() {
             flow.produce(&records(2000 + count..2020 + count, 1));
         }
     });
+}
+
+/// A task keeps only the chunks in use, and reads others again.
+#[test]
+fn a_lagging_group_is_followed_through_old_chunks_and_past_their_loss() {
+    let flow = following(Flow::new()).with(DROP_TOMBSTONES);
+    flow.create_topic(1, &[]);
+    let pairs = records(0..5_000, 1).into_iter();
+    let pairs = pairs.flat_map(|record| [record, Record::tombstone("gone")]);
+    flow.produce(&Vec::from_iter(pairs));
+    let _klamm = flow.start();
+    flow.wait_for_position(0, 9_999);
+    let moves = |group: &str, offset: i64, expected: i64| {
+        let group = format!("{}-{group}", flow.topic);
+        flow.source.commit_offset(&group, &flow.topic, 0, offset);
+        wait_for_checkpoint(&flow, &group, expected);
+    };
+    // Chunks end at each multiple of 1,024.
+    for offset in [11, 1_023, 1_025, 7_000] {
+        moves("laggard", offset, (offset + 1) / 2);
+    }
+
+    let map = flow.expand("mm2-offset-map.{A}.internal");
+    (flow.target).set_topic_configs(&map, &[("cleanup.policy", "delete")]);
+    (flow.target).delete_records(&map, 0, flow.target.end_offset(&map, 0));
+    let group = format!("{}-late", flow.topic);
+    flow.source.commit_offset(&group, &flow.topic, 0, 4_500);
+    let found = wait_for("a checkpoint from the offset syncs", PATIENCE, || {
+        checkpoints(&flow).remove(&group).ok_or("there is none")
+    });
+    assert!(found < 2_250, "{found} is no answer from the syncs");
 }
