@@ -9,7 +9,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use crate::suites::cargo_test;
-use crate::{cargo, run as step, target_dir, tools};
+use crate::{cargo, cargo_alone, run as step, target_dir, tools};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const SCRIPTS: [&str; 3] = [
@@ -30,7 +30,12 @@ const MANUAL: [&str; 6] = [
 
 pub fn run(check: bool) -> Result<()> {
     tools::provide(if check { tools::TEST_KIT } else { tools::JAVA })?;
-    step("building", cargo("build").args(["--release", "--locked"]))?;
+    let mut build = cargo("build");
+    build.args(["--release", "--locked"]);
+    step(
+        "building",
+        build.env("KLAMM_COMMIT", git(&["rev-parse", "HEAD"])?.trim()),
+    )?;
     let archive = pack("release")?;
     if check {
         test_archive(&archive, &[])?;
@@ -85,20 +90,24 @@ pub fn pack(profile: &str) -> Result<PathBuf> {
 
 /// Takes only the files that Git tracks, which leaves out whatever was built among them.
 fn copy_manual(folder: &Path) -> Result<()> {
-    let mut git = Command::new("git");
-    let listing = git.args(["ls-files", "-z"]).args(MANUAL).current_dir(ROOT);
-    let listing = listing.output().context("cannot run git")?;
-    ensure!(
-        listing.status.success(),
-        "the archive is built from a Git checkout"
-    );
-    for file in String::from_utf8(listing.stdout)?.split_terminator('\0') {
+    let listing = git(&[&["ls-files", "-z"][..], &MANUAL].concat())?;
+    for file in listing.split_terminator('\0') {
         let copy = folder.join(file);
         fs::create_dir_all(copy.parent().unwrap_or(folder))?;
         fs::copy(Path::new(ROOT).join(file), copy)
             .with_context(|| format!("cannot copy {file}"))?;
     }
     Ok(())
+}
+
+fn git(args: &[&str]) -> Result<String> {
+    let output = Command::new("git").args(args).current_dir(ROOT).output();
+    let output = output.context("cannot run git")?;
+    ensure!(
+        output.status.success(),
+        "the archive is built from a Git checkout"
+    );
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 pub fn test_archive(archive: &Path, harness: &[String]) -> Result<()> {
@@ -116,7 +125,7 @@ pub fn test_archive(archive: &Path, harness: &[String]) -> Result<()> {
 fn test_cargo_install() -> Result<()> {
     let prefix = Scratch::outside()?;
     let url = format!("file://{}", fs::canonicalize(ROOT)?.display());
-    let mut install = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    let mut install = cargo_alone();
     install.args(["install", "--locked", "--git", &url, "klamm", "--root"]);
     install.arg(&prefix.0).env_remove("CARGO_TARGET_DIR");
     step("cargo install", install.current_dir(&prefix.0))?;

@@ -120,9 +120,13 @@ fn cargo(subcommand: &str) -> Command {
 }
 
 fn cargo_in(manifest: &str, subcommand: &str) -> Command {
-    let mut command = outside_cargo(env::var_os("CARGO").unwrap_or("cargo".into()));
+    let mut command = cargo_alone();
     command.args([subcommand, "--manifest-path", manifest]);
     command
+}
+
+fn cargo_alone() -> Command {
+    outside_cargo(env::var_os("CARGO").unwrap_or("cargo".into()))
 }
 
 /// Leaves out the variables that `cargo run` set for xtask.
