@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use klamm_testkit::{Cluster, PATIENCE, wait_for};
+use klamm_testkit::{Cluster, PATIENCE, lock, wait_for};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::KafkaResult;
 use rdkafka::{Message, Offset, TopicPartitionList};
@@ -13,7 +13,6 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 use crate::background::Background;
 use crate::flow::Mode;
 use crate::judge::Translation;
-use crate::lock;
 use crate::traffic::{PARTITIONS, Topic};
 
 /// Each group's name, and how many hundredths of what has been read it commits.

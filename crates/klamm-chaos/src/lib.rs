@@ -19,9 +19,3 @@ mod traffic;
 pub use chaos::{Chaos, Outcome, Until};
 pub use flow::Mode;
 pub use soak::soak;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

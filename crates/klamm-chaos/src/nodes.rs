@@ -5,11 +5,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
-use klamm_testkit::{Cluster, Klamm, Proxy};
+use klamm_testkit::{Cluster, Klamm, Proxy, lock};
 use serde_json::Value;
 
 use crate::flow::{Mode, properties};
-use crate::lock;
 
 pub struct Nodes {
     /// The last place is for a node that joins for a while.

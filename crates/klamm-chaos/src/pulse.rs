@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use klamm_testkit::{Cluster, PATIENCE, wait_for};
+use klamm_testkit::{Cluster, PATIENCE, lock, wait_for};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use crate::background::Background;
 use crate::flow::Mode;
-use crate::lock;
 use crate::traffic::{PARTITIONS, Topic};
 
 /// When each partition last had a committed record.

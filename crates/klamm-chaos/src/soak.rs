@@ -19,7 +19,7 @@ const PERIODS: usize = 6;
 const ROUNDS_BETWEEN_CUTS: usize = 3;
 /// A worker remembers the totals of so many deleted connectors. They take memory, but no more once the list is full.
 const REMEMBERED_CONNECTORS: usize = 256;
-const MEMORY_TOLERANCE: f64 = 1.1;
+const MEMORY_TOLERANCE: f64 = 1.03;
 const PAGES: [&str; 3] = ["/metrics", "/klamm/v1/status", "/klamm/v1/cluster"];
 
 #[derive(Clone, Copy)]
@@ -110,7 +110,7 @@ pub fn soak(length: Duration, binary: &Path, log: &Path) -> Result<()> {
         {
             let minute = (ROUND * (rounds * count) as u32).as_secs_f64() / 60.0;
             println!(
-                "| {name} | {minute:.0} | {:.1} | {threads} | {files} |",
+                "| {name} | {minute:.0} | {:.2} | {threads} | {files} |",
                 *kib as f64 / 1024.0
             );
         }
@@ -135,6 +135,8 @@ pub fn soak(length: Duration, binary: &Path, log: &Path) -> Result<()> {
 }
 
 /// A source and a sink are created, pass a line, and are deleted.
+///
+/// Each call is the same work, and leaves nothing that a worker must keep: neither the line nor the source's offsets.
 fn come_and_go(worker: &Worker, rig: &Rig, tag: &str) -> Result<()> {
     let dir = ScratchDir::new("soak");
     let (input, output, line) = (
@@ -162,9 +164,19 @@ fn come_and_go(worker: &Worker, rig: &Rig, tag: &str) -> Result<()> {
         let text = fs::read_to_string(&output).unwrap_or_default();
         text.contains(&line).then_some(()).ok_or("it has not come")
     });
+    let delete =
+        |path: &str| worker.send_settled(&Request::new("DELETE", &format!("/connectors/{path}")));
     for (name, _) in &connectors {
-        let request = Request::new("DELETE", &format!("/connectors/{name}"));
-        worker.send_settled(&request).expect(204);
+        delete(name).expect(204);
     }
+    (rig.source).delete_records("lines", 0, rig.source.end_offset("lines", 0));
+    // Offsets outlive their connector, and can be reset only through a stopped one of the same name.
+    let [(name, config), _] = &connectors;
+    let stopped = json!({"name": name, "config": config, "initial_state": "STOPPED"});
+    worker
+        .send_settled(&Request::new("POST", "/connectors").json(&stopped))
+        .expect(201);
+    delete(&format!("{name}/offsets")).expect(200);
+    delete(name).expect(204);
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use klamm_testkit::{Cluster, PATIENCE, Record, now_ms, wait_for};
+use klamm_testkit::{Cluster, PATIENCE, Record, lock, now_ms, wait_for};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer, ProducerContext, ThreadedProducer};
@@ -15,7 +15,6 @@ use rdkafka::{ClientContext, Message};
 
 use crate::background::Background;
 use crate::judge::Original;
-use crate::lock;
 
 /// Those that each topic starts with. They get a burst in turn.
 pub const PARTITIONS: i32 = 3;

@@ -88,5 +88,5 @@ pub use schema_registry::{JavaAvro, SchemaRegistry, apicurio_converter, schema_r
 pub use scratch::ScratchDir;
 pub use segment::StoredBatch;
 pub use shared::{source, source_of, target, unique};
-pub use wait::{PATIENCE, holds_for, wait_for, wait_until};
+pub use wait::{PATIENCE, holds_for, lock, wait_for, wait_until};
 pub use watchdog::clean_up;

@@ -55,7 +55,7 @@ pub fn holds_for(what: &str, period: Duration, mut condition: impl FnMut() -> bo
 }
 
 /// Locks a mutex that a failed test may have poisoned, so that one failure causes no others.
-pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex
         .lock()
         .unwrap_or_else(std::sync::PoisonError::into_inner)
