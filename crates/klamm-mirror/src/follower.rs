@@ -59,7 +59,7 @@ impl<T: Table> Follower<T> {
     }
 
     /// Reads applied records again, within `limit`. `restore` takes each, and says whether it is unchanged.
-    /// If one has changed or is gone, this fails, and the next catch-up starts afresh.
+    /// If one has changed, is gone or is denied, this fails, and the next catch-up starts afresh.
     pub async fn read_again(
         &mut self,
         places: &BTreeSet<LogPlace>,
@@ -75,14 +75,23 @@ impl<T: Table> Follower<T> {
                 let what = format!("was not read again in {} ms", limit.as_millis());
                 return Err(self.failure(Code::RequestTimedOut, &what));
             };
-            read.map_err(|error| error.about(&self.topic))?;
+            if let Err(error) = read {
+                if error.is_denied() {
+                    self.forget();
+                }
+                return Err(error.about(&self.topic));
+            }
         }
         if restored < places.len() {
-            (self.tail, self.table) = (None, T::default());
+            self.forget();
             let what = "has lost records since it was read; the next attempt reads it anew";
             return Err(self.failure(Code::OffsetNotAvailable, what));
         }
         Ok(())
+    }
+
+    fn forget(&mut self) {
+        (self.tail, self.table) = (None, T::default());
     }
 
     fn failure(&self, code: Code, what: &str) -> Error {

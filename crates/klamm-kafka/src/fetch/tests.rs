@@ -1,10 +1,10 @@
-//! Sessions on a real broker, through what only a test of the fetcher itself can bring about.
+//! Sessions and quotas on a real broker, through what only a test of the fetcher itself can bring about.
 
 use klamm_api::Settings;
 use klamm_testkit::{Cluster, PATIENCE, Quota, Record, records};
 
 use super::*;
-use crate::ClientConfig;
+use crate::{ClientConfig, LogPlace, LogTail};
 
 const TOPIC: &str = "wide";
 const LIMITS: FetchLimits = FetchLimits {
@@ -93,4 +93,32 @@ async fn a_session_recovers_from_its_loss_a_partition_s_error_and_a_quota() {
         assert!(start.elapsed() < PATIENCE, "the record never came");
     }
     settle(&mut fetcher, [1, 5]).await;
+}
+
+#[tokio::test]
+async fn a_record_that_a_quota_withholds_is_waited_for_and_not_taken_for_lost() {
+    let kafka = Cluster::builder().proxies(0).start();
+    kafka.create_topic(TOPIC, 2, &[]);
+    let large = Record::new(vec![7; 500_000]).key("k").partition(1);
+    kafka.produce(TOPIC, &[large]);
+    let settings = Settings::from_iter([("bootstrap.servers", kafka.bootstrap())]);
+    let client = Client::new(ClientConfig::parse("A", "reader", &settings).unwrap());
+    let metadata = client.metadata(&[TOPIC.into()]).await.unwrap();
+    let leader = metadata.leader(&at([0, 0])[0].partition).unwrap();
+    let mut fetcher = Fetcher::connect(&client, leader.node).await.unwrap();
+    kafka.set_quota(Quota::Fetch, Some("reader"), Some(40_000));
+    let start = Instant::now();
+    while fetch(&mut fetcher, &at([0, 0])).await != [Some((false, None)); 2] {
+        assert!(start.elapsed() < PATIENCE, "no fetch was throttled");
+    }
+
+    let places = [(1, 0), (1, 9)].map(|(partition, offset)| LogPlace { partition, offset });
+    let (tail, mut found) = (LogTail::new(client, TOPIC.into()), Vec::new());
+    let wanted = places.into();
+    let mut read = Box::pin(tail.read_at(&wanted, |place, _| found.push(place)));
+    let early = tokio::time::timeout(Duration::from_secs(1), &mut read).await;
+    kafka.set_quota(Quota::Fetch, Some("reader"), None);
+    assert!(early.is_err(), "it ended under the quota: {early:?}");
+    tokio::time::timeout(PATIENCE, read).await.unwrap().unwrap();
+    assert_eq!(found, places[..1]);
 }

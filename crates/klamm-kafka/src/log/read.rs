@@ -22,6 +22,10 @@ const LIMITS: FetchLimits = FetchLimits {
     min_bytes: 1,
     max_wait: Duration::from_secs(2),
 };
+const AT_ONCE: FetchLimits = FetchLimits {
+    max_wait: Duration::ZERO,
+    ..LIMITS
+};
 /// A fetch for a record with no wanted one among the next so many asks only for its batch.
 const NEARBY_RECORDS: i64 = 512;
 const MAX_BATCH_RAW_BYTES: usize = 32 << 20;
@@ -156,16 +160,13 @@ impl LogTail {
         }
     }
 
-    /// Gives `apply` the records at these places once more, as far as the topic still has them. Tries once.
+    /// Gives `apply` the records at these places once more, as far as the topic still has them.
+    /// Tries once, but waits for as long as a quota says.
     pub async fn read_at(
         &self,
         places: &BTreeSet<LogPlace>,
         mut apply: impl FnMut(LogPlace, LogRecord),
     ) -> Result<()> {
-        let limits = FetchLimits {
-            max_wait: Duration::ZERO,
-            ..LIMITS
-        };
         for (node, partitions) in self.leaders().await? {
             let mut fetcher = Fetcher::connect(&self.client, node).await?;
             for partition in partitions {
@@ -181,13 +182,9 @@ impl LogTail {
                     {
                         position.max_bytes = 1;
                     }
-                    let asked = std::slice::from_ref(&position);
                     let mut opened = Opened::new();
-                    for fetched in fetcher.fetch(asked, limits, None).await?.partitions {
-                        match fetched {
-                            Err(error) if error.code() == Some(Code::OffsetOutOfRange) => {}
-                            fetched => self.open(fetched?, &mut position, &mut opened)?,
-                        }
+                    if let Some(fetched) = fetch_now(&mut fetcher, &position).await? {
+                        self.open(fetched, &mut position, &mut opened)?;
                     }
                     for (place, _, record) in opened.records {
                         if places.contains(&place) {
@@ -272,10 +269,7 @@ impl LogTail {
         };
         let mut positions: Vec<_> = partitions.into_iter().map(next).collect();
         // The first fetch does not wait, so that the end of a trouble shows at once.
-        let mut limits = FetchLimits {
-            max_wait: Duration::ZERO,
-            ..LIMITS
-        };
+        let mut limits = AT_ONCE;
         loop {
             let fetched = fetcher
                 .fetch(&positions, std::mem::replace(&mut limits, LIMITS), None)
@@ -326,6 +320,23 @@ impl LogTail {
                     "cannot read {partition} at offset {offset}: {error}"
                 ))
             })
+    }
+}
+
+/// `None` if the offset is outside the log. Outlasts a quota, whose replies are empty and say nothing of the log.
+async fn fetch_now(
+    fetcher: &mut Fetcher,
+    position: &FetchPosition,
+) -> Result<Option<FetchedPartition>> {
+    loop {
+        let fetched = fetcher
+            .fetch(std::slice::from_ref(position), AT_ONCE, None)
+            .await?;
+        match fetched.partitions.into_iter().next().transpose() {
+            Err(error) if error.code() == Some(Code::OffsetOutOfRange) => return Ok(None),
+            Ok(Some(throttled)) if throttled.end.is_none() => {}
+            fetched => return fetched,
+        }
     }
 }
 

@@ -26,14 +26,14 @@ impl Side {
     }
 }
 
-/// A chunk, or the outline of several that continue each other: a chunk with only their first and last record.
+/// A chunk, or the sketch of several that continue each other: a chunk with only their first and last record.
 pub(super) struct Part<'a> {
     /// Java's syncs have none, unless a task has stored them.
     pub sequences: Option<RangeInclusive<Sequence>>,
     pub chunk: Cow<'a, Chunk>,
 }
 
-/// A look between the first and the last record of a part. In an outline, it finds nothing true.
+/// A look between the first and the last record of a part. In a sketch, it finds nothing true.
 pub(super) struct Visit {
     pub sequences: RangeInclusive<Sequence>,
     pub side: Side,
@@ -50,7 +50,7 @@ impl<'a> Part<'a> {
         }
     }
 
-    pub fn outline(sequences: RangeInclusive<Sequence>, chunk: Chunk) -> Self {
+    pub fn sketch(sequences: RangeInclusive<Sequence>, chunk: Chunk) -> Self {
         Self {
             sequences: Some(sequences),
             chunk: Cow::Owned(chunk),

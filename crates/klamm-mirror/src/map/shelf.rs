@@ -128,7 +128,7 @@ impl Shelf {
         }
     }
 
-    /// The whole chunks, and between them one outline for each row of stubs that continue each other.
+    /// The whole chunks, and between them one sketch for each row of stubs that continue each other.
     fn parts(&self) -> Vec<Part<'_>> {
         let (mut parts, mut stubs) = (Vec::new(), self.stubs.iter().peekable());
         for whole in self.whole.iter().map(Some).chain([None]) {
@@ -139,7 +139,7 @@ impl Shelf {
                 {
                     last = next;
                 }
-                parts.push(first.outline_through(last));
+                parts.push(first.sketch_through(last));
             }
             if let Some((&sequence, chunk)) = whole {
                 stubs.next_if(|stub| stub.sequence == sequence);
@@ -205,7 +205,7 @@ impl Stub {
     }
 
     /// It has only the first and the last record of the chunks that it stands for.
-    fn outline_through(&self, last: &Self) -> Part<'static> {
+    fn sketch_through(&self, last: &Self) -> Part<'static> {
         let chunk = Chunk {
             origin: Origin::Same,
             source: self.kind.source.clone(),
@@ -214,6 +214,6 @@ impl Stub {
             strayed: self.kind.strayed,
             segments: FromIterator::from_iter([self.first, last.last].map(Segment::from)),
         };
-        Part::outline(self.sequence..=last.sequence, chunk)
+        Part::sketch(self.sequence..=last.sequence, chunk)
     }
 }

@@ -97,7 +97,7 @@ impl<'a> View<'a> {
         sum.finish()
     }
 
-    /// What was found holds only if none of these is to an outline.
+    /// What was found holds only if none of these is to a sketch.
     pub(super) fn into_visits(self) -> Vec<Visit> {
         self.visits.into_inner()
     }
@@ -119,6 +119,9 @@ impl<'a> View<'a> {
 
     /// Whether a mapped record has its offsets in both ranges.
     pub fn has_record(&self, sources: Range<i64>, targets: Range<i64>) -> bool {
+        if sources.is_empty() || targets.is_empty() {
+            return false;
+        }
         self.passes.iter().any(|pass| {
             let firsts = [
                 pass.first_from(sources.start, Side::Source, &self.visits),
