@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode, Stdio};
 use std::{env, fs, io};
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::cli::{Cli, Command, WorkerMode};
 
@@ -49,12 +49,16 @@ pub fn parse() -> Result<Cli, ExitCode> {
     };
     let is_daemon = args.next_if(|own| own == "-daemon").is_some();
     let args = Vec::from_iter(args);
+    let usage = format!("{} [-daemon] {}", script.name, script.arguments);
     if args.is_empty() {
-        eprintln!("Usage: {} [-daemon] {}", script.name, script.arguments);
+        eprintln!("Usage: {usage}");
         return Err(ExitCode::FAILURE);
     }
-    let command = ["klamm", script.mode.map_or("mirror", |_| "worker")].map(OsString::from);
-    let mut cli = Cli::parse_from(command.iter().chain(&args));
+    let command = script.mode.map_or("mirror", |_| "worker");
+    let matches = Cli::command()
+        .mut_subcommand(command, |own| own.override_usage(usage))
+        .get_matches_from(["klamm", command].map(OsString::from).iter().chain(&args));
+    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if let Command::Worker(worker) = &mut cli.command {
         worker.mode = script.mode;
     }

@@ -42,6 +42,9 @@ fn the_mirror_makers_script_takes_a_file_and_clusters() {
     let bare = Process::spawn(name, &mut script(&home, name));
     assert_eq!(bare.wait().code(), Some(1));
     assert_mentions(&bare.log(), &["[-daemon] mm2.properties"]);
+    let help = Process::spawn(name, script(&home, name).arg("--help"));
+    assert!(help.wait().success());
+    assert_mentions(&help.log(), &["[-daemon] mm2.properties"]);
 
     flow.create_topic(1, &[]);
     flow.produce(&records(0..10, 1));
