@@ -125,3 +125,6 @@ impl<T: Table> Follower<T> {
         read.await.map_err(|error| error.about(topic))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -28,6 +28,8 @@ const AT_ONCE: FetchLimits = FetchLimits {
 };
 /// A fetch for a record with no wanted one among the next so many asks only for its batch.
 const NEARBY_RECORDS: i64 = 512;
+/// Any other fetch asks for so much per wanted record: a few cost little memory, and many cost few round trips.
+const BYTES_PER_WANTED: usize = 4 << 10;
 const MAX_BATCH_RAW_BYTES: usize = 32 << 20;
 
 type Leaders = BTreeMap<NodeId, Vec<TopicPartition>>;
@@ -175,21 +177,16 @@ impl LogTail {
                     .filter(|own| own.partition == partition.partition);
                 let mut wanted = own.map(|own| own.offset).peekable();
                 while let Some(offset) = wanted.next() {
-                    let mut position = position(partition.clone(), offset);
-                    if wanted
-                        .peek()
-                        .is_none_or(|next| next - offset > NEARBY_RECORDS)
-                    {
-                        position.max_bytes = 1;
-                    }
-                    let mut opened = Opened::new();
+                    let mut position = FetchPosition {
+                        max_bytes: fetch_size(places.len(), wanted.peek().map(|own| own - offset)),
+                        ..position(partition.clone(), offset)
+                    };
+                    let mut opened = Opened::new(Some(places));
                     if let Some(fetched) = fetch_now(&mut fetcher, &position).await? {
                         self.open(fetched, &mut position, &mut opened)?;
                     }
                     for (place, _, record) in opened.records {
-                        if places.contains(&place) {
-                            apply(place, record);
-                        }
+                        apply(place, record);
                     }
                     while wanted.next_if(|next| *next < position.offset).is_some() {}
                 }
@@ -274,7 +271,7 @@ impl LogTail {
             let fetched = fetcher
                 .fetch(&positions, std::mem::replace(&mut limits, LIMITS), None)
                 .await?;
-            let mut opened = Opened::new();
+            let mut opened = Opened::new(None);
             for (position, fetched) in positions.iter_mut().zip(fetched.partitions) {
                 match fetched {
                     Err(error) if error.code() == Some(Code::OffsetOutOfRange) => {
@@ -308,7 +305,7 @@ impl LogTail {
         &self,
         fetched: FetchedPartition,
         position: &mut FetchPosition,
-        opened: &mut Opened,
+        opened: &mut Opened<'_>,
     ) -> Result<()> {
         let FetchPosition {
             partition, offset, ..
@@ -340,6 +337,14 @@ async fn fetch_now(
     }
 }
 
+/// For one of `wanted` records, with the next one `distance` offsets on. A broker gives the first batch at any size.
+fn fetch_size(wanted: usize, distance: Option<i64>) -> usize {
+    match distance {
+        Some(..=NEARBY_RECORDS) => (wanted.saturating_mul(BYTES_PER_WANTED)).min(LIMITS.max_bytes),
+        _ => 1,
+    }
+}
+
 fn position(partition: TopicPartition, offset: i64) -> FetchPosition {
     FetchPosition {
         partition,
@@ -351,15 +356,18 @@ fn position(partition: TopicPartition, offset: i64) -> FetchPosition {
 }
 
 /// The records of one reply.
-struct Opened {
+struct Opened<'a> {
+    /// If given, no other record is copied.
+    only: Option<&'a BTreeSet<LogPlace>>,
     decoder: Decoder,
     records: Vec<Timed>,
     bytes: usize,
 }
 
-impl Opened {
-    fn new() -> Self {
+impl<'a> Opened<'a> {
+    fn new(only: Option<&'a BTreeSet<LogPlace>>) -> Self {
         Self {
+            only,
             decoder: Decoder::new(MAX_BATCH_RAW_BYTES),
             records: Vec::new(),
             bytes: 0,
@@ -383,14 +391,17 @@ impl Opened {
                     if let Some(key) = record.key.filter(|_| record.offset >= *offset) {
                         self.bytes +=
                             size_of::<Timed>() + key.len() + record.value.map_or(0, <[u8]>::len);
-                        let (key, value) = (
-                            Bytes::copy_from_slice(key),
-                            record.value.map(Bytes::copy_from_slice),
-                        );
                         let place = LogPlace {
                             partition,
                             offset: record.offset,
                         };
+                        if self.only.is_some_and(|only| !only.contains(&place)) {
+                            continue;
+                        }
+                        let (key, value) = (
+                            Bytes::copy_from_slice(key),
+                            record.value.map(Bytes::copy_from_slice),
+                        );
                         let timed = (place, record.timestamp, LogRecord { key, value });
                         self.records.push(timed);
                     }
@@ -432,7 +443,7 @@ mod tests {
         };
         let mut offset = 0;
         for part in [&[0, 1][..], &[2, 3], &[4]] {
-            let mut opened = Opened::new();
+            let mut opened = Opened::new(None);
             opened.add(reply_from(offset), 0, &mut offset).unwrap();
             assert_eq!(
                 Vec::from_iter(opened.records.iter().map(|own| own.0.offset)),

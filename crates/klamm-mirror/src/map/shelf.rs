@@ -161,7 +161,7 @@ fn visited<'a>(stubs: &'a VecDeque<Stub>, visit: &Visit) -> Option<&'a Stub> {
 }
 
 /// What a partition's chunks mostly have in common.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq)]
 struct Kind {
     source: Identity,
     target: Identity,
@@ -201,7 +201,7 @@ impl Stub {
     fn leads_to(&self, next: &Self) -> bool {
         self.scanned.end == next.scanned.start
             && self.last.target < next.first.target
-            && (Arc::ptr_eq(&self.kind, &next.kind) || self.kind == next.kind)
+            && self.kind == next.kind
     }
 
     /// It has only the first and the last record of the chunks that it stands for.
