@@ -19,6 +19,8 @@ const PERIODS: usize = 6;
 const ROUNDS_BETWEEN_CUTS: usize = 3;
 /// A worker remembers the totals of so many deleted connectors. They take memory, but no more once the list is full.
 const REMEMBERED_CONNECTORS: usize = 256;
+/// The default of `offset.flush.interval.ms`.
+const COMMIT_INTERVAL: Duration = Duration::from_secs(60);
 const MEMORY_TOLERANCE: f64 = 1.03;
 const PAGES: [&str; 3] = ["/metrics", "/klamm/v1/status", "/klamm/v1/cluster"];
 
@@ -91,6 +93,7 @@ pub fn soak(length: Duration, binary: &Path, log: &Path) -> Result<()> {
         samples[0].push(rig.nodes.with(0, |mirror| Usage::of(mirror))?);
         samples[1].push(Usage::of(&worker)?);
     }
+    await_lasting_sink(&rig);
     worker.wait_running("lasting", 1);
     worker.stop();
     rig.nodes.review("the worker", &worker.log());
@@ -132,6 +135,17 @@ pub fn soak(length: Duration, binary: &Path, log: &Path) -> Result<()> {
         "the use of these has grown: {growing:?}"
     );
     Ok(())
+}
+
+/// A sink that has stalled would have flat memory too.
+fn await_lasting_sink(rig: &Rig) {
+    let topic = Topic::Plain.name();
+    let ends = rig.source.end_offsets(topic);
+    wait_for("the sink to commit", COMMIT_INTERVAL + PATIENCE, || {
+        let committed = rig.source.committed("connect-lasting", topic);
+        let has_passed = (committed.iter().zip(&ends)).all(|(own, end)| *own >= Some(*end));
+        (has_passed.then_some(())).ok_or_else(|| format!("it is at {committed:?}, not {ends:?}"))
+    });
 }
 
 /// A source and a sink are created, pass a line, and are deleted.
