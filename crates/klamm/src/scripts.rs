@@ -12,6 +12,7 @@ use crate::cli::{Cli, Command, WorkerMode};
 
 struct Script {
     name: &'static str,
+    about: &'static str,
     arguments: &'static str,
     /// A mirror has none.
     mode: Option<WorkerMode>,
@@ -22,18 +23,21 @@ struct Script {
 const SCRIPTS: [Script; 3] = [
     Script {
         name: "connect-mirror-maker.sh",
+        about: "Copy topics between Kafka clusters",
         arguments: "mm2.properties [--clusters ALIAS...]",
         mode: None,
         output: "mirrorMaker.out",
     },
     Script {
         name: "connect-distributed.sh",
+        about: "Run a distributed Kafka Connect worker",
         arguments: "connect-distributed.properties",
         mode: Some(WorkerMode::Distributed),
         output: "connectDistributed.out",
     },
     Script {
         name: "connect-standalone.sh",
+        about: "Run a standalone Kafka Connect worker",
         arguments: "connect-standalone.properties [CONNECTOR...]",
         mode: Some(WorkerMode::Standalone),
         output: "connectStandalone.out",
@@ -56,7 +60,7 @@ pub fn parse() -> Result<Cli, ExitCode> {
     }
     let command = script.mode.map_or("mirror", |_| "worker");
     let matches = Cli::command()
-        .mut_subcommand(command, |own| own.override_usage(usage))
+        .mut_subcommand(command, |own| own.about(script.about).override_usage(usage))
         .get_matches_from(["klamm", command].map(OsString::from).iter().chain(&args));
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if let Command::Worker(worker) = &mut cli.command {
