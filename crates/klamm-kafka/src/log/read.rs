@@ -1,6 +1,8 @@
 //! Reading a topic from its start: once to its end, or for as long as it grows.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+mod again;
+
+use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -26,10 +28,6 @@ const AT_ONCE: FetchLimits = FetchLimits {
     max_wait: Duration::ZERO,
     ..LIMITS
 };
-/// A fetch for a record with no wanted one among the next so many asks only for its batch.
-const NEARBY_RECORDS: i64 = 512;
-/// Any other fetch asks for so much per wanted record: a few cost little memory, and many cost few round trips.
-const BYTES_PER_WANTED: usize = 4 << 10;
 const MAX_BATCH_RAW_BYTES: usize = 32 << 20;
 
 type Leaders = BTreeMap<NodeId, Vec<TopicPartition>>;
@@ -162,39 +160,6 @@ impl LogTail {
         }
     }
 
-    /// Gives `apply` the records at these places once more, as far as the topic still has them.
-    /// Tries once, but waits for as long as a quota says.
-    pub async fn read_at(
-        &self,
-        places: &BTreeSet<LogPlace>,
-        mut apply: impl FnMut(LogPlace, LogRecord),
-    ) -> Result<()> {
-        for (node, partitions) in self.leaders().await? {
-            let mut fetcher = Fetcher::connect(&self.client, node).await?;
-            for partition in partitions {
-                let own = places
-                    .iter()
-                    .filter(|own| own.partition == partition.partition);
-                let mut wanted = own.map(|own| own.offset).peekable();
-                while let Some(offset) = wanted.next() {
-                    let mut position = FetchPosition {
-                        max_bytes: fetch_size(places.len(), wanted.peek().map(|own| own - offset)),
-                        ..position(partition.clone(), offset)
-                    };
-                    let mut opened = Opened::new(Some(places));
-                    if let Some(fetched) = fetch_now(&mut fetcher, &position).await? {
-                        self.open(fetched, &mut position, &mut opened)?;
-                    }
-                    for (place, _, record) in opened.records {
-                        apply(place, record);
-                    }
-                    while wanted.next_if(|next| *next < position.offset).is_some() {}
-                }
-            }
-        }
-        Ok(())
-    }
-
     async fn ends(&self, leaders: &Leaders) -> Result<Vec<(i32, i64)>> {
         let asked = leaders.iter().map(async |(node, partitions)| {
             let end = Bound::End(Isolation::ReadUncommitted);
@@ -320,31 +285,6 @@ impl LogTail {
     }
 }
 
-/// `None` if the offset is outside the log. Outlasts a quota, whose replies are empty and say nothing of the log.
-async fn fetch_now(
-    fetcher: &mut Fetcher,
-    position: &FetchPosition,
-) -> Result<Option<FetchedPartition>> {
-    loop {
-        let fetched = fetcher
-            .fetch(std::slice::from_ref(position), AT_ONCE, None)
-            .await?;
-        match fetched.partitions.into_iter().next().transpose() {
-            Err(error) if error.code() == Some(Code::OffsetOutOfRange) => return Ok(None),
-            Ok(Some(throttled)) if throttled.end.is_none() => {}
-            fetched => return fetched,
-        }
-    }
-}
-
-/// For one of `wanted` records, with the next one `distance` offsets on. A broker gives the first batch at any size.
-fn fetch_size(wanted: usize, distance: Option<i64>) -> usize {
-    match distance {
-        Some(..=NEARBY_RECORDS) => (wanted.saturating_mul(BYTES_PER_WANTED)).min(LIMITS.max_bytes),
-        _ => 1,
-    }
-}
-
 fn position(partition: TopicPartition, offset: i64) -> FetchPosition {
     FetchPosition {
         partition,
@@ -357,15 +297,15 @@ fn position(partition: TopicPartition, offset: i64) -> FetchPosition {
 
 /// The records of one reply.
 struct Opened<'a> {
-    /// If given, no other record is copied.
-    only: Option<&'a BTreeSet<LogPlace>>,
+    /// If given, only the records at these ascending offsets are copied.
+    only: Option<&'a [i64]>,
     decoder: Decoder,
     records: Vec<Timed>,
     bytes: usize,
 }
 
 impl<'a> Opened<'a> {
-    fn new(only: Option<&'a BTreeSet<LogPlace>>) -> Self {
+    fn new(only: Option<&'a [i64]>) -> Self {
         Self {
             only,
             decoder: Decoder::new(MAX_BATCH_RAW_BYTES),
@@ -395,7 +335,10 @@ impl<'a> Opened<'a> {
                             partition,
                             offset: record.offset,
                         };
-                        if self.only.is_some_and(|only| !only.contains(&place)) {
+                        if self
+                            .only
+                            .is_some_and(|only| only.binary_search(&place.offset).is_err())
+                        {
                             continue;
                         }
                         let (key, value) = (

@@ -2,7 +2,7 @@
 
 use klamm_api::Settings;
 use klamm_kafka::ClientConfig;
-use klamm_testkit::{Api, Cluster, PATIENCE, Record};
+use klamm_testkit::{Api, Cluster, Fault, PATIENCE, Record};
 
 use super::*;
 
@@ -47,7 +47,7 @@ async fn read_again(
 }
 
 #[tokio::test]
-async fn a_few_records_cost_few_bytes_and_many_cost_few_fetches() {
+async fn scattered_records_cost_few_bytes_and_dense_ones_few_fetches() {
     let kafka = Cluster::builder().proxies(1).start();
     let link = kafka.proxy();
     let mut follower = follower(&kafka, link.bootstrap()).await;
@@ -55,12 +55,28 @@ async fn a_few_records_cost_few_bytes_and_many_cost_few_fetches() {
     let before = link.reply_bytes();
     read_again(&mut follower, [1, 3, 101, 901]).await.unwrap();
     let bytes = link.reply_bytes() - before;
-    assert!(bytes < 64 << 10, "{bytes} bytes for four records");
+    assert!(bytes < 32 << 10, "{bytes} bytes for four records");
 
     let (before, even) = (link.requests(Api::FETCH), (0..COUNT as i64).step_by(2));
     read_again(&mut follower, even).await.unwrap();
     let fetches = link.requests(Api::FETCH) - before;
-    assert!(fetches <= 3, "{fetches} fetches for 2 MB");
+    assert!(fetches <= 50, "{fetches} fetches for 500 records");
+}
+
+#[tokio::test]
+async fn many_records_are_fetched_side_by_side() {
+    let kafka = Cluster::builder().proxies(1).start();
+    let link = kafka.proxy();
+    let mut follower = follower(&kafka, link.bootstrap()).await;
+
+    let held = link.inject(Fault::hold_reply(Api::FETCH).until_released().times(4));
+    let release = tokio::task::spawn_blocking(move || {
+        held.wait_for_hits(4);
+        held.release();
+    });
+    read_again(&mut follower, 0..64).await.unwrap();
+    release.await.unwrap();
+    assert_eq!(follower.table, BTreeSet::from_iter(64..COUNT as i64));
 }
 
 #[tokio::test]
