@@ -96,3 +96,38 @@ impl<'a> Input<'a> {
         self.take(count)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A key in JKS's cipher, of 4 bytes between its salt and its hash.
+    fn encrypted_key() -> Vec<u8> {
+        let cipher = b"\x30\x0e\x06\x0a\x2b\x06\x01\x04\x01\x2a\x02\x11\x01\x01\x05\x00";
+        [b"\x30\x3e", &cipher[..], b"\x04\x2c", &[7; 44]].concat()
+    }
+
+    #[test]
+    fn fuzz_stores() {
+        let (date, certificate) = ([0; 8], b"\0\x05X.509\0\0\0\x03der");
+        let sample = [
+            &b"\xfe\xed\xfe\xed\0\0\0\x02\0\0\0\x02"[..],
+            b"\0\0\0\x01\0\x03key",
+            &date,
+            b"\0\0\0\x40",
+            &encrypted_key(),
+            b"\0\0\0\x01",
+            certificate,
+            b"\0\0\0\x02\0\x02ca",
+            &date,
+            certificate,
+            &[0; HASH_BYTES],
+        ];
+        klamm_fuzz::fuzz(&[sample.concat()], |input| open(input, None).ok());
+    }
+
+    #[test]
+    fn fuzz_keys() {
+        klamm_fuzz::fuzz(&[encrypted_key()], |input| decrypt_key(input, "password"));
+    }
+}
