@@ -21,11 +21,16 @@ async fn follower(kafka: &Cluster, bootstrap: String) -> Follower<BTreeSet<i64>>
     kafka.create_topic(TOPIC, 1, &[]);
     let records = vec![Record::new(vec![7; 2000]).key("k"); COUNT];
     kafka.producer().batch(1).open().send(TOPIC, &records);
+    let follower = caught_up(bootstrap).await;
+    assert_eq!(follower.table.len(), COUNT);
+    follower
+}
+
+async fn caught_up(bootstrap: String) -> Follower<BTreeSet<i64>> {
     let settings = Settings::from_iter([("bootstrap.servers", bootstrap)]);
     let client = Client::new(ClientConfig::parse("B", "reader", &settings).unwrap());
     let mut follower = Follower::<BTreeSet<i64>>::new(client, TOPIC);
     follower.catch_up_within(PATIENCE).await.unwrap();
-    assert_eq!(follower.table.len(), COUNT);
     follower
 }
 
@@ -77,6 +82,29 @@ async fn many_records_are_fetched_side_by_side() {
     read_again(&mut follower, 0..64).await.unwrap();
     release.await.unwrap();
     assert_eq!(follower.table, BTreeSet::from_iter(64..COUNT as i64));
+}
+
+#[tokio::test]
+async fn among_transactions_a_lost_reply_costs_only_its_connections_share() {
+    let kafka = Cluster::builder().proxies(1).start();
+    kafka.create_topic(TOPIC, 1, &[]);
+    let records = vec![Record::new("v").key("k"); 8];
+    let producer = kafka.producer().transactional().open();
+    for _ in 0..8 {
+        producer.send_aborted(TOPIC, &records);
+        producer.send_committed(TOPIC, &records);
+    }
+    let link = kafka.proxy();
+    let mut follower = caught_up(link.bootstrap()).await;
+    let all = follower.table.clone();
+    assert_eq!(all.len(), 64);
+
+    let lost = link.inject(Fault::drop_reply(Api::FETCH).times(1));
+    read_again(&mut follower, all).await.unwrap_err();
+    let rest = follower.table.clone();
+    assert_eq!((lost.hits(), rest.len()), (1, 16));
+    read_again(&mut follower, rest).await.unwrap();
+    assert!(follower.table.is_empty());
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 
 use super::{AT_ONCE, LogPlace, LogRecord, LogTail, Opened, position};
 use crate::{Code, FetchPosition, FetchedPartition, Fetcher, NodeId, Result, TopicPartition};
@@ -36,7 +36,8 @@ impl LogTail {
             }
         }
         let reads = stream::iter(reads).buffer_unordered(MAX_CONNECTIONS);
-        reads.try_collect().await
+        // A broker may refuse some of the connections. The others go on, so that each attempt gains something.
+        reads.collect::<Vec<_>>().await.into_iter().collect()
     }
 
     /// The offsets ascend.
