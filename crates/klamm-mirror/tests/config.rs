@@ -115,10 +115,17 @@ fn a_direct_flow_keeps_every_name() {
         (config.verdict("heartbeats"), config.replication_factor),
         (NotIncluded, -1)
     );
-    assert_eq!(
-        flow.worker.raw("offset.storage.topic"),
-        Some("mm2-offsets.id.internal")
-    );
+    // Nodes of different releases must meet under these names.
+    for (key, name) in [
+        ("offset.storage.topic", "mm2-offsets.id.internal"),
+        ("group.id", "id-ceb94c96-mm2"),
+        ("config.storage.topic", "mm2-configs.id-ceb94c96.internal"),
+        ("status.storage.topic", "mm2-status.id-ceb94c96.internal"),
+    ] {
+        assert_eq!(flow.worker.raw(key), Some(name));
+    }
+    let whole = Flow::direct("a:1", "b:1", None, "id");
+    assert_eq!(whole.worker.raw("group.id"), Some("id-mm2"));
     assert!(
         MirrorConfig::parse(&Flow::direct("localhost:1", "127.0.0.1:1", None, "id").connector)
             .is_err()

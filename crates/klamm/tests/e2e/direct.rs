@@ -1,8 +1,8 @@
 //! `--from` and `--to`, without a file.
 
 use klamm_testkit::{
-    Api, Cluster, Isolation, Version, assert_copied, records, source, source_of, target, unique,
-    wait_until,
+    Api, Cluster, Isolation, Klamm, Version, assert_copied, records, source, source_of, target,
+    unique, wait_until,
 };
 
 use crate::support::{klamm, stop};
@@ -74,4 +74,32 @@ fn positions_follow_the_source_cluster_and_not_its_address() {
     let detour = source().proxy();
     mirror(&detour.bootstrap(), 50);
     assert!(!target().has_topic(&unselected));
+}
+
+#[test]
+fn the_manuals_file_continues_from_the_same_positions() {
+    let (topic, from, to) = (unique("orders"), source(), Cluster::builder().start());
+    let assert_copies = |klamm: &Klamm, total: usize| {
+        assert_copied(&records(0..total, 1), &to.wait_for_records(&topic, total));
+        stop(klamm);
+    };
+    from.create_topic(&topic, 1, &[]);
+    from.produce(&topic, &records(0..10, 1));
+    let direct = klamm().between(&from.bootstrap(), &to.bootstrap(), &topic);
+    assert_copies(&direct.start(), 10);
+
+    let topics = to.topics();
+    let id = (topics.iter())
+        .find_map(|own| own.strip_prefix("mm2-offsets.")?.strip_suffix(".internal"))
+        .unwrap();
+    let manual = include_str!("../../../../docs/configuration.md");
+    let file = (manual.split("```").find(|own| own.contains("ID->B")))
+        .and_then(|own| own.strip_prefix("properties"))
+        .unwrap()
+        .replace("a:9092", &from.bootstrap())
+        .replace("b:9092", &to.bootstrap())
+        .replace("ID", id);
+    from.produce(&topic, &records(10..20, 1));
+    let file = format!("{file}topics = {topic}\n");
+    assert_copies(&klamm().properties(file).start(), 20);
 }
