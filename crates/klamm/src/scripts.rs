@@ -20,6 +20,8 @@ struct Script {
     output: &'static str,
 }
 
+const DAEMON_HELP: &str = "With -daemon first, Klamm runs in the background and logs to a file in LOG_DIR, or in Kafka's logs folder";
+
 const SCRIPTS: [Script; 3] = [
     Script {
         name: "connect-mirror-maker.sh",
@@ -60,7 +62,13 @@ pub fn parse() -> Result<Cli, ExitCode> {
     }
     let command = script.mode.map_or("mirror", |_| "worker");
     let matches = Cli::command()
-        .mut_subcommand(command, |own| own.about(script.about).override_usage(usage))
+        .mut_subcommand(command, |own| {
+            let own = (own.about(script.about).override_usage(usage)).after_help(DAEMON_HELP);
+            match script.mode {
+                Some(WorkerMode::Distributed) => own.mut_arg("connectors", |arg| arg.hide(true)),
+                _ => own,
+            }
+        })
         .get_matches_from(["klamm", command].map(OsString::from).iter().chain(&args));
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if let Command::Worker(worker) = &mut cli.command {

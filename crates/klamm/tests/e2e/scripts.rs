@@ -59,6 +59,20 @@ fn the_mirror_makers_script_takes_a_file_and_clusters() {
 }
 
 #[test]
+fn only_the_standalone_script_offers_connector_files() {
+    let home = ScratchDir::new("kafka");
+    for (name, offers) in [
+        ("connect-standalone.sh", true),
+        ("connect-distributed.sh", false),
+    ] {
+        let help = Process::spawn(name, script(&home, name).arg("--help"));
+        assert!(help.wait().success());
+        assert_mentions(&help.log(), &["Kafka Connect worker", "LOG_DIR"]);
+        assert_eq!(help.log().contains("[CONNECTOR"), offers, "{}", help.log());
+    }
+}
+
+#[test]
 fn the_standalone_script_takes_connector_files() {
     let (home, port, topic) = (ScratchDir::new("kafka"), Port::claim(), unique("lines"));
     let (file, connect) = worker_file(&home, &port);
