@@ -102,7 +102,11 @@ impl WorkerFile {
             .map_err(|error| file.blame(&error))?;
         warnings.extend(api.idle_tls(file));
         let parsed = Self::parse(&file.settings, api, resources).await;
-        let parsed = parsed.map_err(|error| file.blame(&error))?;
+        let parsed = parsed.map_err(|error| {
+            // A key that stops the worker has an effect.
+            warnings.retain(|own| own.key.as_deref() != Some(error.key()));
+            file.blame(&error)
+        })?;
         let is_idle = |key: &str| {
             parsed.config.is_standalone() && key != OFFSETS_FILE && is_among(GROUP_KEYS, key)
         };

@@ -205,4 +205,5 @@ fn assert_refused(lines: &str, words: &[&str]) {
     let worker = Rig::new().with(lines).command().spawn();
     assert_eq!(worker.wait().code(), Some(2), "{}", worker.log());
     assert_mentions(&worker.log(), words);
+    assert!(!worker.log().contains("has no effect"), "{}", worker.log());
 }
