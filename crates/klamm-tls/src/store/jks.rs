@@ -101,10 +101,16 @@ impl<'a> Input<'a> {
 mod tests {
     use super::*;
 
+    const PASSWORD: &str = "password";
+
     /// A key in JKS's cipher, of 4 bytes between its salt and its hash.
     fn encrypted_key() -> Vec<u8> {
         let cipher = b"\x30\x0e\x06\x0a\x2b\x06\x01\x04\x01\x2a\x02\x11\x01\x01\x05\x00";
-        [b"\x30\x3e", &cipher[..], b"\x04\x2c", &[7; 44]].concat()
+        let salt = [7; HASH_BYTES];
+        // The start of the first mask hides a key of zeros.
+        let (masked, hash) = (salted(PASSWORD, &[&salt]), salted(PASSWORD, &[&[0; 4]]));
+        let data = [&salt, &masked[..4], &hash].concat();
+        [b"\x30\x3e", &cipher[..], b"\x04\x2c", &data].concat()
     }
 
     #[test]
@@ -128,6 +134,8 @@ mod tests {
 
     #[test]
     fn fuzz_keys() {
-        klamm_fuzz::fuzz(&[encrypted_key()], |input| decrypt_key(input, "password"));
+        klamm_fuzz::fuzz(&[encrypted_key()], |input| {
+            decrypt_key(input, PASSWORD)?.ok()
+        });
     }
 }
