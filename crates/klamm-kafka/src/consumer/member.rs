@@ -44,6 +44,10 @@ struct Session {
     coordinator: Option<Coordinator>,
     seat: Seat,
     lease: Lease,
+    /// When the next heartbeat is due.
+    beat_at: Instant,
+    /// When the group was last known not to rebalance.
+    stable_at: Instant,
     backoff: Backoff,
     listener: Listener,
 }
@@ -92,6 +96,8 @@ impl Member {
                 coordinator: None,
                 seat,
                 lease,
+                beat_at: Instant::now(),
+                stable_at: Instant::now(),
                 backoff: Backoff::default(),
                 listener: Box::new(|_| ()),
             },
@@ -187,7 +193,7 @@ impl Member {
                 .client
                 .invalid("the leader of the consumer group sent an assignment that cannot be read")
         };
-        self.session.renew(Instant::now());
+        self.session.renew(Instant::now(), false);
         Ok((view, decode_assignment(&assigned).ok_or_else(unreadable)?))
     }
 
@@ -321,9 +327,16 @@ impl Session {
         self.lease.send_replace(None);
     }
 
-    fn renew(&mut self, asked_at: Instant) {
-        self.lease
-            .send_replace(Some(asked_at + self.options.group.session_timeout));
+    fn renew(&mut self, asked_at: Instant, is_rebalancing: bool) {
+        let group = &self.options.group;
+        let mut lease = asked_at + group.session_timeout;
+        match is_rebalancing {
+            // A rebalance ends without a member that has not joined in time, whatever heartbeats it sends.
+            true => lease = lease.min(self.stable_at + group.rebalance_timeout),
+            false => self.stable_at = asked_at,
+        }
+        self.lease.send_replace(Some(lease));
+        self.beat_at = asked_at + self.options.heartbeat_interval;
         self.backoff.reset();
     }
 
@@ -339,11 +352,10 @@ impl Session {
     async fn stay(&mut self, yields: bool) -> Result<()> {
         let mut due = self.due.subscribe();
         while let Some(lease) = self.lease() {
-            let beat_at =
-                lease - self.options.group.session_timeout + self.options.heartbeat_interval;
             let commits = tokio::select! {
                 biased;
-                () = sleep_until(beat_at) => false,
+                () = sleep_until(lease) => break,
+                () = sleep_until(self.beat_at) => false,
                 _ = due.wait_for(|due| !due.is_empty()) => true,
             };
             let asked_at = Instant::now();
@@ -361,7 +373,7 @@ impl Session {
                 .as_ref()
                 .is_err_and(|error| error.code() == Some(Code::RebalanceInProgress));
             if !commits && (answer.is_ok() || is_rebalancing) {
-                self.renew(asked_at);
+                self.renew(asked_at, is_rebalancing);
             }
             match answer {
                 Err(_) if is_rebalancing && yields => break,

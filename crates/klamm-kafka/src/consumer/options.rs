@@ -57,9 +57,10 @@ impl ConsumerOptions {
             return Err(SettingError::new("group.id", "expected 1 to 32,767 bytes"));
         }
         let session_timeout = millis("session.timeout.ms", 1, 45_000)?;
+        let rebalance_timeout = millis("max.poll.interval.ms", 1, 300_000)?;
         let heartbeat_interval = match settings.text("heartbeat.interval.ms") {
             Some(_) => millis("heartbeat.interval.ms", 1, 0)?,
-            None => Duration::from_secs(3).min(session_timeout / 3),
+            None => Duration::from_secs(3).min(session_timeout.min(rebalance_timeout) / 3),
         };
         if heartbeat_interval >= session_timeout {
             return Err(SettingError::new(
@@ -85,7 +86,7 @@ impl ConsumerOptions {
                 id: group.into(),
                 protocol_type: "consumer",
                 session_timeout,
-                rebalance_timeout: millis("max.poll.interval.ms", 1, 300_000)?,
+                rebalance_timeout,
             },
             max_records: number("max.poll.records", 1, 500)?,
             heartbeat_interval,

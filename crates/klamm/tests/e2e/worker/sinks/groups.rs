@@ -171,14 +171,9 @@ fn a_task_that_is_cut_off_loses_its_partitions_and_no_record() {
 #[test]
 fn a_stuck_task_holds_up_a_rebalance_only_for_its_poll_interval() {
     let rig = Rig::new();
-    let (worker, sink) = (
-        rig.start(),
-        Recorder::new(
-            &rig,
-            2,
-            json!({"consumer.override.max.poll.interval.ms": "5000"}),
-        ),
-    );
+    // The broker drops the task between two heartbeats, so the task goes on before it has heard of that.
+    let more = json!({"consumer.override.max.poll.interval.ms": "5000", "consumer.override.heartbeat.interval.ms": "2000"});
+    let (worker, sink) = (rig.start(), Recorder::new(&rig, 2, more));
     let strike = rig.strike(&sink.name, "task.put", Fault::Block);
     sink.produce(0..10);
     sink.create(&worker);
