@@ -28,7 +28,7 @@ use crate::{Client, Error, Position, TopicPartition};
 
 /// Offsets that wait to be committed.
 type Due = watch::Sender<BTreeMap<TopicPartition, Position>>;
-/// When the coordinator may give the member's partitions to another, unless it hears from it. `None` once it has.
+/// The earliest time at which the coordinator may give the member's partitions to another. `None` once it has.
 type Lease = watch::Sender<Option<Instant>>;
 
 /// A change to what a member reads.

@@ -123,11 +123,11 @@ impl Member {
                 self.give_up(self.owned.clone()).await?;
             }
             // A join sends no heartbeats, and may rightly last as long as the slowest member takes.
-            let lease = self.session.lease().filter(|_| !self.owned.is_empty());
-            let limit = lease.map(|lease| lease + self.session.options.group.rebalance_timeout);
-            let joined = match limit {
-                Some(limit) => timeout_at(limit, self.join()).await,
-                None => Ok(self.join().await),
+            let group = &self.session.options.group;
+            let limit = group.session_timeout + group.rebalance_timeout;
+            let joined = match self.owned.is_empty() {
+                false => timeout(limit, self.join()).await,
+                true => Ok(self.join().await),
             };
             match joined {
                 Ok(Ok((view, assigned))) => self.serve(view, assigned).await?,
@@ -183,11 +183,17 @@ impl Member {
             }
         };
         self.session.seat = seat;
+        let joined_at = Instant::now();
         let assignments = match members {
             Some(members) => self.deal(&protocol, members, &mut view).await?,
             None => Vec::new(),
         };
-        let assigned = coordinator.sync(&self.session.seat, assignments).await?;
+        let synced = coordinator.sync(&self.session.seat, assignments).await;
+        // The next rebalance has begun already. The member has sat through this one, and keeps what it has.
+        if (synced.as_ref()).is_err_and(|error| error.code() == Some(Code::RebalanceInProgress)) {
+            self.session.renew(joined_at, false);
+        }
+        let assigned = synced?;
         let unreadable = || {
             self.topics
                 .client
@@ -272,12 +278,12 @@ impl Member {
         let listed = Vec::from_iter(partitions.iter().cloned());
         if self.session.is_seated() {
             self.announce(Change::Revoked(listed)).await?;
-            self.session.flush().await?;
+            match self.session.is_seated() {
+                true => self.session.flush().await?,
+                false => self.session.warn_of_loss(),
+            }
         } else {
-            warn!(
-                "the group {} has lost touch with this task, whose records since the last commit will be delivered again",
-                self.session.options.group.id
-            );
+            self.session.warn_of_loss();
             self.announce(Change::Lost(listed)).await?;
         }
         self.owned = &self.owned - &partitions;
@@ -327,14 +333,21 @@ impl Session {
         self.lease.send_replace(None);
     }
 
+    fn warn_of_loss(&self) {
+        warn!(
+            "the group {} has lost touch with this task, whose records since the last commit will be delivered again",
+            self.options.group.id
+        );
+    }
+
     fn renew(&mut self, asked_at: Instant, is_rebalancing: bool) {
         let group = &self.options.group;
-        let mut lease = asked_at + group.session_timeout;
-        match is_rebalancing {
-            // A rebalance ends without a member that has not joined in time, whatever heartbeats it sends.
-            true => lease = lease.min(self.stable_at + group.rebalance_timeout),
-            false => self.stable_at = asked_at,
+        if !is_rebalancing {
+            self.stable_at = asked_at;
         }
+        // A rebalance may begin at any time, and drops a member that has not joined in time, whatever it sends.
+        let lease =
+            (asked_at + group.session_timeout).min(self.stable_at + group.rebalance_timeout);
         self.lease.send_replace(Some(lease));
         self.beat_at = asked_at + self.options.heartbeat_interval;
         self.backoff.reset();

@@ -60,7 +60,7 @@ impl ConsumerOptions {
         let rebalance_timeout = millis("max.poll.interval.ms", 1, 300_000)?;
         let heartbeat_interval = match settings.text("heartbeat.interval.ms") {
             Some(_) => millis("heartbeat.interval.ms", 1, 0)?,
-            None => Duration::from_secs(3).min(session_timeout.min(rebalance_timeout) / 3),
+            None => Duration::from_secs(3).min(session_timeout / 3),
         };
         if heartbeat_interval >= session_timeout {
             return Err(SettingError::new(
@@ -89,7 +89,8 @@ impl ConsumerOptions {
                 rebalance_timeout,
             },
             max_records: number("max.poll.records", 1, 500)?,
-            heartbeat_interval,
+            // The member must hear of a rebalance with time left to flush and join.
+            heartbeat_interval: heartbeat_interval.min(rebalance_timeout / 3),
             strategies: strategies(settings)?,
             reset: settings
                 .choice("auto.offset.reset", &resets)?

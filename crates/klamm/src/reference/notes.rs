@@ -349,7 +349,7 @@ pub const SINK_CONSUMER: &[Note] = &[
     ("session.timeout.ms", Int, "`45000`",
         "How long the group waits for a task that was killed."),
     ("heartbeat.interval.ms", Int, "`3000`",
-        "The pause between a task's heartbeats. The default is at most a third of the session timeout, and of `max.poll.interval.ms`."),
+        "The pause between a task's heartbeats. The default is at most a third of the session timeout. At most a third of `max.poll.interval.ms` is used."),
     ("max.poll.interval.ms", Int, "`300000`",
         "How long a rebalance waits for a task, and the deadline of `open`, `pre_commit` and `close`."),
     ("max.poll.records", Int, "`500`",

@@ -170,33 +170,42 @@ fn a_task_that_is_cut_off_loses_its_partitions_and_no_record() {
 
 #[test]
 fn a_stuck_task_holds_up_a_rebalance_only_for_its_poll_interval() {
-    let rig = Rig::new();
-    // The broker drops the task between two heartbeats, so the task goes on before it has heard of that.
-    let more = json!({"consumer.override.max.poll.interval.ms": "5000", "consumer.override.heartbeat.interval.ms": "2000"});
-    let (worker, sink) = (rig.start(), Recorder::new(&rig, 2, more));
-    let strike = rig.strike(&sink.name, "task.put", Fault::Block);
-    sink.produce(0..10);
-    sink.create(&worker);
-    worker.wait_for_notes("task", &sink.name, "struck in put", 1);
-    let guest = sink.guest();
-    worker.create("guest", &guest);
-    sink.assert_exactly(0..10);
-    let flushes = worker.count("task", &sink.name, "pre_commit");
-    drop(strike);
-    worker.wait_for_notes("task", &sink.name, "close 0 1", 1);
-    let notes = worker
-        .notes("task", &sink.name)
-        .into_iter()
-        .take_while(|note| note.what != "close 0 1");
-    assert_eq!(
-        notes.filter(|note| note.what == "pre_commit").count(),
-        flushes,
-        "it flushed what it had lost"
-    );
-    wait_for_partitions(&[&worker], "guest", 1);
-    sink.produce(10..20);
-    sink.wait_committed(&[10, 10]);
-    sink.wait_for(0..20);
+    // Either way the task goes on before a heartbeat has told it that the broker has dropped it.
+    side_by_side(&[false, true], |is_cut_off| {
+        let (rig, proxy) = (Rig::new(), target().proxy());
+        let more = json!({"consumer.override.max.poll.interval.ms": "5000", "consumer.override.heartbeat.interval.ms": "6000"});
+        let (worker, mut sink) = (rig.start(), Recorder::new(&rig, 2, more));
+        let guest = sink.guest();
+        sink.config["consumer.override.bootstrap.servers"] = json!(proxy.bootstrap());
+        let strike = rig.strike(&sink.name, "task.put", Fault::Block);
+        sink.produce(0..10);
+        sink.create(&worker);
+        worker.wait_for_notes("task", &sink.name, "struck in put", 1);
+        let silence =
+            is_cut_off.then(|| proxy.inject(klamm_testkit::Fault::hold_request(Api::HEARTBEAT)));
+        worker.create("guest", &guest);
+        sink.assert_exactly(0..10);
+        let flushes = worker.count("task", &sink.name, "pre_commit");
+        drop(strike);
+        worker.wait_for_notes("task", &sink.name, "close 0 1", 1);
+        let notes = worker
+            .notes("task", &sink.name)
+            .into_iter()
+            .take_while(|note| note.what != "close 0 1");
+        assert_eq!(
+            notes.filter(|note| note.what == "pre_commit").count(),
+            flushes,
+            "it flushed what it had lost"
+        );
+        worker.wait_for_log("will be delivered again");
+        if let Some(silence) = silence {
+            silence.release();
+        }
+        wait_for_partitions(&[&worker], "guest", 1);
+        sink.produce(10..20);
+        sink.wait_committed(&[10, 10]);
+        sink.wait_for(0..20);
+    });
 }
 
 #[test]
