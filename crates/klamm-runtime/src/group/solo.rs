@@ -9,6 +9,9 @@ use crate::worker::Services;
 pub(crate) async fn hold_all_work(services: &Services) -> Infallible {
     let (mut snapshots, mut occupancy) = (services.configs.watch(), services.occupancy.subscribe());
     services.statuses.set_generation(0);
+    // Joining makes the worker healthy, and reads are refused until the supervisor has seen the configs.
+    let offset = snapshots.borrow().offset;
+    drop(occupancy.wait_for(|now| now.offset >= offset).await);
     loop {
         let snapshot = snapshots.borrow_and_update().clone();
         let term = Term {
